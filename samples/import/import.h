@@ -1,0 +1,16 @@
+/* Reads dumps and saved samples, whose format is detected from their content. */
+#pragma once
+
+#include "samples/sample.h"
+
+struct import {
+	struct profile *profile;
+	struct sink *sink;
+	const struct notices *notices;
+};
+
+/*
+ * Streams the samples of `fd`, which need not be seekable, into the sink. `name` is for messages.
+ * Input with no stack in it fails with -ENODATA. Samples that came before a failure stay added.
+ */
+int import_fd(const struct import *import, int fd, const char *name, struct error *err);
