@@ -41,7 +41,8 @@ void vec_sort(void *items, size_t len, size_t item_size,
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define VEC_FOR_EACH(item, v)                                                                      \
-	for (__typeof__((v)->items) item = (v)->items; item && item < (v)->items + (v)->len; item++)
+	for (__typeof__(*(v)->items) *item = (v)->items; item && item < (v)->items + (v)->len;     \
+	     item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #define VEC_SORT(v, compare) vec_sort((v)->items, (v)->len, sizeof(*(v)->items), compare)
