@@ -7,6 +7,7 @@
 enum frame_style { FRAMES_LINE, FRAMES_FUNCTION, FRAMES_FULL, FRAMES_CLASSIC };
 
 #define TRUNCATED_LABEL "[truncated]"
+#define NO_STACK_PREFIX "[no stack: "
 
 bool frame_style_from_name(const char *name, enum frame_style *style);
 
