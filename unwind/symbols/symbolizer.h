@@ -10,6 +10,7 @@
 struct symbol_options {
 	bool no_lines; /* names from symbol tables alone: DWARF is not read */
 	const struct notices *notices;
+	int patience_s; /* for the DWARF of one file in one batch; 0 means a minute */
 };
 
 struct symbolizer;

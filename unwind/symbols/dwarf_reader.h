@@ -1,0 +1,14 @@
+/* Answers batches from one file's DWARF. It lives in a worker, until that exits. */
+#pragma once
+
+#include "unwind/symbols/die_name.h"
+#include "unwind/symbols/units.h"
+
+struct dwarf_reader {
+	struct dwarf_file file; /* the caller opens this; the rest starts zeroed */
+	struct unit_index units;
+	struct die_namer namer;
+};
+
+/* Appends records (unwind/symbols/record.h). Only the units that are hit are read. */
+void dwarf_reader_describe(struct dwarf_reader *r, struct batch batch, struct buf *records);

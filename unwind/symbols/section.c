@@ -1,0 +1,143 @@
+#include "unwind/symbols/section.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "base/inflate.h"
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+/* Deflate cannot exceed 1032, and real DWARF stays below 20 with zstd too. */
+#define MAX_COMPRESSION_RATIO 1032
+#define HUGE_PAGE_SIZE (2 * MIB)
+
+struct packed_section {
+	uint32_t method; /* ELFCOMPRESS_... */
+	uint64_t size;	 /* once inflated */
+	struct slice bytes;
+};
+
+struct slice section_stored_bytes(const struct binary *b, const GElf_Shdr *header)
+{
+	if (header->sh_type == SHT_NOBITS || header->sh_offset > b->size ||
+	    header->sh_size > b->size - header->sh_offset)
+		return slice_of("");
+	return (struct slice){ (const char *)b->bytes + header->sh_offset, header->sh_size };
+}
+
+struct slice section_named_bytes(const struct binary *b, const char *name)
+{
+	GElf_Shdr header;
+
+	return binary_section(b, name, &header) ? section_stored_bytes(b, &header) : slice_of("");
+}
+
+const char *section_string(struct slice strings, uint64_t offset)
+{
+	if (offset >= strings.len || !memchr(strings.ptr + offset, 0, strings.len - offset))
+		return NULL;
+	return strings.ptr + offset;
+}
+
+static bool find_zdebug(const struct binary *b, const char *name, GElf_Shdr *header)
+{
+	AUTO_FREE char *old_name = must_format(".z%s", name + 1);
+
+	return binary_section(b, old_name, header);
+}
+
+bool debug_section_exists(const struct binary *b, const char *name)
+{
+	return binary_section(b, name, NULL) || find_zdebug(b, name, NULL);
+}
+
+static struct packed_section read_compression_header(const struct binary *b, struct slice stored)
+{
+	struct cursor c = cursor_over(stored.ptr, stored.len);
+	size_t word = gelf_getclass(b->elf) == ELFCLASS64 ? 8 : 4;
+	struct packed_section packed = { .method = (uint32_t)cursor_uint(&c, word) };
+
+	packed.size = cursor_uint(&c, word);
+	cursor_take(&c, word); /* alignment */
+	packed.bytes = cursor_slice(&c, cursor_left(&c));
+	return packed;
+}
+
+static struct packed_section read_zdebug_header(struct slice stored)
+{
+	struct cursor c = cursor_over(stored.ptr, stored.len);
+	struct packed_section packed = { 0 };
+
+	if (slice_is(cursor_slice(&c, 4), "ZLIB"))
+		packed.method = ELFCOMPRESS_ZLIB;
+	packed.size = __builtin_bswap64(cursor_uint(&c, 8));
+	packed.bytes = cursor_slice(&c, cursor_left(&c));
+	return packed;
+}
+
+/* Page faults are a large part of the cost of inflating, so this asks for huge pages. */
+static void *map_output(size_t size)
+{
+	char *area = mmap(NULL, size + HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (area == MAP_FAILED)
+		return NULL;
+	area += -(uintptr_t)area % HUGE_PAGE_SIZE;
+	madvise(area, size, MADV_HUGEPAGE);
+	return area;
+}
+
+static void release_file_pages(const struct binary *b, struct slice bytes)
+{
+	size_t page = sysconf(_SC_PAGESIZE);
+	size_t skip = -(uintptr_t)bytes.ptr % page;
+
+	if (b->fd >= 0 && bytes.len > skip)
+		madvise((char *)bytes.ptr + skip, (bytes.len - skip) / page * page, MADV_DONTNEED);
+}
+
+static int unpack(const struct binary *b, const char *name, struct packed_section packed,
+		  struct slice *content, struct error *err)
+{
+	if (packed.method != ELFCOMPRESS_ZLIB && packed.method != ELFCOMPRESS_ZSTD)
+		return error_set(err, ENOTSUP, "%s is compressed in an unknown way", name);
+	if (packed.size / MAX_COMPRESSION_RATIO > packed.bytes.len)
+		return error_set(err, EBADMSG, "%s is damaged", name);
+
+	char *out = map_output(packed.size);
+
+	if (!out)
+		return error_system(err, errno, "cannot inflate %s", name);
+	if (!(packed.method == ELFCOMPRESS_ZLIB ? inflate_zlib_exactly : inflate_zstd_exactly)(
+		    packed.bytes, out, packed.size))
+		return error_set(err, EBADMSG, "%s is damaged", name);
+	release_file_pages(b, packed.bytes);
+	*content = (struct slice){ out, packed.size };
+	return 0;
+}
+
+int debug_section_load(const struct binary *b, const char *name, struct slice *content,
+		       struct error *err)
+{
+	GElf_Shdr header;
+	bool is_zdebug = !binary_section(b, name, &header);
+
+	*content = slice_of("");
+	if (is_zdebug && !find_zdebug(b, name, &header))
+		return 0;
+
+	struct slice stored = section_stored_bytes(b, &header);
+
+	if (!stored.len)
+		return error_set(err, EBADMSG, "%s lies beyond the end of the file", name);
+	if (is_zdebug)
+		return unpack(b, name, read_zdebug_header(stored), content, err);
+	if (header.sh_flags & SHF_COMPRESSED)
+		return unpack(b, name, read_compression_header(b, stored), content, err);
+	*content = stored;
+	return 0;
+}

@@ -1,0 +1,144 @@
+#include "unwind/symbols/worker.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "unwind/symbols/dwarf_reader.h"
+
+/* The worker's only descriptor. Not 2, where the C library reports a corrupted heap. */
+#define WORKER_SOCKET 0
+
+static void close_all_but_socket(void)
+{
+	if (syscall(SYS_close_range, WORKER_SOCKET + 1, ~0U, 0) == 0)
+		return;
+	/* Before Linux 5.9. */
+	for (long fd = MIN(sysconf(_SC_OPEN_MAX), 65536) - 1; fd > WORKER_SOCKET; fd--)
+		close((int)fd);
+}
+
+/* When its process group is told to end, the parent still needs names for its last report. */
+static void reset_signals(void)
+{
+	for (int number = 1; number < NSIG; number++) {
+		bool asks_to_end = number == SIGINT || number == SIGTERM || number == SIGHUP;
+
+		signal(number, asks_to_end ? SIG_IGN : SIG_DFL);
+	}
+}
+
+static void detach_from_parent(pid_t parent, int socket)
+{
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
+	    dup2(socket, WORKER_SOCKET) < 0)
+		_exit(EXIT_FAILURE);
+	close_all_but_socket();
+	reset_signals();
+	/* A core file would hold the target's stacks. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	/* So that a search for a process by name does not find several. */
+	prctl(PR_SET_NAME, "stackpmp-dwarf");
+}
+
+static void receive_or_exit(void *bytes, size_t len)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t count = read(WORKER_SOCKET, (char *)bytes + done, len - done);
+
+		if (count == 0 || (count < 0 && errno != EINTR))
+			_exit(EXIT_SUCCESS);
+		done += MAX(count, 0);
+	}
+}
+
+static void send_or_exit(const void *bytes, size_t len)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t count = write(WORKER_SOCKET, (const char *)bytes + done, len - done);
+
+		if (count < 0 && errno != EINTR)
+			_exit(EXIT_FAILURE);
+		done += MAX(count, 0);
+	}
+}
+
+/* `failure` is why the file could not be opened, or NULL. */
+static void serve_request(struct dwarf_reader *reader, const char *failure)
+{
+	CLEANUP(buf_deinit) struct buf reply = { 0 };
+	uint64_t len;
+
+	receive_or_exit(&len, sizeof(len));
+
+	AUTO_FREE uint64_t *elf_addrs = must_alloc(len, 1);
+
+	receive_or_exit(elf_addrs, len);
+	buf_add_char(&reply, failure ? REPLY_FAILURE : REPLY_RECORDS);
+	if (failure)
+		buf_add_text(&reply, failure);
+	else
+		dwarf_reader_describe(reader, (struct batch){ elf_addrs, len / sizeof(*elf_addrs) },
+				      &reply);
+	len = reply.len;
+	send_or_exit(&len, sizeof(len));
+	send_or_exit(reply.data, reply.len);
+}
+
+static _Noreturn void serve(const struct worker *w)
+{
+	struct dwarf_reader reader = { 0 };
+	struct error err;
+	int rc = dwarf_file_open(&reader.file, w->file, w->alt, &err);
+
+	for (;;)
+		serve_request(&reader, rc < 0 ? err.message : NULL);
+}
+
+int worker_start(struct worker *w, struct error *err)
+{
+	pid_t parent = getpid();
+	sigset_t all, before;
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_system(err, errno, "cannot start a reader");
+	/* The parent's handlers must never run in the child. */
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+
+	pid_t pid = fork();
+	int fork_errno = errno;
+
+	if (pid == 0)
+		detach_from_parent(parent, ends[1]);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	if (pid == 0)
+		serve(w);
+	close(ends[1]);
+	if (pid < 0) {
+		close(ends[0]);
+		return error_system(err, fork_errno, "cannot start a reader");
+	}
+	w->pid = pid;
+	w->socket = ends[0];
+	return 0;
+}
+
+void worker_stop(struct worker *w)
+{
+	if (!w->pid)
+		return;
+	/* If something else has reaped the child, its pid may be another process's by now. */
+	if (waitpid(w->pid, NULL, WNOHANG) == 0) {
+		kill(w->pid, SIGKILL);
+		while (waitpid(w->pid, NULL, 0) < 0 && errno == EINTR)
+			;
+	}
+	close(w->socket);
+	w->pid = 0;
+}
