@@ -1,0 +1,241 @@
+#include "samples/import/gdb_frame.h"
+
+#include <ctype.h>
+
+#include "samples/import/stack_builder.h"
+#include "samples/names.h"
+#include "samples/text_fields.h"
+
+static bool is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+/* Such as this, __args#0, ~r0 or x@entry. */
+static bool is_argument_name_char(char c)
+{
+	return isalnum((uint8_t)c) || c == '_' || c == '#' || c == '@' || c == '$' || c == '.' ||
+	       c == '~' || (uint8_t)c >= 0x80;
+}
+
+/* A name can hold blanks, parentheses and '=', but never " (WORD=". Returns the parenthesis. */
+static const char *find_named_arguments(struct slice text)
+{
+	const char *end = slice_end(text);
+
+	for (const char *at = text.ptr; (at = memchr(at, '=', end - at)); at++) {
+		const char *word = at;
+
+		while (word > text.ptr && is_argument_name_char(word[-1]))
+			word--;
+		/* A wrapped line was joined with a blank. */
+		if (word > text.ptr && word[-1] == ' ')
+			word--;
+		if (word > text.ptr && word[-1] == '(' && (word - 1 == text.ptr || word[-2] == ' '))
+			return word - 1;
+	}
+	return NULL;
+}
+
+static bool is_location(struct slice text)
+{
+	return slice_starts_with(text, " at ") || slice_starts_with(text, " from ");
+}
+
+/* Finds "()", the "(...)" of hidden arguments, or a parenthesis that ends the line. */
+static const char *find_empty_arguments(struct slice text)
+{
+	const char *end = slice_end(text);
+
+	for (const char *at = text.ptr; (at = memchr(at, '(', end - at)); at++) {
+		struct slice rest = slice_between(at + 1, end);
+
+		if (at > text.ptr && at[-1] != ' ')
+			continue;
+		if (!rest.len || ((slice_take(&rest, ")") || slice_take(&rest, "...)")) &&
+				  (!rest.len || is_location(rest))))
+			return at;
+	}
+	return NULL;
+}
+
+/* The colon of a final ":LINE", or NULL. */
+static const char *find_line_number(struct slice text)
+{
+	const char *digits = slice_end(text);
+
+	while (digits > text.ptr && is_digit(digits[-1]))
+		digits--;
+	return digits < slice_end(text) && digits > text.ptr && digits[-1] == ':' ? digits - 1
+										  : NULL;
+}
+
+/* The length of the string or character literal that `text` begins with; 1 for an apostrophe. */
+static size_t literal_len(struct slice text)
+{
+	char quote = text.ptr[0];
+	bool is_escape = text.len > 1 && text.ptr[1] == '\\';
+	size_t limit = quote == '"' ? text.len : MIN(text.len, is_escape ? strlen("'\\000'") : 3);
+
+	for (size_t i = 1; i < limit; i++) {
+		if (text.ptr[i] == '\\')
+			i++;
+		else if (text.ptr[i] == quote)
+			return i + 1;
+	}
+	return quote == '"' ? text.len : 1;
+}
+
+/* The parenthesis that closes the one that `text` begins with, or NULL. */
+static const char *find_arguments_end(struct slice text)
+{
+	const char *end = slice_end(text);
+	size_t depth = 0;
+
+	/* Most frames end in ") at FILE:LINE", and then their arguments need no reading. */
+	if (find_line_number(text)) {
+		const char *last = memrchr(text.ptr, ')', text.len);
+
+		if (last && slice_starts_with(slice_between(last + 1, end), " at "))
+			return last;
+	}
+	for (const char *at = text.ptr; at < end; at++) {
+		if (*at == '"' || *at == '\'')
+			at += literal_len(slice_between(at, end)) - 1;
+		else if (*at == '(')
+			depth++;
+		else if (*at == ')' && --depth == 0)
+			return at;
+	}
+	return NULL;
+}
+
+static bool is_special_frame(struct slice text)
+{
+	return slice_is(text, SIGNAL_FRAME_NAME) || slice_is(text, "<function called from gdb>") ||
+	       slice_is(text, "<cross-architecture call>");
+}
+
+enum gdb_frame_shape gdb_frame_split(struct slice text, struct gdb_frame_text *parts)
+{
+	const char *end = slice_end(text);
+	const char *open = find_named_arguments(text);
+
+	*parts = (struct gdb_frame_text){ text, slice_of(""), slice_of("") };
+	if (!open)
+		open = find_empty_arguments(text);
+	if (!open)
+		return is_special_frame(text) ? GDB_FRAME_WHOLE : GDB_FRAME_NO_ARGUMENTS;
+	parts->head = slice_between(text.ptr, open);
+
+	const char *close = find_arguments_end(slice_between(open, end));
+
+	if (!close)
+		return GDB_FRAME_OPEN_ARGUMENTS;
+	parts->arguments = slice_between(open + 1, close);
+	if (!is_location(slice_between(close + 1, end)))
+		return GDB_FRAME_NO_LOCATION;
+	parts->location = slice_between(close + 1, end);
+	return GDB_FRAME_WHOLE;
+}
+
+string_id gdb_add_string(struct profile *p, struct slice text, bool ours)
+{
+	if (!ours || !memchr(text.ptr, '\\', text.len))
+		return profile_add_string(p, text);
+
+	CLEANUP(buf_deinit) struct buf plain = { 0 };
+
+	return profile_add_string(p, text_unescape(&plain, text));
+}
+
+static void parse_head(struct profile *p, struct slice head, bool ours, struct frame *frame)
+{
+	struct slice rest = head;
+	uint64_t addr;
+
+	if (slice_starts_with(rest, "0x") && slice_take_hex(&rest, &addr) &&
+	    slice_take(&rest, " in ")) {
+		frame->addr = addr;
+		head = rest;
+	} else {
+		frame->flags |= DRAFT_SHARES_ADDRESS;
+	}
+	head = slice_trim(head);
+	if (slice_is(head, "??") || (!ours && slice_is(head, "???")))
+		return;
+	if (ours)
+		frame->name = gdb_add_string(p, head, ours);
+	else
+		frame_set_function(p, frame, head);
+}
+
+static void parse_location(struct profile *p, struct slice text, bool ours, struct frame *frame)
+{
+	struct slice module = text;
+
+	if (slice_take(&text, " at ")) {
+		const char *from = memmem(text.ptr, text.len, " from ", strlen(" from "));
+		struct slice source = from ? slice_between(text.ptr, from) : text;
+
+		if (!find_line_number(source))
+			source = text;
+
+		const char *colon = find_line_number(source);
+		uint64_t line = 0;
+
+		/* With frame filters, as of libstdc++'s pretty printers, "at" names libraries too.
+		 */
+		module = colon ? slice_between(slice_end(source), slice_end(text)) : text;
+		if (colon) {
+			struct slice digits = slice_between(colon + 1, slice_end(source));
+
+			slice_take_decimal(&digits, &line);
+			frame->file = gdb_add_string(p, slice_between(source.ptr, colon), ours);
+			frame->line = line <= UINT32_MAX ? line : 0;
+		}
+	}
+	slice_take(&module, " from ");
+	if (module.len)
+		frame->module = profile_add_module(
+			p, &(struct module){ .path = gdb_add_string(p, module, ours) });
+}
+
+static void parse_fields(struct profile *p, struct slice text, struct frame *frame)
+{
+	struct text_field field;
+
+	while (text_take_field(&text, &field)) {
+		uint64_t number = text_field_number(&field);
+
+		if (slice_is(field.key, "signature"))
+			frame->signature = gdb_add_string(p, field.value, true);
+		else if (slice_is(field.key, "start"))
+			frame->function_start = number;
+		else if (slice_is(field.key, "column"))
+			frame->column = number;
+		else if (slice_is(field.key, "versioned") && number)
+			frame->flags |= FRAME_VERSIONED;
+		else if (slice_is(field.key, "kernel") && number)
+			frame->flags |= FRAME_KERNEL;
+		else if (slice_is(field.key, "synthetic") && number)
+			frame->flags |= FRAME_SYNTHETIC;
+	}
+}
+
+struct frame gdb_frame_parse(struct profile *p, const struct gdb_frame_text *parts, bool ours)
+{
+	struct frame frame = { 0 };
+
+	if (is_special_frame(parts->head)) {
+		frame.name = profile_add_string(p, parts->head);
+		frame.flags =
+			slice_is(parts->head, SIGNAL_FRAME_NAME) ? FRAME_SIGNAL : FRAME_SYNTHETIC;
+		return frame;
+	}
+	parse_head(p, parts->head, ours, &frame);
+	parse_location(p, parts->location, ours, &frame);
+	if (ours)
+		parse_fields(p, parts->arguments, &frame);
+	return frame;
+}

@@ -1,0 +1,149 @@
+#include "samples/import/gdb_header.h"
+
+#include "samples/import/format.h"
+#include "samples/import/gdb_frame.h"
+#include "samples/text_fields.h"
+
+static const char *find(struct slice text, const char *wanted)
+{
+	return memmem(text.ptr, text.len, wanted, strlen(wanted));
+}
+
+static int32_t take_id(struct slice *text)
+{
+	uint64_t id = 0;
+	bool read = slice_starts_with(*text, "0x") ? slice_take_hex(text, &id)
+						   : slice_take_decimal(text, &id);
+
+	return read && id <= INT32_MAX ? (int32_t)id : 0;
+}
+
+/* A lone number after "Thread" is a pthread_t, which tells nothing. */
+static void parse_target(struct slice target, struct gdb_thread_header *header)
+{
+	const char *lwp = find(target, "LWP ");
+
+	if (lwp) {
+		target = slice_between(lwp + strlen("LWP "), slice_end(target));
+		header->tid = take_id(&target);
+	} else if (slice_take(&target, "process ")) {
+		header->tid = take_id(&target);
+	} else if (slice_take(&target, "Thread ")) {
+		int32_t pid = take_id(&target);
+
+		if (slice_take(&target, ".")) { /* Windows, or gdbserver */
+			header->pid = pid;
+			header->tid = take_id(&target);
+		}
+	}
+}
+
+/* Reads `N[.M] (TARGET[ "NAME"]` and the given closing. */
+static bool parse_thread(struct slice text, const char *closing, struct gdb_thread_header *header)
+{
+	uint64_t number;
+
+	if (!slice_take_decimal(&text, &number) ||
+	    (slice_take(&text, ".") && !slice_take_decimal(&text, &number)) ||
+	    !slice_take(&text, " ("))
+		return false;
+
+	const char *end = find(text, closing);
+
+	if (!end)
+		return false;
+	*header = (struct gdb_thread_header){ .name = slice_of("") };
+
+	const char *quote = memchr(text.ptr, '"', end - text.ptr);
+
+	parse_target(slice_between(text.ptr, quote ? quote : end), header);
+	if (quote) {
+		struct slice rest = slice_between(quote + 1, slice_end(text));
+		const char *unquote = memchr(rest.ptr, '"', rest.len);
+
+		end = unquote ? find(slice_between(unquote, slice_end(text)), closing) : NULL;
+		if (!end)
+			return false;
+		/* gdb does not escape a quote in a name. */
+		header->name = slice_between(rest.ptr, memrchr(unquote, '"', end - unquote));
+	}
+	header->fields = slice_between(end + strlen(closing), slice_end(text));
+	return true;
+}
+
+bool gdb_parse_thread_header(struct slice line, struct gdb_thread_header *header)
+{
+	return slice_take(&line, "Thread ") && parse_thread(line, "):", header);
+}
+
+bool gdb_parse_current_thread(struct slice line, struct gdb_thread_header *header)
+{
+	return (slice_take(&line, "[Current thread is ") ||
+		slice_take(&line, "[Switching to thread ")) &&
+	       parse_thread(line, ")]", header);
+}
+
+void gdb_parse_sample_fields(struct profile *p, struct slice text, struct sample *sample)
+{
+	struct text_field field;
+
+	while (text_take_field(&text, &field)) {
+		if (slice_is(field.key, "state"))
+			thread_state_from_name(field.value, &sample->state);
+		else if (slice_is(field.key, "syscall"))
+			sample->syscall = gdb_add_string(p, field.value, true);
+		else if (slice_is(field.key, "capture"))
+			capture_method_from_name(field.value, &sample->method);
+		else if (slice_is(field.key, "time"))
+			parse_seconds(field.value, &sample->time_ns);
+		else if (slice_is(field.key, "cpu"))
+			sample->cpu_plus_one = text_field_number(&field) + 1;
+		else if (slice_is(field.key, "weight"))
+			sample->weight = text_field_number(&field);
+	}
+}
+
+void gdb_parse_process_line(struct profile *p, struct slice line, struct thread *process,
+			    struct origin *origin)
+{
+	struct text_field field;
+
+	while (text_take_field(&line, &field)) {
+		if (slice_is(field.key, "pid"))
+			process->pid = take_id(&field.value);
+		else if (slice_is(field.key, "name"))
+			process->process_name = gdb_add_string(p, field.value, true);
+		else if (slice_is(field.key, "host"))
+			origin->host = gdb_add_string(p, field.value, true);
+		else if (slice_is(field.key, "command"))
+			origin->command = gdb_add_string(p, field.value, true);
+		else if (slice_is(field.key, "unit") && slice_is(field.value, "microseconds"))
+			origin->unit = UNIT_MICROSECONDS;
+		else if (slice_is(field.key, "clock") && slice_is(field.value, "boot"))
+			origin->time_base = TIME_BOOT;
+	}
+}
+
+void gdb_parse_module_line(struct profile *p, struct slice line, struct module *module)
+{
+	struct text_field field;
+
+	while (text_take_field(&line, &field)) {
+		uint64_t number = text_field_number(&field);
+
+		if (slice_is(field.key, "path"))
+			module->path = gdb_add_string(p, field.value, true);
+		else if (slice_is(field.key, "build-id"))
+			module->build_id = gdb_add_string(p, field.value, true);
+		else if (slice_is(field.key, "start"))
+			module->start = number;
+		else if (slice_is(field.key, "end"))
+			module->end = number;
+		else if (slice_is(field.key, "offset"))
+			module->file_off = number;
+		else if (slice_is(field.key, "bias"))
+			module->bias = number;
+		else if (slice_is(field.key, "executable") && number)
+			module->flags |= MODULE_EXECUTABLE;
+	}
+}
