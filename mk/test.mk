@@ -9,8 +9,6 @@
 #   NEEDS_NAME          files to build before the test NAME runs
 
 TESTS ?= %
-# Targets are never sanitized, because that would change their stacks; all builds share them.
-TARGETS := build/targets
 TARGET_FLAGS = -O2 -g -pthread -D_GNU_SOURCE -I. $(WARNINGS)
 TARGET_HEADERS := $(wildcard tests/targets/*.h)
 TARGET_PROGRAMS := $(patsubst tests/targets/%,$(TARGETS)/%, \
@@ -22,7 +20,7 @@ UNIT_PROGRAMS := $(UNIT_NAMES:%=$(BUILD)/tests/unit/%_test)
 E2E_FILES := $(E2E_NAMES:%=tests/e2e/%.bats)
 
 UNIT_NEEDS = $(UNIT_PROGRAMS) $(foreach name,$(UNIT_NAMES),$(NEEDS_$(name)))
-E2E_NEEDS = $(if $(E2E_NAMES),$(PROGRAM) $(TARGET_PROGRAMS)) \
+E2E_NEEDS = $(if $(E2E_NAMES),$(PROGRAM) $(TARGET_PROGRAMS)) $(call variants_in,$(E2E_FILES)) \
 	$(foreach name,$(E2E_NAMES),$(NEEDS_$(name)))
 
 RUN_TESTS = STACKPMP='$(abspath $(PROGRAM))' TARGETS='$(abspath $(TARGETS))' scripts/run-tests

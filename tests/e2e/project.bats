@@ -1,0 +1,53 @@
+#!/usr/bin/env bats
+# Installation, the manual, the demo, and the project's own checks.
+# shellcheck disable=SC2154 # bats sets $stderr
+
+load helpers/common
+
+@test "make install honours PREFIX and DESTDIR" {
+	MAKEFLAGS='' make -C "$ROOT" --old-file="$STACKPMP" install PROGRAM="$STACKPMP" \
+		DESTDIR="$PWD/staging area" PREFIX=/opt/tools
+	cmp "$ROOT/man/stackpmp.1" "staging area/opt/tools/share/man/man1/stackpmp.1"
+	expect_status 0 "staging area/opt/tools/bin/stackpmp" --version
+}
+
+@test "every option in --help is in the man page" {
+	local options option manual
+
+	options=$(stackpmp --help | grep -oP '(?<![\w-])--?[a-z][a-z-]*' | sort -u)
+	assert_matches "$options" '--save-samples'
+	manual=$(mandoc -Tascii -Owidth=1000 "$ROOT"/man/*.1 | sed 's/.\x08//g')
+	for option in $options; do
+		grep -qP -- "(?<![\w-])$option(?![\w-])" <<<"$manual" || fail "$option is not in the manual"
+	done
+}
+
+@test "the demo shows the stalled workers" {
+	expect_status 0 "$ROOT/scripts/demo" "$STACKPMP" "$TARGETS/stalled"
+	assert_samples 12 update_balance
+}
+
+# usage: check_include FOLDER HEADER
+check_include() {
+	mkdir -p "$1"
+	echo "#include $2" >"$1/file.c"
+	"$ROOT/scripts/check-includes" "$1/file.c"
+}
+
+@test "lint enforces the include rule" {
+	expect_status 0 check_include unwind/walk '"samples/profile.h"'
+	expect_status 0 check_include unwind/walk '<elfutils/libdw.h>'
+	expect_status 0 check_include cmd '"summarize/filter.h"'
+	expect_status 1 check_include unwind '"summarize/filter.h"'
+	expect_status 1 check_include summarize '<unwind/binary.h>'
+	expect_status 1 check_include base '"base/../cmd/options.h"'
+	expect_status 1 check_include samples '<zstd.h>'
+}
+
+@test "the test runner counts crashes and sanitizer reports as failures" {
+	# shellcheck disable=SC2016 # the script expands it
+	printf '#!/bin/sh\necho "ok 1"; echo "ok 2 # skip"; echo x >"${ASAN_OPTIONS#*=}.1"; exit 9\n' >fake
+	chmod +x fake
+	expect_status 1 "$ROOT/scripts/run-tests" ./fake
+	assert_equal "${lines[-1]}" "1 passed, 2 failed, 1 skipped"
+}
