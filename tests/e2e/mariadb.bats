@@ -20,13 +20,18 @@ setup() {
 	export TARGET_PID=$MARIADB_PID
 }
 
+# io_uring's workers are listed among the server's threads, but they never leave the kernel.
+USER_THREADS=(--thread-name '^(?!iou-)')
+
 @test "the waiters come first, and no stack is truncated" {
 	snapshot
 	assert_matches "${lines[1]}" '^    100 .*,MDL_wait::timed_wait,MDL_context::acquire_lock,.*,do_command,.*,start_thread'
 	assert_samples 20 'poll.*,vio_io_wait,.*,do_command,.*,start_thread'
 	assert_samples 1 'poll.*,handle_connections_sockets,mysqld_main,.*,_start$'
+	assert_samples 0 '\[truncated\]'
+	assert_matches "$stderr" '; 0 truncated'
+	snapshot "${USER_THREADS[@]}"
 	assert_whole_stacks
-	assert_matches "$stderr" '; 0 truncated$'
 }
 
 @test "the connections and the listener are read without a stop" {
@@ -42,7 +47,7 @@ setup() {
 # Both print "TID ADDRESS..." for each thread. An address that repeats, as it may for inlined
 # calls, is given once.
 our_addresses() {
-	stackpmp -p "$MARIADB_PID" -q -f threads | awk '
+	stackpmp -p "$MARIADB_PID" "${USER_THREADS[@]}" -q -f threads | awk '
 		match($0, /^Thread .*LWP [0-9]+/) { sub(/.*LWP /, ""); printf "\n%d", $0; last = "" }
 		/^#[0-9]+ +0x/ { sub(/^0x0*/, "", $2); if ($2 "" != last) printf " %s", last = $2 "" }
 		END { print "" }' | grep . | sort -n
@@ -51,7 +56,7 @@ our_addresses() {
 gdb_addresses() {
 	gdb -nx -batch -iex 'set debuginfod enabled off' -p "$MARIADB_PID" \
 		-x "$ROOT/tests/e2e/helpers/return_addresses.py" 2>gdb.log | awk '
-		$1 == "addresses" {
+		$1 == "addresses" && $3 != "0" {
 			printf "%d", $2
 			for (i = 3; i <= NF; i++) if ($i "" != $(i - 1) "") printf " %s", $i
 			print ""
@@ -71,7 +76,7 @@ agrees_with_gdb() {
 }
 
 @test "the server still serves after every thread was stopped" {
-	snapshot -d ptrace
+	snapshot -d ptrace "${USER_THREADS[@]}"
 	assert_samples 100 'MDL_wait::timed_wait'
 	assert_whole_stacks
 	released "$MARIADB_PID"
