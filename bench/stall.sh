@@ -3,7 +3,7 @@
 # shellcheck source=bench/helpers/common.bash
 source "$(dirname "$0")/helpers/common.bash"
 
-RUNS=41
+: "${RUNS:=41}"
 
 witness_figure() {
 	tail -n 1 stderr | grep -oP "\b$1=\K[0-9.]+"

@@ -36,7 +36,7 @@ static void *exec_again(void *argv)
 {
 	run_batch();
 	target_init(); /* each thread has a parent-death signal of its own */
-	CHECK(execv(*(char **)argv, argv) == 0);
+	CHECK(execv("/proc/self/exe", argv) == 0);
 	return NULL;
 }
 
