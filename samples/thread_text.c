@@ -209,7 +209,7 @@ static void add_frames(struct thread_text *w, const struct stack *stack)
 		if (frame->flags & FRAME_SIGNAL) {
 			buf_add_text(text, SIGNAL_FRAME_NAME);
 		} else {
-			if (!shares_address)
+			if (!shares_address && (inner || frame->addr))
 				buf_format(text, "0x%016" PRIx64 " in ", frame->addr);
 			buf_add_slice(text, frame_text(w, stack->frames[i]));
 		}

@@ -342,7 +342,8 @@ static void read_other_line(struct gdb_reader *g, struct slice line)
 	} else if (gdb_parse_current_thread(line, &header)) {
 		end_backtrace(g);
 		g->current_thread = thread_of(g, &header);
-	} else if (slice_starts_with(line, "(gdb)")) {
+	} else if (slice_starts_with(line, "(gdb)") || slice_starts_with(line, "[Inferior ") ||
+		   slice_starts_with(line, "[New ")) {
 		end_backtrace(g);
 	}
 }
