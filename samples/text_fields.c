@@ -13,6 +13,8 @@ static bool needs_escape(struct slice text, size_t at)
 	case ' ':
 		return !at || !rest.len || rest.ptr[0] == '(' || slice_starts_with(rest, "from ") ||
 		       slice_starts_with(rest, "at ");
+	case '(':
+		return !at && memchr(rest.ptr, '=', rest.len);
 	case '?':
 		return slice_is(text, "??");
 	case '0':
