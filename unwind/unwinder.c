@@ -1,0 +1,175 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/walk/fde_index.h"
+
+/* The named frames of one raw frame: a run in unwinder.frames. */
+struct expansion {
+	struct binary *binary;
+	uint32_t first, count;
+};
+
+struct unwinder {
+	struct profile *profile;
+	bool use_libunwind;
+	struct symbolizer *symbolizer;
+	struct rulebook rulebook;
+	struct interner binary_keys;
+	VEC(struct binary *) binaries;
+
+	struct walk walk;
+	struct interner raw_stacks; /* of struct raw_frame; a last one holds the end in `flags` */
+	VEC(stack_id) named_plus_one;
+	struct interner raw_frames;
+	VEC(struct expansion) expansions; /* by raw frame */
+	size_t expanded_count;		  /* the rest are queued */
+	VEC(frame_id) frames;
+	VEC(frame_id) scratch;
+};
+
+struct unwinder *unwinder_create(struct profile *p, const struct unwinder_options *options)
+{
+	struct unwinder *u = must_alloc(1, sizeof(*u));
+
+	u->profile = p;
+	u->use_libunwind = options->use_libunwind;
+	u->symbolizer = symbolizer_create(p, &options->symbols);
+	u->rulebook.symbolizer = u->symbolizer;
+	return u;
+}
+
+void unwinder_destroy(struct unwinder *u)
+{
+	if (!u)
+		return;
+	rulebook_deinit(&u->rulebook);
+	symbolizer_destroy(u->symbolizer);
+	VEC_FOR_EACH (binary, &u->binaries)
+		binary_destroy(*binary);
+	VEC_FREE(&u->binaries);
+	interner_deinit(&u->binary_keys);
+	VEC_FREE(&u->walk.frames);
+	interner_deinit(&u->raw_stacks);
+	VEC_FREE(&u->named_plus_one);
+	interner_deinit(&u->raw_frames);
+	VEC_FREE(&u->expansions);
+	VEC_FREE(&u->frames);
+	VEC_FREE(&u->scratch);
+	free(u);
+}
+
+struct binary **unwinder_binary_slot(struct unwinder *u, const void *key, size_t key_len,
+				     bool *is_new)
+{
+	uint32_t id = intern(&u->binary_keys, key, key_len);
+
+	*is_new = id == u->binaries.len;
+	return VEC_SLOT(&u->binaries, id);
+}
+
+const struct walk *unwinder_walk(struct unwinder *u, struct space *space,
+				 const struct snapshot *snap)
+{
+	(u->use_libunwind ? walk_stack_with_libunwind : walk_stack)(&u->rulebook, space, snap,
+								    &u->walk);
+	return &u->walk;
+}
+
+static uint64_t lookup_addr_of(const struct raw_frame *raw)
+{
+	return lookup_addr(raw->addr, raw->flags & FRAME_INTERRUPTED);
+}
+
+static void queue_frame(struct unwinder *u, struct space *space, const struct raw_frame *raw)
+{
+	if (intern(&u->raw_frames, raw, sizeof(*raw)) < u->expansions.len)
+		return;
+
+	const struct region *region = space_code_at(space, lookup_addr_of(raw));
+	struct binary *binary = region && !(raw->flags & FRAME_SIGNAL) ? region->binary : NULL;
+
+	if (binary)
+		symbolizer_want(u->symbolizer, binary, lookup_addr_of(raw) - region->bias);
+	VEC_PUSH(&u->expansions, { .binary = binary });
+}
+
+raw_stack_id unwinder_keep_walk(struct unwinder *u, struct space *space)
+{
+	struct walk *walk = &u->walk;
+
+	VEC_PUSH(&walk->frames, { .flags = walk->end });
+
+	raw_stack_id id = intern(&u->raw_stacks, walk->frames.items,
+				 walk->frames.len-- * sizeof(struct raw_frame));
+
+	if (id == u->named_plus_one.len) {
+		VEC_PUSH(&u->named_plus_one, 0);
+		VEC_FOR_EACH (raw, &walk->frames)
+			queue_frame(u, space, raw);
+	}
+	return id;
+}
+
+static void expand(struct unwinder *u, const struct raw_frame *raw, struct expansion *expansion)
+{
+	uint64_t elf_addr = lookup_addr_of(raw) - profile_module(u->profile, raw->module)->bias;
+	struct frame unnamed = { 0 };
+	const struct frame *found = NULL;
+	size_t count = 0;
+
+	if (expansion->binary)
+		count = symbolizer_frames(u->symbolizer, expansion->binary, elf_addr, &found);
+	if (raw->flags & FRAME_SIGNAL)
+		unnamed.name = profile_add_text(u->profile, SIGNAL_FRAME_NAME);
+	expansion->first = u->frames.len;
+	expansion->count = MAX(count, 1);
+	for (size_t i = 0; i < expansion->count; i++) {
+		struct frame frame = count ? found[i] : unnamed;
+		struct code_range function;
+
+		frame.addr = raw->addr;
+		frame.module = raw->module;
+		frame.flags |= raw->flags;
+		if (!frame.name && expansion->binary &&
+		    fde_bounds(expansion->binary, elf_addr, &function))
+			frame.function_start = function.start;
+		VEC_PUSH(&u->frames, profile_add_frame(u->profile, &frame));
+	}
+}
+
+static void name_queued_frames(struct unwinder *u)
+{
+	if (u->expanded_count < u->expansions.len)
+		symbolizer_resolve(u->symbolizer);
+	for (; u->expanded_count < u->expansions.len; u->expanded_count++)
+		expand(u, (const void *)interned(&u->raw_frames, u->expanded_count).ptr,
+		       &u->expansions.items[u->expanded_count]);
+}
+
+stack_id unwinder_named_stack(struct unwinder *u, raw_stack_id raw)
+{
+	stack_id *named_plus_one = &u->named_plus_one.items[raw];
+
+	if (*named_plus_one)
+		return *named_plus_one - 1;
+
+	struct slice bytes = interned(&u->raw_stacks, raw);
+	const struct raw_frame *frames = (const void *)bytes.ptr;
+	size_t depth = bytes.len / sizeof(*frames) - 1;
+	struct stack stack = { .end = frames[depth].flags };
+
+	name_queued_frames(u);
+	u->scratch.len = 0;
+	for (size_t i = 0; i < depth; i++) {
+		uint32_t id = interner_find(&u->raw_frames, &frames[i], sizeof(*frames));
+		const struct expansion *expansion = &u->expansions.items[id];
+
+		for (size_t j = 0; j < expansion->count; j++)
+			VEC_PUSH(&u->scratch, u->frames.items[expansion->first + j]);
+	}
+	stack.frames = u->scratch.items;
+	stack.depth = MIN(u->scratch.len, MAX_STACK_DEPTH);
+	if (stack.depth < u->scratch.len)
+		stack.end = STACK_DEPTH_LIMIT;
+	*named_plus_one = profile_add_stack(u->profile, &stack) + 1;
+	return *named_plus_one - 1;
+}

@@ -1,0 +1,35 @@
+/*
+ * From snapshots to named stacks, for every source that has registers and memory. Stacks are
+ * walked one by one and then named together, so that each file is read once for all of them.
+ */
+#pragma once
+
+#include "unwind/walk/walk.h"
+
+struct unwinder_options {
+	bool use_libunwind;
+	struct symbol_options symbols;
+};
+
+/* A walked stack that may have no names yet. Equal stacks get equal ids. */
+typedef uint32_t raw_stack_id;
+
+struct unwinder;
+
+struct unwinder *unwinder_create(struct profile *p, const struct unwinder_options *options);
+void unwinder_destroy(struct unwinder *u);
+
+/*
+ * The unwinder owns the binaries, which spaces share. `key` is whatever identifies a file to its
+ * source. Returns where the binary is kept, for the caller to fill when *is_new.
+ */
+struct binary **unwinder_binary_slot(struct unwinder *u, const void *key, size_t key_len,
+				     bool *is_new);
+
+/* The result is valid until the next walk. */
+const struct walk *unwinder_walk(struct unwinder *u, struct space *space,
+				 const struct snapshot *snap);
+/* Keeps the last walk, which was made in `space`, and queues its addresses for naming. */
+raw_stack_id unwinder_keep_walk(struct unwinder *u, struct space *space);
+/* The stack with names and inlined calls. First names all that is queued. */
+stack_id unwinder_named_stack(struct unwinder *u, raw_stack_id raw);

@@ -1,0 +1,27 @@
+/*
+ * What machine code tells where CFI is missing, or needs a register that was not captured. None
+ * of it is taken on trust: the walker checks each step that rests on it.
+ */
+#pragma once
+
+#include "unwind/space.h"
+#include "unwind/walk/rule.h"
+
+enum call_kind { CALL_NONE, CALL_INDIRECT, CALL_DIRECT };
+
+/* The functions after call_before may be NULL. */
+struct code_reader {
+	/* The call instruction that ends at `return_addr`. *target is set for a direct one. */
+	enum call_kind (*call_before)(struct space *space, uint64_t return_addr, uint64_t *target);
+	/* A new rule if `addr` begins the code that returns from a signal handler, else NULL. */
+	struct rule *(*signal_return_rule)(struct space *space, uint64_t addr);
+	/* A new rule for `elf_addr`, read off the function around it, or NULL. */
+	struct rule *(*rule_from_code)(const struct binary *binary, struct code_range function,
+				       uint64_t elf_addr);
+	/* Fills `size` for `elf_addr`. `part` holds it, and is the function itself unless
+	 * `is_cold`. */
+	void (*measure_frame)(const struct binary *binary, struct code_range part, bool is_cold,
+			      uint64_t elf_addr, struct frame_size *size);
+};
+
+extern const struct code_reader x86_64_code_reader, aarch64_code_reader;

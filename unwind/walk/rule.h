@@ -1,0 +1,79 @@
+/* How to get from one frame to its caller at one address. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "unwind/snapshot.h"
+
+enum location_kind {
+	LOCATION_UNDEFINED,
+	LOCATION_AT_CFA,	/* saved in memory at CFA + offset */
+	LOCATION_REGISTER,	/* the value is register `base` + offset */
+	LOCATION_EXPRESSION,	/* the value of a DWARF expression */
+	LOCATION_AT_EXPRESSION, /* saved in memory at the value of one */
+};
+
+struct location {
+	uint8_t kind;
+	uint8_t reg; /* which register it restores, in rule.saved */
+	uint8_t base;
+	uint8_t op_count;
+	int32_t offset;
+	Dwarf_Op *ops; /* owned */
+};
+
+enum rule_source {
+	RULE_NONE, /* only a frame-pointer chain could go on from here */
+	RULE_CFI,
+	RULE_CODE, /* read off the instructions; its result must be checked */
+};
+
+/* A function, or the hot or cold part of one, as elf_addrs. */
+struct code_range {
+	uint64_t start, end;
+};
+
+/* What the instructions say of a frame whose CFI needs a frame pointer. */
+struct frame_size {
+	bool examined;
+	uint64_t entry; /* of the function, also for its cold part; 0 if it was not found */
+	uint32_t depth; /* CFA - sp, or 0 if that varies */
+	bool only_called_directly;
+};
+
+struct rule {
+	enum rule_source source;
+	bool is_signal_frame;
+	struct location cfa;
+	struct location return_addr; /* undefined in the outermost frame */
+	uint32_t kept;		     /* registers that the caller has unchanged */
+	uint64_t entry;		     /* for RULE_CODE: where the function begins */
+	struct frame_size size;
+	uint8_t saved_count;
+	struct location saved[];
+};
+
+/* A zeroed rule with room for `saved_capacity` saved registers. */
+struct rule *rule_create(size_t saved_capacity);
+void rule_destroy(struct rule *rule);
+
+enum eval_result { EVAL_OK, EVAL_UNKNOWN_REG, EVAL_PAST_COPY, EVAL_INVALID };
+
+/* The frame in which locations are evaluated. */
+struct eval {
+	const struct snapshot *snap;
+	const struct registers *regs;
+	unsigned pc_reg; /* the DWARF number that stands for the pc in expressions */
+	uint64_t cfa;
+	uint64_t missing_addr; /* set with EVAL_PAST_COPY */
+};
+
+static inline enum eval_result eval_read_word(struct eval *e, uint64_t addr, uint64_t *word)
+{
+	if (snapshot_read_word(e->snap, addr, word))
+		return EVAL_OK;
+	e->missing_addr = addr;
+	return EVAL_PAST_COPY;
+}
+
+enum eval_result location_eval(const struct location *location, struct eval *e, uint64_t *value);

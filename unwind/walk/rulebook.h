@@ -1,0 +1,27 @@
+/*
+ * Finds the rule for an address, once. Rules are kept by binary and elf_addr, so they hold for
+ * every process that maps the binary and nothing ever invalidates them.
+ */
+#pragma once
+
+#include "unwind/symbols/symbolizer.h"
+#include "unwind/walk/code_reader.h"
+
+/* Set `symbolizer` and zero the rest. The binaries must outlive it. */
+struct rulebook {
+	struct symbolizer
+		*symbolizer; /* for debug files and function extents, where CFI is missing */
+	VEC(struct binary_rules *) by_binary;
+};
+
+void rulebook_deinit(struct rulebook *book);
+
+const struct code_reader *code_reader_of(const struct arch *arch);
+
+/* Never NULL. `region` holds the frame's lookup address, and has a binary. */
+struct rule *rulebook_find(struct rulebook *book, struct space *space, const struct region *region,
+			   uint64_t addr, bool interrupted);
+/* The rule's `size`, which is filled on the first call. */
+const struct frame_size *rulebook_frame_size(struct rulebook *book, const struct arch *arch,
+					     struct binary *binary, uint64_t elf_addr,
+					     struct rule *rule);
