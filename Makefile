@@ -17,7 +17,7 @@ PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
 ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. $(PACKAGE_CFLAGS) $(WARNINGS) \
 	     $(SANITIZE) $(CPPFLAGS) $(CFLAGS)
-ALL_LDFLAGS = -Wl,--as-needed $(SANITIZE) $(LDFLAGS)
+ALL_LDFLAGS = -Wl,--as-needed -Wl,-z,now $(SANITIZE) $(LDFLAGS)
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty
 
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)

@@ -43,8 +43,11 @@ void unwinder_destroy(struct unwinder *u)
 		return;
 	rulebook_deinit(&u->rulebook);
 	symbolizer_destroy(u->symbolizer);
-	VEC_FOR_EACH (binary, &u->binaries)
+	VEC_FOR_EACH (binary, &u->binaries) {
+		if (*binary)
+			close_indirect(&(*binary)->root_fd);
 		binary_destroy(*binary);
+	}
 	VEC_FREE(&u->binaries);
 	interner_deinit(&u->binary_keys);
 	VEC_FREE(&u->walk.frames);
@@ -57,12 +60,10 @@ void unwinder_destroy(struct unwinder *u)
 	free(u);
 }
 
-struct binary **unwinder_binary_slot(struct unwinder *u, const void *key, size_t key_len,
-				     bool *is_new)
+struct binary **unwinder_binary_slot(struct unwinder *u, const void *key, size_t key_len)
 {
 	uint32_t id = intern(&u->binary_keys, key, key_len);
 
-	*is_new = id == u->binaries.len;
 	return VEC_SLOT(&u->binaries, id);
 }
 

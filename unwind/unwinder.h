@@ -20,11 +20,11 @@ struct unwinder *unwinder_create(struct profile *p, const struct unwinder_option
 void unwinder_destroy(struct unwinder *u);
 
 /*
- * The unwinder owns the binaries, which spaces share. `key` is whatever identifies a file to its
- * source. Returns where the binary is kept, for the caller to fill when *is_new.
+ * The unwinder owns the binaries, which spaces share, and their root_fds. `key` is whatever
+ * identifies a file to its source. Returns where the binary is kept, for the caller to fill while
+ * that is NULL.
  */
-struct binary **unwinder_binary_slot(struct unwinder *u, const void *key, size_t key_len,
-				     bool *is_new);
+struct binary **unwinder_binary_slot(struct unwinder *u, const void *key, size_t key_len);
 
 /* The result is valid until the next walk. */
 const struct walk *unwinder_walk(struct unwinder *u, struct space *space,

@@ -1,0 +1,39 @@
+/* The ways to take a snapshot that -d chooses among. */
+#pragma once
+
+#include "cmd/pipeline.h"
+#include "unwind/capture/live.h"
+
+struct dumper_kind {
+	const char *name;
+	bool runs_gdb;
+	bool stops_every_thread;
+	bool no_lines;
+};
+
+/* Ended by one with no name. The first is the default. */
+extern const struct dumper_kind dumper_kinds[];
+
+/* NULL if there is none. */
+const struct dumper_kind *dumper_kind_named(struct slice name);
+
+struct snapshot_cost {
+	int64_t reading_ns;
+	struct stop_cost stops;
+};
+
+/* Set the fields up to `pipeline`, which are borrowed, and zero the rest. */
+struct dumper {
+	const struct dumper_kind *kind;
+	const struct pids *pids;
+	const struct unwinder_options *unwinder_options;
+	bool no_stop;
+	struct pipeline *pipeline;
+
+	struct unwinder *unwinder;
+	VEC(struct live *) targets;
+};
+
+void dumper_deinit(struct dumper *dumper);
+/* Adds one snapshot to the pipeline, or nothing if it fails. -ESRCH if the target is gone. */
+int dumper_take(struct dumper *dumper, struct snapshot_cost *cost, struct error *err);

@@ -1,0 +1,9 @@
+/* Ctrl-C, SIGTERM and SIGHUP ask a command to finish with what it has. A second one ends it. */
+#pragma once
+
+#include "base/compiler.h"
+
+void interrupt_catch(void);
+bool interrupt_arrived(void);
+/* Sleeps, and returns false as soon as there has been an interrupt. */
+bool interrupt_sleep(int64_t ns);

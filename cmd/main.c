@@ -1,0 +1,63 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "cmd/files.h"
+#include "cmd/messages.h"
+#include "cmd/snapshot.h"
+#include "cmd/unwind_options.h"
+
+static const char usage[] =
+	"Usage: stackpmp [-p PID | -b NAME] [OPTIONS]   what a process's threads are doing\n"
+	"       stackpmp [OPTIONS] FILE...              the same from dumps; - is stdin\n"
+	"\n"
+	"Identical stacks are counted together, as pt-pmp does. Sleeping threads are read\n"
+	"without being woken; a running one is stopped alone, for microseconds.\n";
+
+/* Without a command word: a snapshot, or a report of files. */
+static int run_default_command(int argc, char **argv)
+{
+	CLEANUP(pipeline_settings_deinit) struct pipeline_settings pipeline = { 0 };
+	CLEANUP(arguments_deinit) struct arguments files = { 0 };
+	struct target_settings target = { 0 };
+	struct snapshot_settings snapshot = default_snapshot_settings();
+	struct unwinder_options unwinder = default_unwinder_options();
+	const struct option_set sets[] = {
+		{ &target_option_group, &target },
+		{ &snapshot_option_group, &snapshot },
+		PIPELINE_OPTION_SETS(&pipeline),
+		{ &unwind_option_group, &unwinder },
+		{ 0 },
+	};
+	struct error err;
+	int rc = options_parse(argc, argv, usage, sets, &files, &err);
+
+	if (rc != 0)
+		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
+	if (!files.words.len)
+		return snapshot_run(&snapshot, &target, &unwinder, &pipeline);
+	if (!target_is_given(&target))
+		return files_run(&files, &pipeline);
+	error_set(&err, EINVAL, "give either a process (-p, -b) or files (%s), not both",
+		  files.words.items[0]);
+	return fail_usage(&err);
+}
+
+/* Undoes what a parent may have left us that would break later work. */
+static void settle_in(void)
+{
+	/* An ignored SIGCHLD would make our children vanish before we wait for them. */
+	signal(SIGCHLD, SIG_DFL);
+	/* A write past the limit on file size should fail with a message. */
+	signal(SIGXFSZ, SIG_IGN);
+	/* No file of ours may take the number of a closed standard stream. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY);
+}
+
+int main(int argc, char **argv)
+{
+	settle_in();
+	return run_default_command(argc, argv);
+}

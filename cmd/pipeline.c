@@ -1,0 +1,158 @@
+#include "cmd/pipeline.h"
+
+#include <sys/stat.h>
+
+#include "cmd/messages.h"
+
+void pipeline_settings_deinit(struct pipeline_settings *settings)
+{
+	filter_options_deinit(&settings->filter);
+}
+
+static void count(struct sample_counts *counts, const struct profile *profile,
+		  const struct sample *sample)
+{
+	enum stack_end end = profile_stack(profile, sample->stack).end;
+
+	counts->samples++;
+	counts->truncated += stack_end_is_truncation(end);
+	counts->unread += end == STACK_UNREAD;
+}
+
+static void receive(struct sink *sink, const struct sample *sample)
+{
+	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
+
+	count(&pipeline->received, &pipeline->profile, sample);
+	if (pipeline->saver)
+		sink_add(saver_sink(pipeline->saver), sample);
+	sink_add(&pipeline->filter.sink, sample);
+}
+
+static void end_received_snapshot(struct sink *sink, int64_t time_ns)
+{
+	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
+
+	if (pipeline->saver)
+		sink_end_snapshot(saver_sink(pipeline->saver), time_ns);
+	sink_end_snapshot(&pipeline->filter.sink, time_ns);
+}
+
+static void report_selected(struct sink *sink, const struct sample *sample)
+{
+	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, selected_sink);
+
+	count(&pipeline->selected, &pipeline->profile, sample);
+	sink_add(pipeline->report->sink, sample);
+}
+
+static void end_selected_snapshot(struct sink *sink, int64_t time_ns)
+{
+	sink_end_snapshot(CONTAINER_OF(sink, struct pipeline, selected_sink)->report->sink,
+			  time_ns);
+}
+
+static const struct report_format *choose_format(const struct output_settings *output)
+{
+	const struct report_format *format = output->format;
+
+	if (!format && output->path)
+		format = report_format_of_file(output->path);
+	return format ? format : report_formats[0];
+}
+
+bool is_same_file(const char *path, const char *other_path)
+{
+	struct stat one, other;
+
+	return path && other_path && stat(path, &one) == 0 && stat(other_path, &other) == 0 &&
+	       S_ISREG(one.st_mode) && one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+static int open_files(struct pipeline *pipeline, const struct output_settings *output,
+		      struct error *err)
+{
+	enum compression compression = compression_of_name(output->path);
+
+	if (pipeline->format->is_gzipped && compression == COMPRESSION_NONE)
+		compression = COMPRESSION_GZIP;
+
+	int rc = output_open(&pipeline->out, output->path, OUTPUT_REPLACE, compression, err);
+
+	if (rc < 0 || !output->save_path)
+		return rc;
+	if (is_same_file(output->path, output->save_path))
+		rc = error_set(err, EINVAL, "-o and -k name the same file, %s", output->path);
+	else
+		rc = saver_open(output->save_path, &pipeline->profile, &pipeline->saver, err);
+	if (rc < 0)
+		output_abandon(&pipeline->out);
+	return rc;
+}
+
+int pipeline_open(struct pipeline *pipeline, const struct pipeline_settings *settings,
+		  struct error *err)
+{
+	const struct output_settings *output = &settings->output;
+	const struct report_format *format = choose_format(output);
+
+	messages_set_quiet(output->quiet);
+	*pipeline = (struct pipeline){
+		.sink = { receive, end_received_snapshot },
+		.selected_sink = { report_selected, end_selected_snapshot },
+		.format = format,
+		.report_options = { .style = output->frames.given ? output->frames.style
+								  : format->default_style,
+				    .show_tids = output->show_tids },
+	};
+	profile_init(&pipeline->profile);
+
+	int rc = open_files(pipeline, output, err);
+
+	if (rc < 0) {
+		profile_deinit(&pipeline->profile);
+		return rc;
+	}
+	pipeline->report =
+		format->create(&pipeline->profile, &pipeline->report_options, &pipeline->out);
+	filter_init(&pipeline->filter, &pipeline->profile, &settings->filter,
+		    &pipeline->selected_sink);
+	return 0;
+}
+
+bool pipeline_needs_thread_details(const struct pipeline *pipeline)
+{
+	return pipeline->saver || pipeline->format->needs_thread_details ||
+	       filter_needs_thread_details(pipeline->filter.options);
+}
+
+static int finish_report(struct pipeline *pipeline, struct error *err)
+{
+	struct report *report = pipeline->report;
+	int rc = report->finish && pipeline->selected.samples ? report->finish(report, err) : 0;
+
+	report->destroy(report);
+	if (rc == 0 && pipeline->selected.samples)
+		return output_close(&pipeline->out, err);
+	output_abandon(&pipeline->out);
+	return rc;
+}
+
+int pipeline_finish(struct pipeline *pipeline, bool source_failed)
+{
+	const struct sample_counts *selected = &pipeline->selected;
+	int status =
+		source_failed || selected->unread == selected->samples ? EXIT_FAILED : EXIT_DONE;
+	struct error err;
+
+	notice_progress_end(&stderr_notices);
+	if (pipeline->saver && saver_close(pipeline->saver, &err) < 0)
+		status = fail(&err);
+	if (finish_report(pipeline, &err) < 0)
+		status = fail(&err);
+	if (!source_failed && selected->unread == selected->samples)
+		say(selected->samples ? "no stack could be read" : "no thread matches the filters");
+	filter_deinit(&pipeline->filter);
+	profile_deinit(&pipeline->profile);
+	return status;
+}

@@ -1,0 +1,51 @@
+/* What every command does with its samples: save them, filter them, and report. */
+#pragma once
+
+#include "cmd/filter_options.h"
+#include "cmd/output_options.h"
+#include "cmd/saver.h"
+
+struct pipeline_settings {
+	struct filter_options filter;
+	struct output_settings output;
+};
+
+/* For a command's array of option sets. */
+#define PIPELINE_OPTION_SETS(settings)                                                             \
+	{ &filter_option_group, &(settings)->filter },                                             \
+	{                                                                                          \
+		&output_option_group, &(settings)->output                                          \
+	}
+
+void pipeline_settings_deinit(struct pipeline_settings *settings);
+
+struct sample_counts {
+	uint64_t samples, truncated, unread;
+};
+
+struct pipeline {
+	struct profile profile;
+	struct sink sink; /* where sources add */
+	struct saver *saver;
+	struct filter filter;
+	struct sink selected_sink;
+	const struct report_format *format;
+	struct report_options report_options;
+	struct report *report;
+	struct output out;
+	struct sample_counts received, selected;
+};
+
+/* Opens the files, so that a bad path is found before a target is touched. Borrows `settings`. */
+int pipeline_open(struct pipeline *pipeline, const struct pipeline_settings *settings,
+		  struct error *err);
+/* Whether a live source must read threads' names and states. */
+bool pipeline_needs_thread_details(const struct pipeline *pipeline);
+/*
+ * Writes the report, if any sample got to it, and releases everything but the counts. Says what
+ * went wrong, and returns the exit status: a failure if `source_failed`, or if there is no stack.
+ */
+int pipeline_finish(struct pipeline *pipeline, bool source_failed);
+
+/* Whether both paths, either of which may be NULL, lead to one regular file. */
+bool is_same_file(const char *path, const char *other_path);

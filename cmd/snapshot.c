@@ -1,0 +1,198 @@
+#include "cmd/snapshot.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cmd/interrupt.h"
+#include "cmd/messages.h"
+
+static void add_dumper_names(struct buf *text)
+{
+	for (const struct dumper_kind *kind = dumper_kinds; kind->name; kind++)
+		buf_format(text, "%s%s", kind == dumper_kinds ? "" : ", ", kind->name);
+}
+
+static int set_dumpers(void *field, const char *value, struct error *err)
+{
+	CLEANUP(buf_deinit) struct buf names = { 0 };
+	struct dumper_order *order = field;
+	struct slice rest = slice_of(value);
+
+	add_dumper_names(&names);
+	order->count = 0;
+	do {
+		struct slice name = slice_take_until(&rest, ',');
+		const struct dumper_kind *kind = dumper_kind_named(name);
+
+		if (!kind)
+			return error_set(err, EINVAL, "unknown dumper '%.*s'; choose among %s",
+					 SLICE_ARGS(name), buf_text(&names));
+		if (order->count == MAX_DUMPERS)
+			return error_set(err, EINVAL, "more than %d dumpers", MAX_DUMPERS);
+		order->kinds[order->count++] = kind;
+	} while (rest.len);
+	return 0;
+}
+
+static int set_readnever(void *field, const char *value, struct error *err)
+{
+	return set_dumpers(field, "readnever", err);
+}
+
+#define FIELD(name) offsetof(struct snapshot_settings, name)
+
+static const struct option_spec specs[] = {
+	{ "iterations", 'i', "N", set_positive, FIELD(iterations), "snapshots to take (1)" },
+	{ "interval", 's', "SECONDS", set_duration, FIELD(interval_ns),
+	  "pause between them (0.5)" },
+	{ "dumper", 'd', "LIST", set_dumpers, FIELD(dumpers),
+	  "how to read the threads, or several ways to try in order; the first is the default:",
+	  add_dumper_names },
+	{ "readnever", 0, NULL, set_readnever, FIELD(dumpers), "the same as -d readnever" },
+	{ "no-stop", 0, NULL, set_flag, FIELD(no_stop),
+	  "never stop a thread, whatever is lost by it" },
+	{ 0 },
+};
+
+const struct option_group snapshot_option_group = { "Snapshots", specs };
+
+struct snapshot_settings default_snapshot_settings(void)
+{
+	return (struct snapshot_settings){ .iterations = 1,
+					   .interval_ns = 500 * NS_PER_MS,
+					   .dumpers = { { dumper_kinds }, 1 } };
+}
+
+struct series {
+	const struct snapshot_settings *settings;
+	struct dumper dumper;
+	size_t dumper_index;
+	uint32_t taken;
+	int64_t elapsed_ns;
+	struct snapshot_cost cost;
+};
+
+static int check_no_stop(const struct snapshot_settings *settings, struct error *err)
+{
+	for (size_t i = 0; settings->no_stop && i < settings->dumpers.count; i++)
+		if (settings->dumpers.kinds[i]->stops_every_thread)
+			return error_set(err, EINVAL,
+					 "--no-stop contradicts -d %s, which stops every thread",
+					 settings->dumpers.kinds[i]->name);
+	return 0;
+}
+
+/* A dumper that has failed is not tried again. */
+static int take_with_fallback(struct series *series, struct error *err)
+{
+	const struct dumper_order *order = &series->settings->dumpers;
+
+	for (;;) {
+		int rc = dumper_take(&series->dumper, &series->cost, err);
+
+		if (rc == 0 || rc == -ESRCH || series->dumper_index + 1 == order->count)
+			return rc;
+
+		const struct dumper_kind *next = order->kinds[++series->dumper_index];
+
+		say("%s failed: %s; falling back to %s", series->dumper.kind->name, err->message,
+		    next->name);
+		dumper_deinit(&series->dumper);
+		series->dumper.kind = next;
+	}
+}
+
+/* Says what went wrong, and returns whether that makes the run a failure. */
+static bool take_series(struct series *series)
+{
+	const struct snapshot_settings *settings = series->settings;
+	int64_t start = monotonic_ns();
+	struct error err;
+	int rc;
+
+	while ((rc = take_with_fallback(series, &err)) == 0) {
+		series->elapsed_ns = monotonic_ns() - start;
+		if (++series->taken == settings->iterations)
+			break;
+		if (series->dumper.pipeline->format == report_formats[0] || !isatty(STDOUT_FILENO))
+			notice_progress(&stderr_notices,
+					"%u of %u snapshots; Ctrl-C prints what there is",
+					series->taken, settings->iterations);
+		if (!interrupt_sleep(settings->interval_ns))
+			break;
+	}
+	if (rc == -ESRCH && series->taken) {
+		say("%s after %u of %u snapshots", err.message, series->taken,
+		    settings->iterations);
+		return false;
+	}
+	if (rc < 0)
+		fail(&err);
+	if (rc < 0 && rc != -ESRCH && !series->dumper.kind->runs_gdb && !settings->no_stop)
+		say("-d gdb or -d readnever may get further, but they freeze the process while gdb runs");
+	return rc < 0;
+}
+
+static void say_cost(const struct series *series, const struct sample_counts *counts)
+{
+	CLEANUP(buf_deinit) struct buf line = { 0 };
+	const struct stop_cost *stops = &series->cost.stops;
+
+	buf_format(&line, "%" PRIu64 " thread%s in %s; %" PRIu64 " stopped", counts->samples,
+		   plural(counts->samples), duration_format(series->cost.reading_ns).text,
+		   stops->stopped);
+	if (stops->stopped)
+		buf_format(&line, ", longest %s", duration_format(stops->longest_ns).text);
+	buf_format(&line, "; %" PRIu64 " truncated", counts->truncated);
+	if (counts->unread)
+		buf_format(&line, "; %" PRIu64 " unread", counts->unread);
+	if (series->settings->iterations > 1)
+		buf_format(&line, "; %u snapshot%s over %s", series->taken, plural(series->taken),
+			   duration_format(series->elapsed_ns).text);
+	say_status("%s", buf_text(&line));
+}
+
+static void set_live_origin(struct pipeline *pipeline)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+
+	gethostname(host, sizeof(host) - 1);
+	pipeline->profile.origin =
+		(struct origin){ .host = profile_add_text(&pipeline->profile, host),
+				 .unit = UNIT_SAMPLES,
+				 .time_base = TIME_EPOCH };
+	pipeline->report_options.live_time_ns = wall_clock_ns();
+}
+
+int snapshot_run(const struct snapshot_settings *settings, const struct target_settings *target,
+		 const struct unwinder_options *unwinder_options,
+		 const struct pipeline_settings *pipeline_settings)
+{
+	struct pipeline pipeline;
+	struct pids pids = { 0 };
+	struct series series = {
+		.settings = settings,
+		.dumper = { settings->dumpers.kinds[0], &pids, unwinder_options, settings->no_stop,
+			    &pipeline },
+	};
+	struct error err;
+
+	if (check_no_stop(settings, &err) < 0)
+		return fail_usage(&err);
+	if (pipeline_open(&pipeline, pipeline_settings, &err) < 0)
+		return fail(&err);
+	set_live_origin(&pipeline);
+	interrupt_catch();
+
+	bool failed = target_resolve(target, &pids) != EXIT_DONE || take_series(&series);
+
+	dumper_deinit(&series.dumper);
+	VEC_FREE(&pids.list);
+
+	int status = pipeline_finish(&pipeline, failed);
+
+	if (series.taken)
+		say_cost(&series, &pipeline.received);
+	return status;
+}

@@ -1,0 +1,57 @@
+#include "cmd/target.h"
+
+#include "cmd/messages.h"
+
+#define FIELD(name) offsetof(struct target_settings, name)
+
+static const struct option_spec specs[] = {
+	{ "pid", 'p', "PID", set_positive, FIELD(pid), "the process with this id" },
+	{ "binary", 'b', "NAME", set_text, FIELD(name),
+	  "the process with this name (default: mysqld, then mariadbd)" },
+	{ 0 },
+};
+
+const struct option_group target_option_group = { "Target", specs };
+
+bool target_is_given(const struct target_settings *settings)
+{
+	return settings->pid || settings->name;
+}
+
+static int refuse_several(const char *name, const struct pids *pids)
+{
+	CLEANUP(buf_deinit) struct buf command = { 0 };
+
+	say("%zu processes are named %s; choose one with -p PID:", pids->list.len, name);
+	VEC_FOR_EACH (pid, &pids->list) {
+		buf_clear(&command);
+		describe_process(*pid, &command);
+		say_plainly("%9d  %s", *pid, buf_text(&command));
+	}
+	return EXIT_FAILED;
+}
+
+int target_resolve(const struct target_settings *settings, struct pids *pids)
+{
+	const char *name = settings->name ? settings->name : "mysqld";
+
+	/* With both, the pid wins, as in pt-pmp. */
+	if (settings->pid) {
+		VEC_PUSH(&pids->list, (pid_t)settings->pid);
+		return EXIT_DONE;
+	}
+	find_processes(name, pids);
+	if (!settings->name && !pids->list.len) {
+		name = "mariadbd";
+		find_processes(name, pids);
+	}
+	if (pids->list.len > 1)
+		return refuse_several(name, pids);
+	if (pids->list.len)
+		return EXIT_DONE;
+	if (settings->name)
+		say("no such process: none is named %s; give its id with -p PID", name);
+	else
+		say("no such process: none is named mysqld or mariadbd; choose one with -p PID or -b NAME");
+	return EXIT_FAILED;
+}

@@ -1,0 +1,38 @@
+/* A report is a sink that writes one output format. */
+#pragma once
+
+#include "base/output.h"
+#include "samples/label.h"
+#include "samples/sample.h"
+
+struct report_options {
+	enum frame_style style;
+	bool show_tids;
+	int64_t live_time_ns; /* when a live process was first read; 0 for files */
+};
+
+/* Embedded by each format in a struct of its own. */
+struct report {
+	struct sink *sink;
+	/* Writes what is still unwritten. May be NULL. */
+	int (*finish)(struct report *report, struct error *err);
+	void (*destroy)(struct report *report);
+};
+
+struct report_format {
+	const char *name;
+	const char *file_ending; /* that selects it in -o, before any .gz; may be NULL */
+	enum frame_style default_style;
+	bool needs_thread_details; /* names and states */
+	bool is_gzipped;	   /* whatever the file's name */
+	/* Borrows all three. */
+	struct report *(*create)(struct profile *profile, const struct report_options *options,
+				 struct output *out);
+};
+
+/* Ended by NULL. The first is the default. */
+extern const struct report_format *const report_formats[];
+
+/* Both give NULL if there is no such format. */
+const struct report_format *report_format_named(const char *name);
+const struct report_format *report_format_of_file(const char *path);

@@ -1,0 +1,250 @@
+#include "unwind/capture/live.h"
+
+#include <stdio.h>
+
+#include "unwind/capture/access.h"
+#include "unwind/capture/syscalls.h"
+
+#define MAX_EXECS 3
+
+struct captured {
+	struct sample sample; /* its stack is set only if the thread could not be read */
+	bool has_raw_stack;
+	raw_stack_id raw_stack;
+};
+
+struct live {
+	struct live_options options;
+	struct profile *profile;
+	struct process process;
+	struct thread_reader reader;
+	VEC(struct captured) captured;
+	struct error refusal; /* of the last capture; empty if there was none */
+	bool warned_of_refusal;
+};
+
+int live_create(pid_t pid, struct profile *profile, struct unwinder *unwinder,
+		const struct live_options *options, struct live **out, struct error *err)
+{
+	struct live *live = must_alloc(1, sizeof(*live));
+	int rc = process_open(&live->process, pid, profile, unwinder, err);
+
+	if (rc < 0) {
+		free(live);
+		return rc;
+	}
+	live->options = *options;
+	live->profile = profile;
+	live->reader.process = &live->process;
+	*out = live;
+	return 0;
+}
+
+void live_destroy(struct live *live)
+{
+	if (!live)
+		return;
+	thread_reader_deinit(&live->reader);
+	process_close(&live->process);
+	VEC_FREE(&live->captured);
+	free(live);
+}
+
+static enum thread_state state_of(char letter)
+{
+	switch (letter) {
+	case 'R':
+		return STATE_RUNNING;
+	case 'S':
+	case 'I':
+		return STATE_SLEEPING;
+	case 'D':
+		return STATE_DISK;
+	case 'T':
+	case 't':
+		return STATE_STOPPED;
+	default:
+		return STATE_UNKNOWN;
+	}
+}
+
+static void describe_thread(struct live *live, pid_t tid, bool in_detail, struct sample *sample)
+{
+	struct thread thread = { live->process.pid, tid, .process_name = live->process.name };
+	struct task_stat stat;
+
+	if (in_detail && task_read_stat(live->process.tasks_fd, tid, &stat) == 0) {
+		thread.name = profile_add_text(live->profile, stat.name);
+		sample->state = state_of(stat.state);
+		sample->cpu_plus_one = stat.cpu + 1;
+	}
+	sample->thread = profile_add_thread(live->profile, &thread);
+}
+
+static string_id add_syscall_name(struct profile *profile, long number)
+{
+	const char *name = syscall_name(number);
+	char text[32];
+
+	if (number == NO_SYSCALL)
+		return 0;
+	if (!name)
+		snprintf(text, sizeof(text), "syscall_%ld", number);
+	return profile_add_text(profile, name ? name : text);
+}
+
+static bool has_exited(const struct live *live, pid_t tid)
+{
+	struct task_stat stat;
+
+	return task_read_stat(live->process.tasks_fd, tid, &stat) < 0 || task_has_exited(&stat);
+}
+
+static stack_id add_refused_stack(struct live *live, pid_t tid)
+{
+	pid_t tracer = tracer_of(live->process.tasks_fd, tid);
+	AUTO_FREE char *reason = tracer ? must_format("traced by %d", tracer) : NULL;
+
+	if (tracer)
+		explain_traced(live->process.pid, tracer, &live->refusal);
+	else
+		explain_refusal(live->process.tasks_fd, live->process.pid, tid, &live->refusal);
+	return profile_add_unread_stack(live->profile, reason ? reason : "not permitted");
+}
+
+static stack_id add_unread_stack(struct live *live, pid_t tid, int error)
+{
+	const char *reason = strerror(-error);
+
+	if (error == -EBUSY)
+		reason = "running";
+	else if (error == -ESRCH || has_exited(live, tid))
+		reason = "exited";
+	else if (error == -EPERM || error == -EACCES)
+		return add_refused_stack(live, tid);
+	else if (error == -ETIMEDOUT)
+		reason = "did not stop";
+	else if (error == -ENODATA)
+		reason = "runs in the kernel only";
+	else if (error == -EFAULT)
+		reason = "unreadable memory";
+	return profile_add_unread_stack(live->profile, reason);
+}
+
+static bool is_wanted(const struct live *live, thread_id thread, enum thread_state state)
+{
+	const struct live_options *options = &live->options;
+
+	return !options->wants_thread || options->wants_thread(options->context, thread, state);
+}
+
+static enum stop_policy stop_policy_for(const struct live *live, const struct sample *sample)
+{
+	enum stop_policy policy = live->options.stop_policy;
+
+	/* A stop cannot land in an uninterruptible sleep. */
+	if (policy == STOP_ALWAYS && sample->state == STATE_DISK)
+		policy = STOP_WHEN_NEEDED;
+	if (policy == STOP_WHEN_NEEDED && !is_wanted(live, sample->thread, STATE_RUNNING))
+		policy = STOP_NEVER;
+	return policy;
+}
+
+static void capture_thread(struct live *live, pid_t tid)
+{
+	const struct live_options *options = &live->options;
+	struct captured captured = { .sample.weight = 1 };
+	struct sample *sample = &captured.sample;
+	struct thread_reading reading;
+
+	if (options->wants_tid && !options->wants_tid(options->context, tid))
+		return;
+	describe_thread(live, tid, options->thread_details || options->stop_policy == STOP_ALWAYS,
+			sample);
+	if (!is_wanted(live, sample->thread, sample->state))
+		return;
+	thread_read(&live->reader, tid, stop_policy_for(live, sample), &reading);
+
+	/* It may have woken, or fallen asleep, since its state was read. */
+	if (reading.was_running)
+		sample->state = STATE_RUNNING;
+	else if (sample->state == STATE_RUNNING)
+		sample->state = STATE_SLEEPING;
+	if (reading.error) {
+		sample->stack = add_unread_stack(live, tid, reading.error);
+		sample->method =
+			options->stop_policy == STOP_ALWAYS ? CAPTURE_PTRACE : CAPTURE_NO_STOP;
+	} else {
+		captured.has_raw_stack = true;
+		captured.raw_stack = reading.stack;
+		sample->method = reading.method;
+		if (!reading.was_running)
+			sample->syscall = add_syscall_name(live->profile, reading.syscall.number);
+	}
+	VEC_PUSH(&live->captured, captured);
+}
+
+static int capture_threads(struct live *live, struct error *err)
+{
+	int rc = process_refresh(&live->process, err);
+
+	if (rc < 0)
+		return rc;
+	live->captured.len = 0;
+	live->refusal.message[0] = '\0';
+	VEC_FOR_EACH (tid, &live->process.threads.list)
+		capture_thread(live, *tid);
+	thread_reader_end_snapshot(&live->reader);
+	return 0;
+}
+
+static bool has_any_stack(const struct live *live)
+{
+	VEC_FOR_EACH (captured, &live->captured)
+		if (captured->has_raw_stack)
+			return true;
+	return false;
+}
+
+static int report_refusal(struct live *live, struct error *err)
+{
+	if (!live->refusal.message[0])
+		return 0;
+	if (!has_any_stack(live))
+		return error_set(err, EPERM, "%s", live->refusal.message);
+	if (!live->warned_of_refusal)
+		notice_warn(live->options.notices, "%s", live->refusal.message);
+	live->warned_of_refusal = true;
+	return 0;
+}
+
+int live_capture(struct live *live, struct stop_cost *cost, struct error *err)
+{
+	live->reader.cost = *cost;
+
+	int rc = capture_threads(live, err);
+
+	/* After an exec, the new program is read. After an exit, what was read before it stands. */
+	for (int execs = 0;
+	     rc == 0 && execs < MAX_EXECS && process_has_left_program(&live->process); execs++) {
+		rc = capture_threads(live, err);
+		if (rc == -ESRCH && has_any_stack(live)) {
+			rc = 0;
+			break;
+		}
+	}
+	*cost = live->reader.cost;
+	return rc < 0 ? rc : report_refusal(live, err);
+}
+
+void live_emit(struct live *live, int64_t time_ns, struct sink *sink)
+{
+	live->profile->origin.command = live->process.executable;
+	VEC_FOR_EACH (captured, &live->captured) {
+		if (captured->has_raw_stack)
+			captured->sample.stack =
+				unwinder_named_stack(live->process.unwinder, captured->raw_stack);
+		captured->sample.time_ns = time_ns;
+		sink_add(sink, &captured->sample);
+	}
+}

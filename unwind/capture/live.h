@@ -1,0 +1,27 @@
+/* Snapshots of a live process: every thread's stack, with its name, state and system call. */
+#pragma once
+
+#include "unwind/capture/thread_reader.h"
+
+struct live_options {
+	enum stop_policy stop_policy;
+	bool thread_details; /* names, and the states of sleepers, at one more file a thread */
+	/* Threads that these refuse are not read. Either may be NULL. */
+	bool (*wants_tid)(void *context, pid_t tid);
+	bool (*wants_thread)(void *context, thread_id thread, enum thread_state state);
+	void *context;
+	const struct notices *notices;
+};
+
+struct live;
+
+/* Touches no thread yet. Borrows the profile and the unwinder. */
+int live_create(pid_t pid, struct profile *profile, struct unwinder *unwinder,
+		const struct live_options *options, struct live **out, struct error *err);
+/* Accepts NULL. */
+void live_destroy(struct live *live);
+
+/* Reads the threads, and adds what the stops cost. -ESRCH once the process has exited. */
+int live_capture(struct live *live, struct stop_cost *cost, struct error *err);
+/* Names the stacks of the last capture, and adds them with this time. */
+void live_emit(struct live *live, int64_t time_ns, struct sink *sink);

@@ -1,0 +1,11 @@
+/* What is known of this machine's system calls, by number. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* NULL for one in which threads hardly ever sleep. */
+const char *syscall_name(long number);
+/* Whether the kernel resumes it after a stop with its deadline kept, unseen by the program. */
+bool syscall_survives_stop(long number);
+/* Whether running it again is right after it failed with EINTR, having done nothing. */
+bool syscall_may_be_repeated(long number);

@@ -1,0 +1,60 @@
+/*
+ * Reads a thread's files under /proc. Each function takes the descriptor of /proc/PID/task, and
+ * returns 0 or a negative errno: -ESRCH once the thread is gone. None of them wakes the thread.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "unwind/arch.h"
+
+/* Opens /proc/PID/task/TID/NAME. Returns the descriptor. */
+int task_open(int tasks_fd, pid_t tid, const char *name);
+
+struct task_stat {
+	char name[64];
+	char state; /* R, S, D, T, t, Z ... */
+	pid_t parent;
+	unsigned flags; /* the kernel's PF_ bits */
+	int cpu;	/* where it last ran */
+};
+
+#define TASK_FLAG_KERNEL_THREAD 0x00200000U
+
+int task_read_stat(int tasks_fd, pid_t tid, struct task_stat *stat);
+bool task_has_exited(const struct task_stat *stat);
+
+int task_read_status(int tasks_fd, pid_t tid, struct buf *status);
+/* The value on the line "NAME:" of a status file; empty if there is none. */
+struct slice status_field(const struct buf *status, const char *name);
+/* The first number there, or 0. */
+uint64_t status_number(const struct buf *status, const char *name);
+
+#define NO_SYSCALL (-1)
+
+/* Where a thread that is not running entered the kernel. */
+struct task_syscall {
+	long number; /* NO_SYSCALL in a page fault, or when it was stopped in its own code */
+	uint64_t args[SYSCALL_ARG_COUNT];
+	uint64_t sp, pc; /* 0 for a thread that has no user side, or has exited */
+};
+
+/* -EBUSY if the thread is running or waits for a CPU. */
+int task_read_syscall(int tasks_fd, pid_t tid, struct task_syscall *syscall);
+
+/* Tells whether a thread has run between two moments. */
+struct run_watch {
+	int tasks_fd;
+	pid_t tid;
+	int schedstat_fd;  /* negative if the kernel counts no runs there */
+	uint64_t progress; /* a digest that differs once the thread has run; never 0 */
+};
+
+/* Call it before reading whatever is to be validated. Stop it even if this fails. */
+int run_watch_start(struct run_watch *watch, int tasks_fd, pid_t tid);
+void run_watch_stop(struct run_watch *watch);
+/* For a thread that was seen asleep after the start: whether it has stayed so. */
+bool run_watch_unmoved(struct run_watch *watch);
+/* Whether an equal `progress` proves on its own that the thread has not run. */
+bool run_watch_is_exact(const struct run_watch *watch);
