@@ -15,33 +15,12 @@ expected_frames() {
 	sed -n "s/^expect $1 //p" "$TARGET_LOG"
 }
 
-# Prints a thread's stack from a summary with --show-tids.
-stack_of() {
-	grep -B 1 -E "^\s+[^(]*\b$(tids_named "$TARGET_PID" "$1")\b[^(]*$" <<<"$output" |
-		sed -n '1s/^ *[0-9]* //p'
-}
-
-# Only the C library's frames may stand before and after the expected ones.
-assert_chains() {
-	local name frames stack start_of_thread='^,start_thread[^,]*,_*clone3?(\([^,]*\))?$'
-
-	announced 'expect .*'
-	while read -r _ name frames; do
-		stack=$(stack_of "$name")
-		[[ $stack == *"$frames"* ]] || assert_equal "$name $stack" "$name ...$frames..."
-		if [[ $name == *running ]]; then
-			assert_equal "${stack%%"$frames"*}" ""
-		else
-			assert_matches "${stack%%"$frames"*}" '^([^,]*cancel[^,]*,)*[^,]*poll[^,]*,(poll[^,]*,)?$'
-		fi
-		assert_matches "${stack#*"$frames"}" "$start_of_thread"
-	done < <(grep '^expect ' "$TARGET_LOG")
-	assert_whole_stacks
-}
-
 check_snapshot() {
-	snapshot --show-tids "$@"
-	assert_chains
+	echo "with the options: $*"
+	stackpmp -p "$TARGET_PID" --show-tids "$@" >summary.txt
+	grep -H . "/proc/$TARGET_PID"/task/*/comm |
+		awk -f "$ROOT/tests/e2e/helpers/check_chains.awk" - summary.txt "$TARGET_LOG"
+	assert_equal "$(grep -cE '\[(truncated|no stack)' summary.txt)" 0
 }
 
 check_build() {

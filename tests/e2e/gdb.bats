@@ -35,7 +35,9 @@ with_path() {
 	start_target stalled
 	snapshot --readnever
 	assert_samples 19
-	assert_samples 12 ',update_balance,serve_client,'
+	# gdb then ignores the unwind tables too, so only the innermost frames are certain.
+	assert_samples 12 'lll_lock_wait'
+	assert_samples 0 '\.c:[0-9]'
 }
 
 @test "gdb's own text is summarized from a file" {
