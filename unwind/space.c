@@ -81,7 +81,9 @@ static void load(struct space *space, struct region *region)
 		.file_off = region->file_off,
 		.bias = region->bias,
 		.path = region->path,
-		.build_id = region->binary ? profile_add_text(space->profile, binary->build_id) : 0,
+		.build_id = region->binary
+				    ? profile_add_text(space->profile, region->binary->build_id)
+				    : 0,
 		.flags = region->is_executable_file ? MODULE_EXECUTABLE : 0,
 	};
 
