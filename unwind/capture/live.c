@@ -234,7 +234,7 @@ int live_capture(struct live *live, struct stop_cost *cost, struct error *err)
 		}
 	}
 	*cost = live->reader.cost;
-	return rc < 0 ? rc : report_refusal(live, err);
+	return rc < 0 || process_has_left_program(&live->process) ? rc : report_refusal(live, err);
 }
 
 void live_emit(struct live *live, int64_t time_ns, struct sink *sink)

@@ -9,6 +9,7 @@
 #include "unwind/capture/task.h"
 
 #define MAX_MAPS_SIZE (1024 * MIB)
+#define REFRESH_RETRIES 7
 
 /*
  * /proc/PID/mem, not process_vm_readv(): both wait for the target's memory lock, but only this
@@ -161,14 +162,6 @@ static int open_program_through(struct process *process, pid_t tid)
 	return process_reread_maps(process);
 }
 
-/* A thread that is exiting has no memory, and the kernel then gives its files to root. */
-static bool has_no_program(const struct process *process)
-{
-	char byte;
-
-	return readlinkat(process->live_fd, "exe", &byte, 1) < 0 && errno == ENOENT;
-}
-
 static bool is_32_bit(const struct process *process)
 {
 	AUTO_CLOSE int fd = openat(process->live_fd, "exe", O_RDONLY | O_CLOEXEC);
@@ -177,16 +170,26 @@ static bool is_32_bit(const struct process *process)
 	return read(fd, ident, sizeof(ident)) == sizeof(ident) && ident[EI_CLASS] == ELFCLASS32;
 }
 
-int process_refresh(struct process *process, struct error *err)
+static int open_program(struct process *process)
 {
 	int rc = -ESRCH;
 
 	/* In this order, so that the map holds the stack of every thread in the list. */
 	list_pids(process->tasks_fd, &process->threads);
-	for (size_t i = 0; rc == -ESRCH && i < process->threads.list.len; i++) {
+	for (size_t i = 0; rc == -ESRCH && i < process->threads.list.len; i++)
 		rc = open_program_through(process, process->threads.list.items[i]);
-		if (rc == -EACCES && has_no_program(process))
-			rc = -ESRCH;
+	return rc;
+}
+
+int process_refresh(struct process *process, struct error *err)
+{
+	int rc = open_program(process);
+
+	/* While threads exit, or one takes over by exec, /proc briefly shows none, or refuses. */
+	for (int retry = 0; rc < 0 && process->threads.list.len && retry < REFRESH_RETRIES;
+	     retry++) {
+		usleep(250U << retry);
+		rc = open_program(process);
 	}
 	if (rc == -ESRCH)
 		return error_set(err, ESRCH, "process %d has exited", process->pid);
