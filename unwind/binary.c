@@ -187,6 +187,7 @@ void binary_destroy(struct binary *b)
 		munmap((void *)b->bytes, b->size);
 	close_indirect(&b->fd);
 	VEC_FREE(&b->segments);
+	VEC_FREE(&b->fde_entries);
 	free(b->path);
 	free(b);
 }

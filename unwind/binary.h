@@ -9,6 +9,11 @@
 
 #define MAX_BUILD_ID_LEN 64
 
+/* Offsets from one base, to a function and to its .eh_frame entry. */
+struct fde_entry {
+	int32_t code, fde;
+};
+
 struct binary {
 	uint32_t index; /* dense and unique in a run, so that others can keep tables by it */
 	char *path;	/* as its process sees it, or "[vdso]" */
@@ -20,6 +25,8 @@ struct binary {
 	uint16_t machine;			 /* EM_... */
 	char build_id[2 * MAX_BUILD_ID_LEN + 1]; /* lower-case hex, or "" */
 	VEC(GElf_Phdr) segments;
+	/* In place of a missing .eh_frame_hdr; see fde_index.h. */
+	VEC(struct fde_entry) fde_entries;
 };
 
 /* Takes over `fd`, also on failure. Refuses all but little-endian ELF in a regular file. */

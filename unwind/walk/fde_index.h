@@ -4,13 +4,14 @@
 #include "unwind/binary.h"
 #include "unwind/walk/rule.h"
 
-/* The search table of .eh_frame_hdr: pairs of 32-bit offsets from `base`, to code and to an FDE. */
+/* As in .eh_frame_hdr: an ascending array of struct fde_entry, not aligned. */
 struct fde_table {
-	uint64_t base;	  /* the elf_addr of .eh_frame_hdr */
-	uint64_t entries; /* the elf_addr of the first pair */
-	size_t count;
+	uint64_t base; /* an elf_addr */
+	struct slice entries;
 };
 
+/* Makes a table for a binary without .eh_frame_hdr, such as gcc links with -static. */
+void fde_index_prepare(struct binary *binary);
 /* False if the binary has no such table. */
 bool fde_table_of(const struct binary *binary, struct fde_table *table);
 /* The extent of the entry that covers `elf_addr`; false if there is none. */

@@ -9,10 +9,14 @@
 extern int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *,
 			       int, void *);
 
+/* Where libunwind is told that the search table lies. No process maps this. */
+#define TABLE_ADDR UINT64_C(0x8000000000000000)
+
 struct target {
 	struct space *space;
 	const struct snapshot *snap;
 	const struct region *last_code; /* whose unwind tables libunwind is reading */
+	struct slice last_table;
 	bool wanted_unknown_reg;
 	bool wanted_more_stack;
 };
@@ -27,14 +31,15 @@ static int find_proc_info(unw_addr_space_t as, unw_word_t ip, unw_proc_info_t *i
 	if (!region || !region->binary || !fde_table_of(region->binary, &table))
 		return -UNW_ENOINFO;
 	target->last_code = region;
+	target->last_table = table.entries;
 
 	unw_dyn_info_t found = {
 		.start_ip = region->start,
 		.end_ip = region->end,
 		.format = UNW_INFO_FORMAT_REMOTE_TABLE,
 		.u.rti = { .segbase = table.base + region->bias,
-			   .table_data = table.entries + region->bias,
-			   .table_len = table.count },
+			   .table_data = TABLE_ADDR,
+			   .table_len = table.entries.len / sizeof(unw_word_t) },
 	};
 
 	return search_unwind_table(as, ip, &found, info, need_unwind_info, arg);
@@ -52,6 +57,9 @@ static int access_mem(unw_addr_space_t as, unw_word_t addr, unw_word_t *word, in
 
 	struct slice bytes = code ? binary_bytes_at(code->binary, addr - code->bias) : slice_of("");
 
+	if (addr - TABLE_ADDR < target->last_table.len)
+		bytes = slice_between(target->last_table.ptr + (addr - TABLE_ADDR),
+				      slice_end(target->last_table));
 	if (bytes.len) {
 		*word = 0;
 		memcpy(word, bytes.ptr, MIN(bytes.len, sizeof(*word)));

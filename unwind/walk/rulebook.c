@@ -41,6 +41,7 @@ static struct binary_rules *rules_of(struct rulebook *book, struct binary *binar
 	if (!*slot) {
 		*slot = must_alloc(1, sizeof(**slot));
 		(*slot)->eh_frame = dwarf_getcfi_elf(binary->elf);
+		fde_index_prepare(binary);
 	}
 	return *slot;
 }
