@@ -18,7 +18,7 @@ PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := \
 ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. $(PACKAGE_CFLAGS) $(WARNINGS) \
 	     $(SANITIZE) $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = -Wl,--as-needed -Wl,-z,now $(SANITIZE) $(LDFLAGS)
-LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty $(MORE_LIBS)
 
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)
 # Everything but main(), for the program and for the tests.

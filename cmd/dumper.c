@@ -35,14 +35,14 @@ void dumper_deinit(struct dumper *dumper)
 	dumper->unwinder = NULL;
 }
 
-static bool wants_tid(void *filter, pid_t tid)
+static bool wants_tid(void *dumper, pid_t tid)
 {
-	return filter_wants_tid(filter, tid);
+	return filter_wants_tid(&((struct dumper *)dumper)->pipeline->filter, tid);
 }
 
-static bool wants_thread(void *filter, thread_id thread, enum thread_state state)
+static bool wants_thread(void *dumper, thread_id thread, enum thread_state state)
 {
-	return filter_wants_thread(filter, thread, state);
+	return filter_wants_thread(&((struct dumper *)dumper)->pipeline->filter, thread, state);
 }
 
 static int open_targets(struct dumper *dumper, struct error *err)
@@ -52,7 +52,7 @@ static int open_targets(struct dumper *dumper, struct error *err)
 	struct live_options options = {
 		.stop_policy = dumper->kind->stops_every_thread ? STOP_ALWAYS : STOP_WHEN_NEEDED,
 		.thread_details = pipeline_needs_thread_details(pipeline),
-		.context = &pipeline->filter,
+		.context = dumper,
 		.notices = &stderr_notices,
 	};
 

@@ -2,23 +2,41 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cmd/command.h"
 #include "cmd/files.h"
 #include "cmd/messages.h"
 #include "cmd/snapshot.h"
 #include "cmd/unwind_options.h"
 
-static const char usage[] =
-	"Usage: stackpmp [-p PID | -b NAME] [OPTIONS]   what a process's threads are doing\n"
-	"       stackpmp [OPTIONS] FILE...              the same from dumps; - is stdin\n"
-	"\n"
-	"Identical stacks are counted together, as pt-pmp does. Sleeping threads are read\n"
-	"without being woken; a running one is stopped alone, for microseconds.\n";
+static const struct command *const commands[] = {
+	NULL,
+};
+
+static const char *add_usage(struct buf *text)
+{
+	buf_add_text(
+		text,
+		"Usage: stackpmp [-p PID | -b NAME] [OPTIONS]   what a process's threads are doing\n"
+		"       stackpmp [OPTIONS] FILE...              the same from dumps; - is stdin\n");
+	for (const struct command *const *command = commands; *command; command++)
+		buf_format(text, "       stackpmp %s %-*s %s\n", (*command)->name,
+			   29 - (int)strlen((*command)->name), (*command)->synopsis,
+			   (*command)->purpose);
+	buf_add_text(
+		text,
+		"\n"
+		"Identical stacks are counted together, as pt-pmp does. Sleeping threads are read\n"
+		"without being woken; a running one is stopped alone, for microseconds.\n"
+		"Each command word has a --help of its own.\n");
+	return buf_text(text);
+}
 
 /* Without a command word: a snapshot, or a report of files. */
 static int run_default_command(int argc, char **argv)
 {
 	CLEANUP(pipeline_settings_deinit) struct pipeline_settings pipeline = { 0 };
 	CLEANUP(arguments_deinit) struct arguments files = { 0 };
+	CLEANUP(buf_deinit) struct buf usage = { 0 };
 	struct target_settings target = { 0 };
 	struct snapshot_settings snapshot = default_snapshot_settings();
 	struct unwinder_options unwinder = default_unwinder_options();
@@ -30,7 +48,7 @@ static int run_default_command(int argc, char **argv)
 		{ 0 },
 	};
 	struct error err;
-	int rc = options_parse(argc, argv, usage, sets, &files, &err);
+	int rc = options_parse(argc, argv, add_usage(&usage), sets, &files, &err);
 
 	if (rc != 0)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
@@ -59,5 +77,8 @@ static void settle_in(void)
 int main(int argc, char **argv)
 {
 	settle_in();
+	for (const struct command *const *command = commands; argc > 1 && *command; command++)
+		if (strcmp(argv[1], (*command)->name) == 0)
+			return (*command)->run(argc - 1, argv + 1);
 	return run_default_command(argc, argv);
 }

@@ -38,6 +38,28 @@ static void end_received_snapshot(struct sink *sink, int64_t time_ns)
 	sink_end_snapshot(&pipeline->filter.sink, time_ns);
 }
 
+static void receive_event(struct sink *sink, const struct event *event)
+{
+	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
+
+	if (pipeline->saver)
+		sink_add_event(saver_sink(pipeline->saver), event);
+	sink_add_event(&pipeline->filter.sink, event);
+}
+
+static void flush_received(struct sink *sink)
+{
+	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
+
+	if (pipeline->saver)
+		sink_flush(saver_sink(pipeline->saver));
+}
+
+static void report_selected_event(struct sink *sink, const struct event *event)
+{
+	sink_add_event(CONTAINER_OF(sink, struct pipeline, selected_sink)->report->sink, event);
+}
+
 static void report_selected(struct sink *sink, const struct sample *sample)
 {
 	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, selected_sink);
@@ -98,8 +120,8 @@ int pipeline_open(struct pipeline *pipeline, const struct pipeline_settings *set
 
 	messages_set_quiet(output->quiet);
 	*pipeline = (struct pipeline){
-		.sink = { receive, end_received_snapshot },
-		.selected_sink = { report_selected, end_selected_snapshot },
+		.sink = { receive, end_received_snapshot, receive_event, flush_received },
+		.selected_sink = { report_selected, end_selected_snapshot, report_selected_event },
 		.format = format,
 		.report_options = { .style = output->frames.given ? output->frames.style
 								  : format->default_style,

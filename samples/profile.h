@@ -95,6 +95,7 @@ struct origin {
 	string_id command; /* the target's program */
 	enum weight_unit unit;
 	enum time_base time_base;
+	int64_t period_ns; /* of a recording: the time that a weight of one sample stands for */
 };
 
 struct profile {

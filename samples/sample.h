@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "samples/profile.h"
+#include "samples/event.h"
 
 /* The numbers, and the names that the functions below give them, are stored. Append only. */
 
@@ -25,6 +25,12 @@ enum capture_method {
 	CAPTURE_BPF = 6,
 };
 
+enum sample_flag {
+	SAMPLE_IN_TRANSACTION = 1, /* its connection is inside a transaction */
+	SAMPLE_EARLIER_STACK =
+		2, /* the stack is the last one that was sampled, not the present one */
+};
+
 /* Any field but weight and stack may be unknown, and is then 0. */
 struct sample {
 	int64_t time_ns; /* see origin.time_base */
@@ -35,6 +41,12 @@ struct sample {
 	enum capture_method method;
 	string_id syscall; /* the name of the system call that it sleeps in */
 	uint32_t cpu_plus_one;
+	uint32_t flags;
+	string_id query; /* 0 for an idle connection */
+	/* In a recording, the time from time_ns on that its whole weight stands for. */
+	int64_t duration_ns;
+	int64_t asleep_ns; /* how long the thread had not run, at time_ns */
+	uint64_t connection_id;
 };
 
 const char *thread_state_name(enum thread_state state);
@@ -51,6 +63,10 @@ struct sink {
 	 * known). A source that knows no snapshots never calls it. May be NULL.
 	 */
 	void (*end_snapshot)(struct sink *sink, int64_t time_ns);
+	/* `event` and its fields are borrowed for the call. May be NULL. */
+	void (*add_event)(struct sink *sink, const struct event *event);
+	/* A long-running source calls it often, so that a kill loses little. May be NULL. */
+	void (*flush)(struct sink *sink);
 };
 
 static inline void sink_add(struct sink *sink, const struct sample *sample)
@@ -62,4 +78,16 @@ static inline void sink_end_snapshot(struct sink *sink, int64_t time_ns)
 {
 	if (sink->end_snapshot)
 		sink->end_snapshot(sink, time_ns);
+}
+
+static inline void sink_add_event(struct sink *sink, const struct event *event)
+{
+	if (sink->add_event)
+		sink->add_event(sink, event);
+}
+
+static inline void sink_flush(struct sink *sink)
+{
+	if (sink->flush)
+		sink->flush(sink);
 }

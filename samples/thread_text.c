@@ -34,6 +34,13 @@ static void add_string_field(struct thread_text *w, const char *key, string_id v
 		text_add_field(&w->out->buf, key, profile_string(w->profile, value));
 }
 
+static void add_seconds_field(struct buf *text, const char *key, int64_t ns, enum frame_style style)
+{
+	buf_format(text, "%s%" PRId64 ".%09" PRId64, key, ns / NS_PER_S, ns % NS_PER_S);
+	if (style != FRAMES_FULL)
+		buf_truncate(text, text->len - 6); /* to milliseconds */
+}
+
 static bool is_current_process(const struct thread_text *w, const struct thread *thread)
 {
 	const struct origin *origin = &w->profile->origin;
@@ -41,7 +48,7 @@ static bool is_current_process(const struct thread_text *w, const struct thread 
 	return w->in_process && w->process.pid == thread->pid &&
 	       w->process.process_name == thread->process_name && w->origin.host == origin->host &&
 	       w->origin.command == origin->command && w->origin.unit == origin->unit &&
-	       w->origin.time_base == origin->time_base;
+	       w->origin.time_base == origin->time_base && w->origin.period_ns == origin->period_ns;
 }
 
 static void add_process(struct thread_text *w, const struct thread *thread)
@@ -61,6 +68,8 @@ static void add_process(struct thread_text *w, const struct thread *thread)
 		buf_add_text(text, " unit=microseconds");
 	if (w->origin.time_base == TIME_BOOT)
 		buf_add_text(text, " clock=boot");
+	if (w->origin.period_ns > 0)
+		add_seconds_field(text, " period=", w->origin.period_ns, FRAMES_FULL);
 	buf_add_char(text, '\n');
 }
 
@@ -117,9 +126,19 @@ static void add_thread_header(struct thread_text *w, const struct sample *sample
 		buf_format(text, " cpu=%" PRIu32, sample->cpu_plus_one - 1);
 	if (sample->weight != 1)
 		buf_format(text, " weight=%" PRIu64, sample->weight);
+	if (sample->asleep_ns > 0)
+		add_seconds_field(text, " asleep=", sample->asleep_ns, w->style);
+	if (sample->connection_id)
+		buf_format(text, " connection=%" PRIu64, sample->connection_id);
+	if (sample->flags & SAMPLE_IN_TRANSACTION)
+		buf_add_text(text, " in-transaction=1");
+	if (sample->flags & SAMPLE_EARLIER_STACK)
+		buf_add_text(text, " earlier-stack=1");
+	add_string_field(w, " query=", sample->query);
+	if (sample->duration_ns > 0)
+		add_seconds_field(text, " duration=", sample->duration_ns, w->style);
 	if (sample->time_ns > 0 && w->style == FRAMES_FULL)
-		buf_format(text, " time=%" PRId64 ".%09" PRId64, sample->time_ns / NS_PER_S,
-			   sample->time_ns % NS_PER_S);
+		add_seconds_field(text, " time=", sample->time_ns, w->style);
 	buf_add_char(text, '\n');
 }
 

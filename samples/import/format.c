@@ -73,8 +73,12 @@ static bool join_time(struct slice seconds_text, struct slice nanoseconds_text, 
 bool parse_seconds(struct slice text, int64_t *time_ns)
 {
 	struct slice seconds = slice_take_until(&text, '.');
+	char nanoseconds[] = "000000000";
 
-	return join_time(seconds, text, time_ns);
+	if (!text.len || text.len >= sizeof(nanoseconds))
+		return false;
+	memcpy(nanoseconds, text.ptr, text.len);
+	return join_time(seconds, slice_of(nanoseconds), time_ns);
 }
 
 bool parse_ts_line(struct slice line, int64_t *time_ns)

@@ -44,5 +44,5 @@ void reader_count_unreadable(struct reader *r, uint64_t line_number, struct slic
 
 /* Reads pt-pmp's "TS NANOSECONDS.SECONDS ...", or the same in the usual order. */
 bool parse_ts_line(struct slice line, int64_t *time_ns);
-/* Reads SECONDS.NANOSECONDS. */
+/* Reads SECONDS.FRACTION, of one to nine digits. */
 bool parse_seconds(struct slice text, int64_t *time_ns);

@@ -100,6 +100,18 @@ void gdb_parse_sample_fields(struct profile *p, struct slice text, struct sample
 			sample->cpu_plus_one = text_field_number(&field) + 1;
 		else if (slice_is(field.key, "weight"))
 			sample->weight = text_field_number(&field);
+		else if (slice_is(field.key, "asleep"))
+			parse_seconds(field.value, &sample->asleep_ns);
+		else if (slice_is(field.key, "duration"))
+			parse_seconds(field.value, &sample->duration_ns);
+		else if (slice_is(field.key, "connection"))
+			sample->connection_id = text_field_number(&field);
+		else if (slice_is(field.key, "query"))
+			sample->query = gdb_add_string(p, field.value, true);
+		else if (slice_is(field.key, "in-transaction") && text_field_number(&field))
+			sample->flags |= SAMPLE_IN_TRANSACTION;
+		else if (slice_is(field.key, "earlier-stack") && text_field_number(&field))
+			sample->flags |= SAMPLE_EARLIER_STACK;
 	}
 }
 
@@ -121,6 +133,8 @@ void gdb_parse_process_line(struct profile *p, struct slice line, struct thread 
 			origin->unit = UNIT_MICROSECONDS;
 		else if (slice_is(field.key, "clock") && slice_is(field.value, "boot"))
 			origin->time_base = TIME_BOOT;
+		else if (slice_is(field.key, "period"))
+			parse_seconds(field.value, &origin->period_ns);
 	}
 }
 

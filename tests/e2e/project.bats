@@ -11,10 +11,19 @@ load helpers/common
 	expect_status 0 "staging area/opt/tools/bin/stackpmp" --version
 }
 
+all_help() {
+	local command
+
+	stackpmp --help
+	for command in $(stackpmp --help | grep -oP '^ +stackpmp \K[a-z]+'); do
+		stackpmp "$command" --help
+	done
+}
+
 @test "every option in --help is in the man page" {
 	local options option manual
 
-	options=$(stackpmp --help | grep -oP '(?<![\w-])--?[a-z][a-z-]*' | sort -u)
+	options=$(all_help | grep -oP '(?<![\w-])--?[a-z][a-z-]*' | sort -u)
 	assert_matches "$options" '--save-samples'
 	manual=$(mandoc -Tascii -Owidth=1000 "$ROOT"/man/*.1 | sed 's/.\x08//g')
 	for option in $options; do

@@ -181,6 +181,8 @@ static void capture_thread(struct live *live, pid_t tid)
 		if (!reading.was_running)
 			sample->syscall = add_syscall_name(live->profile, reading.syscall.number);
 	}
+	if (options->inspect)
+		options->inspect(options->context, &live->process, tid, &reading, sample);
 	VEC_PUSH(&live->captured, captured);
 }
 

@@ -9,6 +9,9 @@ struct live_options {
 	/* Threads that these refuse are not read. Either may be NULL. */
 	bool (*wants_tid)(void *context, pid_t tid);
 	bool (*wants_thread)(void *context, thread_id thread, enum thread_state state);
+	/* Called right after a thread is read, to add to its sample. May be NULL. */
+	void (*inspect)(void *context, struct process *process, pid_t tid,
+			const struct thread_reading *reading, struct sample *sample);
 	void *context;
 	const struct notices *notices;
 };

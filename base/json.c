@@ -1,0 +1,40 @@
+#include "base/json.h"
+
+static bool is_plain(uint8_t byte)
+{
+	return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\' && byte != '<';
+}
+
+/* Adds the character that `text` begins with, and returns its length. */
+static size_t add_special(struct buf *out, struct slice text)
+{
+	const uint8_t *bytes = (const uint8_t *)text.ptr;
+	size_t len = utf8_char_len(text);
+
+	if (!len)
+		buf_format(out, "\\\\x%02x", bytes[0]);
+	else if (bytes[0] == '"' || bytes[0] == '\\')
+		buf_format(out, "\\%c", bytes[0]);
+	else if (len == 1)
+		buf_format(out, "\\u%04x", bytes[0]);
+	else if (bytes[0] == 0xc2 && bytes[1] < 0xa0) /* C1 controls, which terminals obey */
+		buf_format(out, "\\u%04x", bytes[1]);
+	else
+		buf_add(out, bytes, len);
+	return MAX(len, 1);
+}
+
+void json_add_string(struct buf *out, struct slice text)
+{
+	buf_add_char(out, '"');
+	for (const char *at = text.ptr, *end = slice_end(text); at < end;) {
+		const char *plain = at;
+
+		while (at < end && is_plain(*at))
+			at++;
+		buf_add(out, plain, at - plain);
+		if (at < end)
+			at += add_special(out, slice_between(at, end));
+	}
+	buf_add_char(out, '"');
+}

@@ -1,0 +1,10 @@
+/* The words that may follow `stackpmp`. Each has a file of its own, and a row in main.c. */
+#pragma once
+
+struct command {
+	const char *name;
+	const char *synopsis; /* what follows the name */
+	const char *purpose;
+	/* argv[0] is the name. Returns the exit status. */
+	int (*run)(int argc, char **argv);
+};
