@@ -1,6 +1,6 @@
 #include "base/input.h"
 
-#include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -10,18 +10,36 @@
 
 void input_init(struct input *in, int fd)
 {
-	*in = (struct input){ .unread = slice_of(""), .fd = fd };
+	*in = (struct input){ .unread = slice_of(""),
+			      .fd = fd,
+			      .decoded_limit = MAX_DECOMPRESSED_SIZE };
 }
 
 void input_init_memory(struct input *in, struct slice bytes)
 {
-	*in = (struct input){ .unread = bytes, .fd = -1, .at_end = true };
+	input_init(in, -1);
+	in->unread = bytes;
+	in->at_end = true;
 }
 
 void input_deinit(struct input *in)
 {
+	if (in->decoder) {
+		if (in->decoder->deinit)
+			in->decoder->deinit(in->decoder);
+		input_deinit(&in->decoder->source);
+		free(in->decoder);
+	}
 	free(in->storage);
 	*in = (struct input){ 0 };
+}
+
+void input_add_decoder(struct input *in, struct decoder *decoder)
+{
+	decoder->source = *in;
+	input_init(in, -1);
+	in->decoder = decoder;
+	in->decoded_limit = decoder->source.decoded_limit;
 }
 
 /* Moves the unread bytes to the front of storage that has room for `wanted` and one more read. */
@@ -36,19 +54,54 @@ static void make_room(struct input *in, size_t wanted)
 	in->unread.ptr = in->storage;
 }
 
+static void read_more(struct input *in)
+{
+	ssize_t got = read(in->fd, in->storage + in->unread.len, READ_SIZE);
+
+	if (got > 0) {
+		in->unread.len += got;
+	} else if (got == 0 || errno != EINTR) {
+		in->failure = got ? errno : 0;
+		in->at_end = true;
+	}
+}
+
+static void decode_more(struct input *in)
+{
+	const struct input *source = &in->decoder->source;
+	size_t got = in->decoder->decode(in, in->storage + in->unread.len, READ_SIZE);
+
+	in->unread.len += got;
+	in->decoded_size += got;
+	if (in->decoded_size > in->decoded_limit)
+		in->failure = EFBIG;
+	in->at_end = !got || in->failure || in->damage;
+	if (in->at_end && !in->failure)
+		in->failure = source->failure;
+	if (in->at_end && !in->damage)
+		in->damage = source->damage;
+}
+
 struct slice input_peek(struct input *in, size_t wanted)
 {
 	while (in->unread.len < wanted && !in->at_end) {
 		make_room(in, wanted);
-
-		ssize_t got = read(in->fd, in->storage + in->unread.len, READ_SIZE);
-
-		if (got > 0) {
-			in->unread.len += got;
-		} else if (got == 0 || errno != EINTR) {
-			in->failure = got ? errno : 0;
-			in->at_end = true;
-		}
+		if (in->decoder)
+			decode_more(in);
+		else
+			read_more(in);
 	}
 	return in->unread;
+}
+
+int input_result(const struct input *in, struct error *err)
+{
+	if (in->decoder && in->failure == EFBIG)
+		return error_set(err, EFBIG,
+				 "decompressed, it is larger than the limit of %" PRIu64
+				 " GiB; decompress it first",
+				 in->decoded_limit >> 30);
+	if (in->decoder && in->failure == EBADMSG)
+		return error_set(err, EBADMSG, "the compressed data is damaged");
+	return in->failure ? error_system(err, in->failure, "cannot read") : 0;
 }

@@ -30,6 +30,18 @@ struct format {
 	int (*read)(struct reader *r, struct error *err);
 };
 
+/* A format that is not lines of text. It may come compressed as a whole, too. */
+struct binary_format {
+	const char *name; /* for people */
+	/* `head` is the first BINARY_HEAD_LEN bytes or more, unless the input is shorter. */
+	bool (*recognizes)(struct slice head);
+	/* Reads from the first byte on. The caller puts `name` before the error's message. */
+	int (*read)(const struct import *import, struct input *input, const char *name,
+		    struct error *err);
+};
+
+#define BINARY_HEAD_LEN 64
+
 extern const struct format gdb_format;
 
 /* A sample without a time gets its snapshot's. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "samples/import/binary_formats.h"
 #include "samples/import/format.h"
 
 #define DETECTION_BYTES (64 * KIB)
@@ -49,26 +50,44 @@ static void reader_deinit(struct reader *r)
 	buf_deinit(&r->first_unreadable);
 }
 
-int import_fd(const struct import *import, int fd, const char *name, struct error *err)
+static int read_text(const struct import *import, struct input *input, const char *name,
+		     struct error *err)
 {
-	CLEANUP(input_deinit) struct input input;
 	CLEANUP(reader_deinit)
 	struct reader r = {
 		.import = import,
-		.lines = { .input = &input },
+		.lines = { .input = input },
 		.builder = { .profile = import->profile },
 		.origin = { .unit = UNIT_SAMPLES },
 	};
-
-	input_init(&input, fd);
-
-	int rc = detect_format(&input)->read(&r, err);
+	int rc = detect_format(input)->read(&r, err);
 
 	reader_flush(&r, 0);
 	warn_of_unreadable(&r, name);
 	if (rc == 0)
 		rc = lines_result(&r.lines, err);
-	if (rc == 0 && !r.sample_count)
-		rc = refuse_stackless(err);
+	return rc == 0 && !r.sample_count ? refuse_stackless(err) : rc;
+}
+
+int import_input(const struct import *import, struct input *input, const char *name,
+		 struct error *err)
+{
+	const struct binary_format *binary = binary_format_of(input);
+
+	if (!binary && input_decompress(input))
+		binary = binary_format_of(input);
+
+	int rc = (binary ? binary->read : read_text)(import, input, name, err);
+
+	if (input->damage)
+		notice_warn(import->notices, "%s: %s", name, input->damage);
 	return rc < 0 ? error_prefix(err, rc, "%s", name) : 0;
+}
+
+int import_fd(const struct import *import, int fd, const char *name, struct error *err)
+{
+	CLEANUP(input_deinit) struct input input;
+
+	input_init(&input, fd);
+	return import_input(import, &input, name, err);
 }

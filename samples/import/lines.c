@@ -46,7 +46,7 @@ bool lines_next(struct lines *lines, struct slice *line)
 int lines_result(const struct lines *lines, struct error *err)
 {
 	if (lines->input->failure)
-		return error_system(err, lines->input->failure, "cannot read");
+		return input_result(lines->input, err);
 	if (lines->too_long)
 		return error_set(err, EFBIG, "line %" PRIu64 " is longer than the limit of %zu MiB",
 				 lines->number + 1, MAX_LINE_LEN / MIB);
