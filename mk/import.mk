@@ -1,0 +1,1 @@
+FUZZ_FLAGS_import := -max_len=4096
