@@ -1,0 +1,1 @@
+BENCH_NEEDS_sysbench = $(MARIADB_DATA)
