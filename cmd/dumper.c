@@ -26,11 +26,17 @@ const struct dumper_kind *dumper_kind_named(struct slice name)
 	return NULL;
 }
 
-void dumper_deinit(struct dumper *dumper)
+static void close_targets(struct dumper *dumper)
 {
 	VEC_FOR_EACH (target, &dumper->targets)
-		live_destroy(*target);
+		live_destroy(target->live);
 	VEC_FREE(&dumper->targets);
+}
+
+void dumper_deinit(struct dumper *dumper)
+{
+	close_targets(dumper);
+	age_reader_deinit(&dumper->ages);
 	unwinder_destroy(dumper->unwinder);
 	dumper->unwinder = NULL;
 }
@@ -45,13 +51,15 @@ static bool wants_thread(void *dumper, thread_id thread, enum thread_state state
 	return filter_wants_thread(&((struct dumper *)dumper)->pipeline->filter, thread, state);
 }
 
-static int open_targets(struct dumper *dumper, struct error *err)
+static struct live_options live_options_of(struct dumper *dumper)
 {
 	struct pipeline *pipeline = dumper->pipeline;
-	struct unwinder_options unwinder_options = *dumper->unwinder_options;
+	bool in_detail = pipeline_needs_thread_details(pipeline);
 	struct live_options options = {
 		.stop_policy = dumper->kind->stops_every_thread ? STOP_ALWAYS : STOP_WHEN_NEEDED,
-		.thread_details = pipeline_needs_thread_details(pipeline),
+		.thread_details = in_detail,
+		.kernel_frames = dumper->kernel_frames,
+		.ages = in_detail ? &dumper->ages : NULL,
 		.context = dumper,
 		.notices = &stderr_notices,
 	};
@@ -62,31 +70,79 @@ static int open_targets(struct dumper *dumper, struct error *err)
 		options.wants_tid = wants_tid;
 		options.wants_thread = wants_thread;
 	}
-	unwinder_options.symbols.no_lines = dumper->kind->no_lines;
-	dumper->unwinder = unwinder_create(&pipeline->profile, &unwinder_options);
-	VEC_FOR_EACH (pid, &dumper->pids->list) {
-		struct live *target;
-		int rc = live_create(*pid, &pipeline->profile, dumper->unwinder, &options, &target,
-				     err);
+	return options;
+}
 
-		if (rc < 0)
-			return rc;
-		VEC_PUSH(&dumper->targets, target);
+/* Takes the process out of `targets`, or opens it. */
+static int claim_target(struct dumper *dumper, pid_t pid, struct live **out, struct error *err)
+{
+	struct live_options options = live_options_of(dumper);
+
+	VEC_FOR_EACH (target, &dumper->targets) {
+		if (target->live && target->pid == pid) {
+			*out = target->live;
+			target->live = NULL;
+			return 0;
+		}
 	}
+	return live_create(pid, &dumper->pipeline->profile, dumper->unwinder, &options, out, err);
+}
+
+/* Among several processes an exit is routine, and any other failure is worth one warning. */
+static void note_lost_process(struct dumper *dumper, int rc, const struct error *err)
+{
+	if (rc == -ESRCH || dumper->warned_of_process)
+		return;
+	dumper->warned_of_process = true;
+	say("%s; it is left out, as is any other process that cannot be read", err->message);
+}
+
+/* Leaves in `targets` the processes that were read. */
+static int capture_targets(struct dumper *dumper, struct stop_cost *cost, struct error *err)
+{
+	__typeof__(dumper->targets) captured = { 0 };
+	int first_failure = error_set(err, ESRCH, "the processes have exited");
+
+	VEC_FOR_EACH (pid, &dumper->pids->list) {
+		struct live *live = NULL;
+		struct error failure;
+		int rc = claim_target(dumper, *pid, &live, &failure);
+
+		if (rc == 0)
+			rc = live_capture(live, cost, &failure);
+		if (rc == 0) {
+			VEC_PUSH(&captured, { *pid, live });
+			continue;
+		}
+		live_destroy(live);
+		if (first_failure == -ESRCH) {
+			first_failure = rc;
+			*err = failure;
+		}
+	}
+	close_targets(dumper);
+	dumper->targets = captured;
+	if (!captured.len)
+		return first_failure;
+	note_lost_process(dumper, first_failure, err);
 	return 0;
 }
 
 static int take_native(struct dumper *dumper, int64_t time_ns, struct snapshot_cost *cost,
 		       struct error *err)
 {
-	int rc = dumper->unwinder ? 0 : open_targets(dumper, err);
-	int64_t start = monotonic_ns();
+	struct unwinder_options options = *dumper->unwinder_options;
 
-	for (size_t i = 0; rc == 0 && i < dumper->targets.len; i++)
-		rc = live_capture(dumper->targets.items[i], &cost->stops, err);
+	options.symbols.no_lines = dumper->kind->no_lines;
+	if (!dumper->unwinder)
+		dumper->unwinder = unwinder_create(&dumper->pipeline->profile, &options);
+
+	int64_t start = monotonic_ns();
+	int rc = capture_targets(dumper, &cost->stops, err);
+
 	cost->reading_ns += monotonic_ns() - start;
-	for (size_t i = 0; rc == 0 && i < dumper->targets.len; i++)
-		live_emit(dumper->targets.items[i], time_ns, &dumper->pipeline->sink);
+	VEC_FOR_EACH (target, &dumper->targets)
+		live_emit(target->live, time_ns, &dumper->pipeline->sink);
 	return rc;
 }
 
@@ -121,13 +177,32 @@ static int run_gdb(struct dumper *dumper, pid_t pid, struct snapshot_cost *cost,
 	return rc;
 }
 
+static int take_with_gdb(struct dumper *dumper, struct snapshot_cost *cost, struct error *err)
+{
+	int first_failure = error_set(err, ESRCH, "the processes have exited");
+	bool any_read = false;
+
+	VEC_FOR_EACH (pid, &dumper->pids->list) {
+		struct error failure;
+		int rc = run_gdb(dumper, *pid, cost, &failure);
+
+		any_read |= rc == 0;
+		if (rc < 0 && first_failure == -ESRCH) {
+			first_failure = rc;
+			*err = failure;
+		}
+	}
+	if (any_read)
+		note_lost_process(dumper, first_failure, err);
+	return any_read ? 0 : first_failure;
+}
+
 int dumper_take(struct dumper *dumper, struct snapshot_cost *cost, struct error *err)
 {
 	int64_t time_ns = wall_clock_ns();
-	int rc = dumper->kind->runs_gdb ? 0 : take_native(dumper, time_ns, cost, err);
+	int rc = dumper->kind->runs_gdb ? take_with_gdb(dumper, cost, err)
+					: take_native(dumper, time_ns, cost, err);
 
-	for (size_t i = 0; dumper->kind->runs_gdb && rc == 0 && i < dumper->pids->list.len; i++)
-		rc = run_gdb(dumper, dumper->pids->list.items[i], cost, err);
 	if (rc == 0)
 		sink_end_snapshot(&dumper->pipeline->sink, time_ns);
 	return rc;

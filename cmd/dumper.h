@@ -22,18 +22,29 @@ struct snapshot_cost {
 	struct stop_cost stops;
 };
 
-/* Set the fields up to `pipeline`, which are borrowed, and zero the rest. */
+struct open_target {
+	pid_t pid; /* as it was asked for: it may be a thread's id */
+	struct live *live;
+};
+
+/* Set the fields up to `kernel_frames`, which are borrowed, and zero the rest. */
 struct dumper {
 	const struct dumper_kind *kind;
 	const struct pids *pids;
 	const struct unwinder_options *unwinder_options;
 	bool no_stop;
 	struct pipeline *pipeline;
+	bool kernel_frames;
 
+	struct age_reader ages;
+	bool warned_of_process;
 	struct unwinder *unwinder;
-	VEC(struct live *) targets;
+	VEC(struct open_target) targets;
 };
 
 void dumper_deinit(struct dumper *dumper);
-/* Adds one snapshot to the pipeline, or nothing if it fails. -ESRCH if the target is gone. */
+/*
+ * Adds one snapshot to the pipeline, or nothing if it fails. -ESRCH if the target is gone. Of
+ * several processes, one that can be read is enough. `pids` may change between calls.
+ */
 int dumper_take(struct dumper *dumper, struct snapshot_cost *cost, struct error *err);

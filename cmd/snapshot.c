@@ -1,11 +1,13 @@
 #include "cmd/snapshot.h"
 
 #include <inttypes.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
+#include "unwind/capture/kernel_stack.h"
 
 static void add_dumper_names(struct buf *text)
 {
@@ -52,6 +54,8 @@ static const struct option_spec specs[] = {
 	{ "readnever", 0, NULL, set_readnever, FIELD(dumpers), "the same as -d readnever" },
 	{ "no-stop", 0, NULL, set_flag, FIELD(no_stop),
 	  "never stop a thread, whatever is lost by it" },
+	{ "kernel", 0, NULL, set_flag, FIELD(kernel_frames),
+	  "put the kernel's frames on top of sleeping threads" },
 	{ 0 },
 };
 
@@ -66,6 +70,8 @@ struct snapshot_settings default_snapshot_settings(void)
 
 struct series {
 	const struct snapshot_settings *settings;
+	const struct target_settings *target;
+	struct pids pids;
 	struct dumper dumper;
 	size_t dumper_index;
 	uint32_t taken;
@@ -121,6 +127,8 @@ static bool take_series(struct series *series)
 					series->taken, settings->iterations);
 		if (!interrupt_sleep(settings->interval_ns))
 			break;
+		if (series->target->all)
+			target_find(series->target, &series->pids);
 	}
 	if (rc == -ESRCH && series->taken) {
 		say("%s after %u of %u snapshots", err.message, series->taken,
@@ -165,16 +173,36 @@ static void set_live_origin(struct pipeline *pipeline)
 	pipeline->report_options.live_time_ns = wall_clock_ns();
 }
 
+/* In an emergency, stacks without the kernel's part are better than none. */
+static void warn_if_no_kernel_frames(const struct snapshot_settings *settings)
+{
+	struct error err;
+
+	if (settings->dumpers.kinds[0]->stops_every_thread)
+		say("no kernel frames: -d %s wakes every thread", settings->dumpers.kinds[0]->name);
+	else if (kernel_stack_check(&err) < 0)
+		say("no kernel frames: %s", err.message);
+}
+
+/* Each process takes three. */
+static void allow_many_open_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 int snapshot_run(const struct snapshot_settings *settings, const struct target_settings *target,
 		 const struct unwinder_options *unwinder_options,
 		 const struct pipeline_settings *pipeline_settings)
 {
 	struct pipeline pipeline;
-	struct pids pids = { 0 };
 	struct series series = {
 		.settings = settings,
-		.dumper = { settings->dumpers.kinds[0], &pids, unwinder_options, settings->no_stop,
-			    &pipeline },
+		.target = target,
+		.dumper = { settings->dumpers.kinds[0], &series.pids, unwinder_options,
+			    settings->no_stop, &pipeline, settings->kernel_frames },
 	};
 	struct error err;
 
@@ -184,11 +212,15 @@ int snapshot_run(const struct snapshot_settings *settings, const struct target_s
 		return fail(&err);
 	set_live_origin(&pipeline);
 	interrupt_catch();
+	if (settings->kernel_frames)
+		warn_if_no_kernel_frames(settings);
+	if (target->all)
+		allow_many_open_files();
 
-	bool failed = target_resolve(target, &pids) != EXIT_DONE || take_series(&series);
+	bool failed = target_resolve(target, &series.pids) != EXIT_DONE || take_series(&series);
 
 	dumper_deinit(&series.dumper);
-	VEC_FREE(&pids.list);
+	VEC_FREE(&series.pids.list);
 
 	int status = pipeline_finish(&pipeline, failed);
 

@@ -16,6 +16,7 @@ struct snapshot_settings {
 	int64_t interval_ns;
 	struct dumper_order dumpers;
 	bool no_stop;
+	bool kernel_frames;
 };
 
 extern const struct option_group snapshot_option_group;

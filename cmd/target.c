@@ -1,6 +1,7 @@
 #include "cmd/target.h"
 
 #include "cmd/messages.h"
+#include "unwind/capture/family.h"
 
 #define FIELD(name) offsetof(struct target_settings, name)
 
@@ -8,6 +9,8 @@ static const struct option_spec specs[] = {
 	{ "pid", 'p', "PID", set_positive, FIELD(pid), "the process with this id" },
 	{ "binary", 'b', "NAME", set_text, FIELD(name),
 	  "the process with this name (default: mysqld, then mariadbd)" },
+	{ "all", 0, NULL, set_flag, FIELD(all),
+	  "every process with that name; with -p, the process and its descendants" },
 	{ 0 },
 };
 
@@ -22,7 +25,8 @@ static int refuse_several(const char *name, const struct pids *pids)
 {
 	CLEANUP(buf_deinit) struct buf command = { 0 };
 
-	say("%zu processes are named %s; choose one with -p PID:", pids->list.len, name);
+	say("%zu processes are named %s; choose one with -p PID, or all with --all:",
+	    pids->list.len, name);
 	VEC_FOR_EACH (pid, &pids->list) {
 		buf_clear(&command);
 		describe_process(*pid, &command);
@@ -31,21 +35,32 @@ static int refuse_several(const char *name, const struct pids *pids)
 	return EXIT_FAILED;
 }
 
-int target_resolve(const struct target_settings *settings, struct pids *pids)
+const char *target_find(const struct target_settings *settings, struct pids *pids)
 {
 	const char *name = settings->name ? settings->name : "mysqld";
 
 	/* With both, the pid wins, as in pt-pmp. */
 	if (settings->pid) {
-		VEC_PUSH(&pids->list, (pid_t)settings->pid);
-		return EXIT_DONE;
+		pids->list.len = 0;
+		if (settings->all)
+			find_family((pid_t)settings->pid, pids);
+		else
+			VEC_PUSH(&pids->list, (pid_t)settings->pid);
+		return NULL;
 	}
 	find_processes(name, pids);
 	if (!settings->name && !pids->list.len) {
 		name = "mariadbd";
 		find_processes(name, pids);
 	}
-	if (pids->list.len > 1)
+	return name;
+}
+
+int target_resolve(const struct target_settings *settings, struct pids *pids)
+{
+	const char *name = target_find(settings, pids);
+
+	if (pids->list.len > 1 && !settings->all)
 		return refuse_several(name, pids);
 	if (pids->list.len)
 		return EXIT_DONE;

@@ -7,10 +7,13 @@
 struct target_settings {
 	uint32_t pid;
 	const char *name;
+	bool all;
 };
 
 extern const struct option_group target_option_group;
 
 bool target_is_given(const struct target_settings *settings);
+/* Fills `pids` with the processes that match now, and says nothing. Returns the name looked for. */
+const char *target_find(const struct target_settings *settings, struct pids *pids);
 /* Fills `pids`, or says why not. Returns the exit status so far. */
 int target_resolve(const struct target_settings *settings, struct pids *pids);

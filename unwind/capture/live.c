@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "unwind/capture/access.h"
+#include "unwind/capture/kernel_stack.h"
 #include "unwind/capture/syscalls.h"
 
 #define MAX_EXECS 3
@@ -11,6 +12,7 @@ struct captured {
 	struct sample sample; /* its stack is set only if the thread could not be read */
 	bool has_raw_stack;
 	raw_stack_id raw_stack;
+	stack_id kernel_stack_plus_one;
 };
 
 struct live {
@@ -150,6 +152,24 @@ static enum stop_policy stop_policy_for(const struct live *live, const struct sa
 	return policy;
 }
 
+/* What only a sleeper has. It counts if the thread has not run since `watch` was started. */
+static void add_sleep_details(struct live *live, struct run_watch *watch, struct captured *captured)
+{
+	struct sample *sample = &captured->sample;
+	stack_id kernel;
+
+	if (live->options.ages && sample->cpu_plus_one)
+		sample->asleep_ns = age_read(live->options.ages, watch->tasks_fd, watch->tid,
+					     (int)sample->cpu_plus_one - 1);
+	if (live->options.kernel_frames &&
+	    kernel_stack_read(live->profile, watch->tasks_fd, watch->tid, &kernel) == 0)
+		captured->kernel_stack_plus_one = kernel + 1;
+	if (!run_watch_unmoved(watch)) {
+		sample->asleep_ns = 0;
+		captured->kernel_stack_plus_one = 0;
+	}
+}
+
 static void capture_thread(struct live *live, pid_t tid)
 {
 	const struct live_options *options = &live->options;
@@ -159,6 +179,11 @@ static void capture_thread(struct live *live, pid_t tid)
 
 	if (options->wants_tid && !options->wants_tid(options->context, tid))
 		return;
+
+	CLEANUP(run_watch_stop) struct run_watch watch = { .schedstat_fd = -1 };
+	bool is_watched = (options->ages || options->kernel_frames) &&
+			  run_watch_start(&watch, live->process.tasks_fd, tid) == 0;
+
 	describe_thread(live, tid, options->thread_details || options->stop_policy == STOP_ALWAYS,
 			sample);
 	if (!is_wanted(live, sample->thread, sample->state))
@@ -181,6 +206,8 @@ static void capture_thread(struct live *live, pid_t tid)
 		if (!reading.was_running)
 			sample->syscall = add_syscall_name(live->profile, reading.syscall.number);
 	}
+	if (is_watched && !reading.was_running)
+		add_sleep_details(live, &watch, &captured);
 	if (options->inspect)
 		options->inspect(options->context, &live->process, tid, &reading, sample);
 	VEC_PUSH(&live->captured, captured);
@@ -246,6 +273,10 @@ void live_emit(struct live *live, int64_t time_ns, struct sink *sink)
 		if (captured->has_raw_stack)
 			captured->sample.stack =
 				unwinder_named_stack(live->process.unwinder, captured->raw_stack);
+		if (captured->kernel_stack_plus_one)
+			captured->sample.stack = kernel_stack_join(
+				live->profile, captured->kernel_stack_plus_one - 1,
+				captured->sample.stack);
 		captured->sample.time_ns = time_ns;
 		sink_add(sink, &captured->sample);
 	}

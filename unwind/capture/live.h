@@ -1,11 +1,14 @@
 /* Snapshots of a live process: every thread's stack, with its name, state and system call. */
 #pragma once
 
+#include "unwind/capture/age.h"
 #include "unwind/capture/thread_reader.h"
 
 struct live_options {
 	enum stop_policy stop_policy;
 	bool thread_details; /* names, and the states of sleepers, at one more file a thread */
+	bool kernel_frames;
+	struct age_reader *ages; /* borrowed; NULL if ages are not wanted. Needs thread_details. */
 	/* Threads that these refuse are not read. Either may be NULL. */
 	bool (*wants_tid)(void *context, pid_t tid);
 	bool (*wants_thread)(void *context, thread_id thread, enum thread_state state);
