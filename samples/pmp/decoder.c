@@ -1,0 +1,302 @@
+#include "samples/pmp/decoder.h"
+
+#include <inttypes.h>
+
+#include "base/cursor.h"
+
+/* A record's payload. Reading it wrongly sets cursor.failed. */
+struct record {
+	struct run_decoder *decoder;
+	struct cursor cursor;
+};
+
+void run_decoder_deinit(struct run_decoder *d)
+{
+	for (size_t i = 0; i < ARRAY_LEN(d->ids); i++)
+		VEC_FREE(&d->ids[i]);
+	VEC_FREE(&d->last_by_thread);
+	VEC_FREE(&d->frames);
+	VEC_FREE(&d->fields);
+}
+
+/* A field that the writer did not know yet is 0. */
+static uint64_t take(struct record *r)
+{
+	return cursor_left(&r->cursor) ? cursor_varint(&r->cursor) : 0;
+}
+
+static uint64_t at_most(struct record *r, uint64_t value, uint64_t limit)
+{
+	r->cursor.failed |= value > limit;
+	return value > limit ? 0 : value;
+}
+
+/* For an enum that a later writer may have extended. */
+static unsigned known_or(uint64_t value, unsigned last_known, unsigned fallback)
+{
+	return value <= last_known ? value : fallback;
+}
+
+static uint32_t id_of(struct record *r, enum record_type type, uint64_t number)
+{
+	number = at_most(r, number, r->decoder->ids[type].len);
+	return number ? r->decoder->ids[type].items[number - 1] : 0;
+}
+
+static uint32_t take_id(struct record *r, enum record_type type)
+{
+	return id_of(r, type, take(r));
+}
+
+/* Frames and stacks have no number 0. */
+static uint32_t required_id(struct record *r, enum record_type type, uint64_t number)
+{
+	r->cursor.failed |= !number;
+	return id_of(r, type, number);
+}
+
+static int64_t take_time(struct record *r)
+{
+	r->decoder->last_time += unzigzag(take(r));
+	return (int64_t)r->decoder->last_time;
+}
+
+static int64_t as_duration(uint64_t value)
+{
+	return MAX((int64_t)value, 0);
+}
+
+static uint32_t read_string(struct record *r)
+{
+	return profile_add_string(r->decoder->profile, cursor_slice(&r->cursor, r->cursor.len));
+}
+
+static uint32_t read_module(struct record *r)
+{
+	struct module module = { 0 };
+
+	module.path = take_id(r, RECORD_STRING);
+	module.build_id = take_id(r, RECORD_STRING);
+	module.flags = take(r);
+	module.start = take(r);
+	module.end = take(r);
+	module.file_off = take(r);
+	module.bias = take(r);
+	return profile_add_module(r->decoder->profile, &module);
+}
+
+static uint32_t read_frame(struct record *r)
+{
+	struct frame frame = { 0 };
+
+	frame.name = take_id(r, RECORD_STRING);
+	frame.signature = take_id(r, RECORD_STRING);
+	frame.file = take_id(r, RECORD_STRING);
+	frame.line = take(r);
+	frame.column = take(r);
+	frame.module = take_id(r, RECORD_MODULE);
+	frame.flags = take(r);
+	frame.addr = take(r);
+	frame.function_start = take(r);
+	return profile_add_frame(r->decoder->profile, &frame);
+}
+
+static uint32_t read_stack(struct record *r)
+{
+	struct run_decoder *d = r->decoder;
+	struct stack stack = { 0 };
+
+	stack.end = known_or(take(r), STACK_BAD_ADDRESS, STACK_TRUNCATED);
+	stack.reason = take_id(r, RECORD_STRING);
+	stack.depth = at_most(r, take(r), MIN(r->cursor.len, MAX_STACK_DEPTH));
+	VEC_RESERVE(&d->frames, stack.depth);
+	for (uint32_t i = 0; i < stack.depth; i++)
+		d->frames.items[i] = required_id(r, RECORD_FRAME, take(r));
+	stack.frames = d->frames.items;
+	return r->cursor.failed ? 0 : profile_add_stack(d->profile, &stack);
+}
+
+static uint32_t read_thread(struct record *r)
+{
+	struct thread thread = { 0 };
+
+	thread.pid = (int32_t)take(r);
+	thread.tid = (int32_t)take(r);
+	thread.name = take_id(r, RECORD_STRING);
+	thread.process_name = take_id(r, RECORD_STRING);
+	return profile_add_thread(r->decoder->profile, &thread);
+}
+
+static void read_definition(struct record *r, enum record_type type)
+{
+	static uint32_t (*const readers[])(struct record *) = {
+		[RECORD_STRING] = read_string, [RECORD_MODULE] = read_module,
+		[RECORD_FRAME] = read_frame,   [RECORD_STACK] = read_stack,
+		[RECORD_THREAD] = read_thread,
+	};
+	struct run_decoder *d = r->decoder;
+
+	VEC_PUSH(&d->ids[type], readers[type](r));
+	at_most(r, d->ids[type].len,
+		type == RECORD_THREAD ? MAX_THREAD_DEFINITIONS : MAX_DEFINITIONS);
+}
+
+static void read_origin(struct record *r)
+{
+	struct origin *origin = &r->decoder->origin;
+
+	origin->host = take_id(r, RECORD_STRING);
+	origin->command = take_id(r, RECORD_STRING);
+	origin->unit = at_most(r, take(r), UNIT_MICROSECONDS);
+	origin->time_base = known_or(take(r), TIME_BOOT, TIME_NONE);
+	origin->period_ns = as_duration(take(r));
+}
+
+static void read_sample(struct record *r)
+{
+	struct run_decoder *d = r->decoder;
+	uint64_t thread = at_most(r, take(r), d->ids[RECORD_THREAD].len);
+	uint64_t *values = VEC_SLOT(&d->last_by_thread, thread)->values;
+	int64_t time_ns = take_time(r);
+	uint64_t mask = take(r);
+
+	for (unsigned i = 0; i < COLUMN_COUNT; i++)
+		if (mask >> i & 1)
+			values[i] = take(r);
+
+	struct sample sample = {
+		.time_ns = time_ns,
+		.weight = values[COLUMN_WEIGHT],
+		.stack = required_id(r, RECORD_STACK, values[COLUMN_STACK]),
+		.thread = id_of(r, RECORD_THREAD, thread),
+		.state = known_or(values[COLUMN_STATE], STATE_RUNNABLE, STATE_UNKNOWN),
+		.method = known_or(values[COLUMN_METHOD], CAPTURE_BPF, CAPTURE_IMPORTED),
+		.syscall = id_of(r, RECORD_STRING, values[COLUMN_SYSCALL]),
+		.cpu_plus_one = values[COLUMN_CPU],
+		.flags = values[COLUMN_FLAGS],
+		.query = id_of(r, RECORD_STRING, values[COLUMN_QUERY]),
+		.duration_ns = as_duration(values[COLUMN_DURATION]),
+		.asleep_ns = as_duration(values[COLUMN_ASLEEP]),
+		.connection_id = values[COLUMN_CONNECTION],
+	};
+
+	if (r->cursor.failed)
+		return;
+	d->item_count++;
+	sink_add(d->sink, &sample);
+}
+
+static void read_snapshot_end(struct record *r)
+{
+	int64_t time_ns = take_time(r);
+
+	if (!r->cursor.failed)
+		sink_end_snapshot(r->decoder->sink, time_ns);
+}
+
+static void take_place(struct record *r, struct event_place *place)
+{
+	place->thread = take_id(r, RECORD_THREAD);
+	place->cpu_plus_one = take(r);
+
+	uint64_t stack = take(r);
+
+	place->stack_plus_one = stack ? id_of(r, RECORD_STACK, stack) + 1 : 0;
+}
+
+static void take_fields(struct record *r, struct event *event)
+{
+	struct run_decoder *d = r->decoder;
+
+	d->fields.len = 0;
+	for (uint64_t left = at_most(r, take(r), r->cursor.len / 3); left > 0; left--) {
+		string_id name = take_id(r, RECORD_STRING);
+		uint64_t type = take(r), value = take(r);
+
+		if (type == FIELD_TEXT)
+			VEC_PUSH(&d->fields, { name, FIELD_TEXT, id_of(r, RECORD_STRING, value) });
+		else if (type < FIELD_TEXT)
+			VEC_PUSH(&d->fields, { name, type, (int64_t)unzigzag(value) });
+	}
+	event->fields = d->fields.items;
+	event->field_count = d->fields.len;
+}
+
+static void read_event(struct record *r)
+{
+	struct event event = { .kind = known_or(take(r), EVENT_LOCK_HOLD, 0) };
+
+	event.flags = take(r);
+	event.name = take_id(r, RECORD_STRING);
+	event.category = take_id(r, RECORD_STRING);
+	event.at.time_ns = take_time(r);
+	take_place(r, &event.at);
+
+	bool peer_has_time = take(r);
+	uint64_t peer_time = (uint64_t)event.at.time_ns + unzigzag(take(r));
+
+	event.peer.time_ns = peer_has_time ? (int64_t)peer_time : 0;
+	take_place(r, &event.peer);
+	event.duration_ns = as_duration(take(r));
+	event.count = take(r);
+	event.id = take(r);
+	event.value = (int64_t)unzigzag(take(r));
+	take_fields(r, &event);
+	if (r->cursor.failed || !event.kind)
+		return;
+	r->decoder->item_count++;
+	sink_add_event(r->decoder->sink, &event);
+}
+
+static const char *unit_name(enum weight_unit unit)
+{
+	return unit == UNIT_MICROSECONDS ? "microseconds" : "samples";
+}
+
+static int apply_origin(struct run_decoder *d, struct error *err)
+{
+	enum weight_unit before = d->profile->origin.unit, now = d->origin.unit;
+
+	if (before && now && before != now)
+		return error_set(err, EINVAL, "its weights are %s, which cannot be added to %s",
+				 unit_name(now), unit_name(before));
+	d->profile->origin = d->origin;
+	d->profile->origin.unit = now ? now : before;
+	return 0;
+}
+
+static void read_record(struct record *r, uint64_t type)
+{
+	if (type >= RECORD_STRING && type <= LAST_DEFINITION)
+		read_definition(r, type);
+	else if (type == RECORD_ORIGIN)
+		read_origin(r);
+	else if (type == RECORD_SAMPLE)
+		read_sample(r);
+	else if (type == RECORD_SNAPSHOT_END)
+		read_snapshot_end(r);
+	else if (type == RECORD_EVENT)
+		read_event(r);
+}
+
+int run_decoder_read(struct run_decoder *d, struct slice records, struct error *err)
+{
+	struct cursor all = cursor_over(records.ptr, records.len);
+	/* Another run's chunk may have come in between. */
+	int rc = apply_origin(d, err);
+
+	while (rc == 0 && cursor_left(&all)) {
+		uint64_t type = cursor_varint(&all);
+		struct slice payload = cursor_slice(&all, cursor_varint(&all));
+		struct record record = { d, cursor_over(payload.ptr, payload.len) };
+
+		if (!all.failed)
+			read_record(&record, type);
+		if (all.failed || record.cursor.failed)
+			return error_set(err, EBADMSG, "a record of type %" PRIu64 " is malformed",
+					 type);
+		if (type == RECORD_ORIGIN)
+			rc = apply_origin(d, err);
+	}
+	return rc;
+}
