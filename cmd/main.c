@@ -39,13 +39,11 @@ static int run_default_command(int argc, char **argv)
 	CLEANUP(buf_deinit) struct buf usage = { 0 };
 	struct target_settings target = { 0 };
 	struct snapshot_settings snapshot = default_snapshot_settings();
-	struct unwinder_options unwinder = default_unwinder_options();
+	struct file_settings sources = default_file_settings();
 	const struct option_set sets[] = {
-		{ &target_option_group, &target },
-		{ &snapshot_option_group, &snapshot },
-		PIPELINE_OPTION_SETS(&pipeline),
-		{ &unwind_option_group, &unwinder },
-		{ 0 },
+		{ &target_option_group, &target },     { &snapshot_option_group, &snapshot },
+		PIPELINE_OPTION_SETS(&pipeline),       { &unwind_option_group, &sources.unwinder },
+		{ &core_option_group, &sources.core }, { 0 },
 	};
 	struct error err;
 	int rc = options_parse(argc, argv, add_usage(&usage), sets, &files, &err);
@@ -53,9 +51,9 @@ static int run_default_command(int argc, char **argv)
 	if (rc != 0)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
 	if (!files.words.len)
-		return snapshot_run(&snapshot, &target, &unwinder, &pipeline);
+		return snapshot_run(&snapshot, &target, &sources.unwinder, &pipeline);
 	if (!target_is_given(&target))
-		return files_run(&files, &pipeline);
+		return files_run(&files, &sources, &pipeline);
 	error_set(&err, EINVAL, "give either a process (-p, -b) or files (%s), not both",
 		  files.words.items[0]);
 	return fail_usage(&err);

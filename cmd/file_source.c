@@ -1,0 +1,126 @@
+#include "cmd/file_source.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/spool.h"
+#include "cmd/messages.h"
+#include "cmd/unwind_options.h"
+#include "samples/import/import.h"
+#include "unwind/capture/find.h"
+
+/* A core is as large as its server's memory. */
+#define MAX_CORE_SIZE (UINT64_C(16) << 40)
+
+static int set_existing(void *field, const char *value, mode_t type, struct error *err)
+{
+	struct stat status;
+
+	if (stat(value, &status) < 0)
+		return error_system(err, errno, "cannot read %s", value);
+	if ((status.st_mode & S_IFMT) != type)
+		return error_set(err, EINVAL, "%s is not a %s", value,
+				 type == S_IFDIR ? "folder" : "file");
+	return set_text(field, value, err);
+}
+
+static int set_file(void *field, const char *value, struct error *err)
+{
+	return set_existing(field, value, S_IFREG, err);
+}
+
+static int set_folder(void *field, const char *value, struct error *err)
+{
+	return set_existing(field, value, S_IFDIR, err);
+}
+
+#define FIELD(name) offsetof(struct core_options, name)
+
+static const struct option_spec specs[] = {
+	{ "exe", 0, "FILE", set_file, FIELD(executable), "the program that dumped the core" },
+	{ "sysroot", 0, "DIR", set_folder, FIELD(sysroot),
+	  "a copy of the files of the host that it ran on" },
+	{ 0 },
+};
+
+const struct option_group core_option_group = { "Core files", specs };
+
+struct file_settings default_file_settings(void)
+{
+	return (struct file_settings){ default_unwinder_options(), { .notices = &stderr_notices } };
+}
+
+static int explain_unopened(const char *path, int code, struct error *err)
+{
+	struct pids named = { 0 };
+
+	if (code != ENOENT || !*path)
+		return error_system(err, code, "cannot read %s", path);
+	if (!path[strspn(path, "0123456789")])
+		return error_set(err, code, "no such file: %s; for a process, use -p %s", path,
+				 path);
+	if (!strchr(path, '/'))
+		find_processes(path, &named);
+
+	bool is_process = named.list.len > 0;
+
+	VEC_FREE(&named.list);
+	if (is_process)
+		return error_set(err, code,
+				 "no such file: %s; for the process of that name, use -b %s", path,
+				 path);
+	return error_set(err, code, "no such file: %s", path);
+}
+
+static int read_core(struct input *input, const struct file_settings *settings,
+		     const struct import *import, struct error *err)
+{
+	CLEANUP(spool_unmap) struct slice bytes = { 0 };
+
+	input->decoded_limit = MAX_CORE_SIZE;
+
+	int rc = spool_map(input, &bytes, err);
+
+	if (rc < 0)
+		return rc;
+
+	struct unwinder *unwinder = unwinder_create(import->profile, &settings->unwinder);
+	struct core core;
+
+	rc = core_open(&core, bytes, &settings->core, import->profile, unwinder, err);
+	if (rc == 0)
+		(settings->emit_core ? settings->emit_core : core_emit)(&core, import->sink);
+	core_close(&core);
+	unwinder_destroy(unwinder);
+	return rc;
+}
+
+static int read_open_file(int fd, const char *name, const struct file_settings *settings,
+			  const struct import *import, struct error *err)
+{
+	CLEANUP(input_deinit) struct input input;
+
+	input_init(&input, fd);
+	input_decompress(&input);
+	if (!is_core_file(input_peek(&input, CORE_SIGNATURE_LEN)))
+		return import_input(import, &input, name, err);
+
+	int rc = read_core(&input, settings, import, err);
+
+	return rc < 0 ? error_prefix(err, rc, "%s", name) : 0;
+}
+
+int file_source_read(const char *path, const struct file_settings *settings,
+		     struct profile *profile, struct sink *sink, struct error *err)
+{
+	struct import import = { profile, sink, &stderr_notices };
+
+	if (strcmp(path, "-") == 0)
+		return read_open_file(STDIN_FILENO, "standard input", settings, &import, err);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd < 0 ? explain_unopened(path, errno, err)
+		      : read_open_file(fd, path, settings, &import, err);
+}

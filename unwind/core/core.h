@@ -1,0 +1,20 @@
+/* A core file as a source of samples, through the same walker and symbols as a live process. */
+#pragma once
+
+#include "samples/sample.h"
+#include "unwind/core/core_binaries.h"
+
+struct core {
+	struct core_file file;
+	struct core_binaries binaries;
+	struct space space;
+	string_id executable;
+};
+
+/* Borrows everything, and must not be moved. Call core_close() whatever it returns. */
+int core_open(struct core *core, struct slice bytes, const struct core_options *options,
+	      struct profile *profile, struct unwinder *unwinder, struct error *err);
+void core_close(struct core *core);
+
+/* Adds a sample for each of file.threads, in that order, as one snapshot. */
+void core_emit(struct core *core, struct sink *sink);
