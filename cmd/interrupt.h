@@ -1,4 +1,4 @@
-/* Ctrl-C, SIGTERM and SIGHUP ask a command to finish with what it has. A second one ends it. */
+/* Ctrl-C, SIGTERM and SIGHUP ask a command to finish with what it has. A later one ends it. */
 #pragma once
 
 #include "base/compiler.h"

@@ -213,6 +213,7 @@ int gdb_capture(pid_t pid, const struct gdb_options *options, const struct impor
 		.stderr_fd = stderr_fd,
 		.target = pid,
 		.time_limit_ns = options->time_limit_ns,
+		.is_cancelled = options->is_cancelled,
 	};
 	int64_t time_ns = wall_clock_ns();
 	int rc = run_to_success(&run, options->readnever, err);

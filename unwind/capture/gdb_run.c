@@ -2,15 +2,16 @@
 #include "unwind/capture/gdb_run.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/buf.h"
+#include "base/alloc.h"
 #include "base/clock.h"
+#include "unwind/capture/task.h"
 
 /* gdb detaches on SIGTERM, but does not look for it while it reads debug information. */
 #define GRACE_NS (250 * NS_PER_MS)
@@ -19,6 +20,7 @@
 /* In memory that the three processes share. */
 struct report {
 	struct gdb_outcome outcome;
+	pid_t gdb;
 	bool finished;
 };
 
@@ -46,6 +48,7 @@ static _Noreturn void become_gdb(const struct gdb_run *run, pid_t supervisor, st
 {
 	sigset_t none;
 
+	report->gdb = getpid();
 	die_with_parent(supervisor, SIGKILL);
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
@@ -127,38 +130,75 @@ static _Noreturn void supervise(const struct gdb_run *run, pid_t caller, bool ta
 	_exit(0);
 }
 
-static bool is_job_stopped(pid_t pid)
+/* As ps shows it, or X if there is no such process. */
+static char state_of(pid_t pid)
 {
-	CLEANUP(buf_deinit) struct buf status = { 0 };
-	char path[64];
+	AUTO_CLOSE int proc_fd = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct task_stat stat = { .state = 'X' };
 
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	return buf_read_file(&status, AT_FDCWD, path, MIB) == 0 &&
-	       strstr(buf_text(&status), "\nState:\tT");
+	task_read_stat(proc_fd, pid, &stat);
+	return stat.state;
 }
 
-static int run_supervisor(const struct gdb_run *run, struct report *report, struct error *err)
+static bool is_cancelled(const struct gdb_run *run)
 {
-	bool target_was_stopped = is_job_stopped(run->target);
+	return run->is_cancelled && run->is_cancelled();
+}
+
+/* Waits until no process holds the pipe's other end. Signals arrive only inside ppoll(). */
+static void await_supervisor(const struct gdb_run *run, pid_t supervisor, int lifeline,
+			     const sigset_t *usual)
+{
+	struct pollfd hangup = { .fd = lifeline };
+
+	while (ppoll(&hangup, 1, NULL, usual) < 0 && errno == EINTR)
+		if (is_cancelled(run))
+			kill(supervisor, SIGTERM);
+}
+
+/* The kernel kills gdb with its supervisor. Until it is gone, it could send another SIGSTOP. */
+static void stand_in_for_supervisor(const struct gdb_run *run, pid_t gdb)
+{
+	int64_t deadline_ns = monotonic_ns() + NS_PER_S;
+
+	while (!strchr("ZX", state_of(gdb)) && monotonic_ns() < deadline_ns)
+		usleep(1000);
+	kill(run->target, SIGCONT);
+}
+
+/* All signals are blocked. */
+static int run_supervisor(const struct gdb_run *run, const sigset_t *usual, struct report *report,
+			  struct error *err)
+{
+	bool target_was_stopped = state_of(run->target) == 'T';
 	pid_t self = getpid();
-	sigset_t all, before;
+	int lifeline[2], status = 0;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+	if (is_cancelled(run))
+		return error_set(err, EINTR, "interrupted before gdb was started");
+	if (pipe2(lifeline, O_CLOEXEC) < 0)
+		return error_system(err, errno, "cannot start gdb");
 
+	AUTO_CLOSE int near_end = lifeline[0];
 	pid_t supervisor = fork();
 	int failure = errno;
 
 	if (supervisor == 0)
 		supervise(run, self, target_was_stopped, report);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	close(lifeline[1]);
 	if (supervisor < 0)
 		return error_system(err, failure, "cannot start gdb");
-	while (waitpid(supervisor, NULL, 0) < 0 && errno == EINTR)
-		;
-	if (!report->finished && !report->outcome.start_failure)
-		return error_set(err, EINTR, "gdb was ended by a signal from another process");
-	return 0;
+	await_supervisor(run, supervisor, near_end, usual);
+	waitpid(supervisor, &status, 0);
+	if (WIFSIGNALED(status) && report->gdb && !target_was_stopped)
+		stand_in_for_supervisor(run, report->gdb);
+	if (report->finished || report->outcome.start_failure)
+		return 0;
+	if (is_cancelled(run))
+		return error_set(err, EINTR,
+				 "interrupted; gdb was ended, which released process %d",
+				 run->target);
+	return error_set(err, EIO, "gdb was ended by a signal from another process");
 }
 
 int gdb_run(const struct gdb_run *run, struct gdb_outcome *outcome, struct error *err)
@@ -169,8 +209,14 @@ int gdb_run(const struct gdb_run *run, struct gdb_outcome *outcome, struct error
 	if (report == MAP_FAILED)
 		return error_system(err, errno, "cannot start gdb");
 
-	int rc = run_supervisor(run, report, err);
+	sigset_t all, usual;
 
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &usual);
+
+	int rc = run_supervisor(run, &usual, report, err);
+
+	pthread_sigmask(SIG_SETMASK, &usual, NULL);
 	*outcome = report->outcome;
 	munmap(report, sizeof(*report));
 	return rc;

@@ -15,6 +15,8 @@ struct gdb_run {
 	int stdout_fd, stderr_fd; /* files, so that it never waits for a reader */
 	pid_t target;
 	int64_t time_limit_ns; /* 0 is none */
+	/* Asked before the start, and after each signal that we catch. May be NULL. */
+	bool (*is_cancelled)(void);
 };
 
 struct gdb_outcome {
@@ -23,5 +25,5 @@ struct gdb_outcome {
 	int status; /* as from waitpid() */
 };
 
-/* Returns when the debugger has ended. Fails only if it could not be supervised. */
+/* Returns when the debugger has ended. Fails if it could not be supervised, or with -EINTR. */
 int gdb_run(const struct gdb_run *run, struct gdb_outcome *outcome, struct error *err);

@@ -33,7 +33,13 @@ static void become_tracer(void)
 	sigdelset(&all_but_alarm, SIGALRM);
 	signal(SIGALRM, SIG_DFL);
 	sigprocmask(SIG_SETMASK, &all_but_alarm, NULL);
-	/* On a busy host, losing the CPU in the middle of a hold would prolong it a hundredfold. */
+	/* If we are suspended when the parent dies, nobody else would ever end the hold. */
+	prctl(PR_SET_PDEATHSIG, SIGCONT);
+}
+
+/* On a busy host, losing the CPU in the middle of a hold would prolong it a hundredfold. */
+static void raise_priority(void)
+{
 	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) < 0)
 		setpriority(PRIO_PROCESS, 0, -20);
 }
@@ -44,9 +50,11 @@ static _Noreturn void serve(const struct tracer *tracer, const struct process *p
 	struct hold_result result = { 0 };
 
 	become_tracer();
-	/* Page faults are taken now, not while a thread waits. */
+	/* Page faults are taken now: not while a thread waits, nor at a priority above the
+	 * target's. */
 	for (size_t at = 0; at < tracer->buffer_size; at += 4 * KIB)
 		tracer->buffer[at] = 0;
+	raise_priority();
 	while (!result.still_traced &&
 	       recv(socket, &request, sizeof(request), 0) == sizeof(request)) {
 		set_time_limit(HOLD_LIMIT_MS);
