@@ -5,6 +5,7 @@
 /* The named frames of one raw frame: a run in unwinder.frames. */
 struct expansion {
 	struct binary *binary;
+	uint64_t elf_addr;
 	uint32_t first, count;
 };
 
@@ -88,9 +89,7 @@ static void queue_frame(struct unwinder *u, struct space *space, const struct ra
 	const struct region *region = space_code_at(space, lookup_addr_of(raw));
 	struct binary *binary = region && !(raw->flags & FRAME_SIGNAL) ? region->binary : NULL;
 
-	if (binary)
-		symbolizer_want(u->symbolizer, binary, lookup_addr_of(raw) - region->bias);
-	VEC_PUSH(&u->expansions, { .binary = binary });
+	VEC_PUSH(&u->expansions, { binary, binary ? lookup_addr_of(raw) - region->bias : 0 });
 }
 
 raw_stack_id unwinder_keep_walk(struct unwinder *u, struct space *space)
@@ -112,7 +111,7 @@ raw_stack_id unwinder_keep_walk(struct unwinder *u, struct space *space)
 
 static void expand(struct unwinder *u, const struct raw_frame *raw, struct expansion *expansion)
 {
-	uint64_t elf_addr = lookup_addr_of(raw) - profile_module(u->profile, raw->module)->bias;
+	uint64_t elf_addr = expansion->elf_addr;
 	struct frame unnamed = { 0 };
 	const struct frame *found = NULL;
 	size_t count = 0;
@@ -137,21 +136,28 @@ static void expand(struct unwinder *u, const struct raw_frame *raw, struct expan
 	}
 }
 
+/* The options' `meanwhile` may walk and keep more stacks, whose frames wait for the next batch. */
 static void name_queued_frames(struct unwinder *u)
 {
-	if (u->expanded_count < u->expansions.len)
+	size_t end = u->expansions.len;
+
+	for (size_t i = u->expanded_count; i < end; i++) {
+		const struct expansion *queued = &u->expansions.items[i];
+
+		if (queued->binary)
+			symbolizer_want(u->symbolizer, queued->binary, queued->elf_addr);
+	}
+	if (u->expanded_count < end)
 		symbolizer_resolve(u->symbolizer);
-	for (; u->expanded_count < u->expansions.len; u->expanded_count++)
+	for (; u->expanded_count < end; u->expanded_count++)
 		expand(u, (const void *)interned(&u->raw_frames, u->expanded_count).ptr,
 		       &u->expansions.items[u->expanded_count]);
 }
 
 stack_id unwinder_named_stack(struct unwinder *u, raw_stack_id raw)
 {
-	stack_id *named_plus_one = &u->named_plus_one.items[raw];
-
-	if (*named_plus_one)
-		return *named_plus_one - 1;
+	if (u->named_plus_one.items[raw])
+		return u->named_plus_one.items[raw] - 1;
 
 	struct slice bytes = interned(&u->raw_stacks, raw);
 	const struct raw_frame *frames = (const void *)bytes.ptr;
@@ -171,6 +177,6 @@ stack_id unwinder_named_stack(struct unwinder *u, raw_stack_id raw)
 	stack.depth = MIN(u->scratch.len, MAX_STACK_DEPTH);
 	if (stack.depth < u->scratch.len)
 		stack.end = STACK_DEPTH_LIMIT;
-	*named_plus_one = profile_add_stack(u->profile, &stack) + 1;
-	return *named_plus_one - 1;
+	u->named_plus_one.items[raw] = profile_add_stack(u->profile, &stack) + 1;
+	return u->named_plus_one.items[raw] - 1;
 }
