@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/oom.h"
 #include "cmd/command.h"
 #include "cmd/files.h"
 #include "cmd/messages.h"
@@ -75,6 +76,7 @@ static void settle_in(void)
 int main(int argc, char **argv)
 {
 	settle_in();
+	oom_volunteer();
 	for (const struct command *const *command = commands; argc > 1 && *command; command++)
 		if (strcmp(argv[1], (*command)->name) == 0)
 			return (*command)->run(argc - 1, argv + 1);

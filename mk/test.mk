@@ -7,6 +7,7 @@
 # Another mk file may set:
 #   TARGET_FLAGS_NAME   more compiler flags for the target NAME
 #   NEEDS_NAME          files to build before the test NAME runs
+#   UNSANITIZED         (+=) end-to-end tests that test-sanitize leaves out
 
 TESTS ?= %
 TARGET_FLAGS = -O2 -g -pthread -D_GNU_SOURCE -I. $(WARNINGS)
@@ -16,6 +17,7 @@ TARGET_PROGRAMS := $(patsubst tests/targets/%,$(TARGETS)/%, \
 
 UNIT_NAMES := $(filter $(TESTS),$(patsubst tests/unit/%_test.c,%,$(wildcard tests/unit/*_test.c)))
 E2E_NAMES := $(filter $(TESTS),$(patsubst tests/e2e/%.bats,%,$(wildcard tests/e2e/*.bats)))
+E2E_NAMES := $(filter-out $(if $(SANITIZE),$(UNSANITIZED)),$(E2E_NAMES))
 UNIT_PROGRAMS := $(UNIT_NAMES:%=$(BUILD)/tests/unit/%_test)
 E2E_FILES := $(E2E_NAMES:%=tests/e2e/%.bats)
 
