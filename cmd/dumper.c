@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "cmd/interrupt.h"
 #include "cmd/messages.h"
 #include "unwind/capture/gdb.h"
 
@@ -149,26 +150,18 @@ static int take_native(struct dumper *dumper, int64_t time_ns, struct snapshot_c
 static int run_gdb(struct dumper *dumper, pid_t pid, struct snapshot_cost *cost, struct error *err)
 {
 	struct pipeline *pipeline = dumper->pipeline;
-	struct gdb_options options = { dumper->kind->no_lines, GDB_TIME_LIMIT_NS };
+	struct gdb_options options = { dumper->kind->no_lines, GDB_TIME_LIMIT_NS,
+				       interrupt_arrived };
 	struct import import = { &pipeline->profile, &pipeline->sink, &stderr_notices };
 	uint64_t before = pipeline->received.samples;
 	int64_t start = monotonic_ns();
-	sigset_t job_stops, usual;
 
 	if (kill(pid, 0) < 0 && errno == ESRCH)
 		return error_set(err, ESRCH, "no such process: %d", pid);
 
-	/* Were we suspended, gdb would block on its output with the target frozen. */
-	sigemptyset(&job_stops);
-	sigaddset(&job_stops, SIGTSTP);
-	sigaddset(&job_stops, SIGTTIN);
-	sigaddset(&job_stops, SIGTTOU);
-	sigprocmask(SIG_BLOCK, &job_stops, &usual);
-
 	int rc = gdb_capture(pid, &options, &import, err);
 	int64_t elapsed = monotonic_ns() - start;
 
-	sigprocmask(SIG_SETMASK, &usual, NULL);
 	if (rc == 0) {
 		cost->reading_ns += elapsed;
 		cost->stops.stopped += pipeline->received.samples - before;

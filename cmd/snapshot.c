@@ -97,7 +97,8 @@ static int take_with_fallback(struct series *series, struct error *err)
 	for (;;) {
 		int rc = dumper_take(&series->dumper, &series->cost, err);
 
-		if (rc == 0 || rc == -ESRCH || series->dumper_index + 1 == order->count)
+		if (rc == 0 || rc == -ESRCH || interrupt_arrived() ||
+		    series->dumper_index + 1 == order->count)
 			return rc;
 
 		const struct dumper_kind *next = order->kinds[++series->dumper_index];
@@ -107,6 +108,12 @@ static int take_with_fallback(struct series *series, struct error *err)
 		dumper_deinit(&series->dumper);
 		series->dumper.kind = next;
 	}
+}
+
+/* Not if the process is gone, is a kernel thread, or may not be traced. */
+static bool gdb_may_help(int failure)
+{
+	return failure != -ESRCH && failure != -EINVAL && failure != -EPERM;
 }
 
 /* Says what went wrong, and returns whether that makes the run a failure. */
@@ -130,14 +137,14 @@ static bool take_series(struct series *series)
 		if (series->target->all)
 			target_find(series->target, &series->pids);
 	}
-	if (rc == -ESRCH && series->taken) {
+	if ((rc == -ESRCH || rc == -EINTR) && series->taken) {
 		say("%s after %u of %u snapshots", err.message, series->taken,
 		    settings->iterations);
 		return false;
 	}
 	if (rc < 0)
 		fail(&err);
-	if (rc < 0 && rc != -ESRCH && !series->dumper.kind->runs_gdb && !settings->no_stop)
+	if (rc < 0 && gdb_may_help(rc) && !series->dumper.kind->runs_gdb && !settings->no_stop)
 		say("-d gdb or -d readnever may get further, but they freeze the process while gdb runs");
 	return rc < 0;
 }
