@@ -4,6 +4,7 @@ void space_deinit(struct space *space)
 {
 	VEC_FREE(&space->regions);
 	VEC_FREE(&space->code);
+	perf_map_deinit(&space->perf_map);
 }
 
 void space_clear(struct space *space)

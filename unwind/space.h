@@ -4,6 +4,7 @@
 #include "samples/profile.h"
 #include "unwind/arch.h"
 #include "unwind/binary.h"
+#include "unwind/perf_map.h"
 
 struct region {
 	uint64_t start, end, file_off;
@@ -27,7 +28,10 @@ struct space {
 	struct binary *(*open_binary)(struct space *space, const struct region *region);
 	/* Reads the process's memory as it is now. Returns how many bytes it got. */
 	size_t (*read)(struct space *space, uint64_t addr, void *bytes, size_t len);
+	/* May be NULL. A descriptor of the names of generated code, or -1 if there is none yet. */
+	int (*open_perf_map)(struct space *space);
 
+	struct perf_map perf_map;
 	VEC(struct region) regions; /* ascending */
 	VEC(uint32_t) code;	    /* indexes of the few that hold code */
 };

@@ -6,6 +6,7 @@
 
 #include "unwind/capture/access.h"
 #include "unwind/capture/mapped_file.h"
+#include "unwind/capture/perf_map_file.h"
 #include "unwind/capture/task.h"
 
 #define MAX_MAPS_SIZE (1024 * MIB)
@@ -68,6 +69,7 @@ int process_open(struct process *process, pid_t pid, struct profile *profile,
 		.space = { .arch = arch_of_host(),
 			   .profile = profile,
 			   .open_binary = open_binary,
+			   .open_perf_map = perf_map_file_open,
 			   .read = read_space },
 	};
 	return 0;
