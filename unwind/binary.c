@@ -64,6 +64,14 @@ int open_regular_file(int root_fd, const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
+int open_directory_in(int root_fd, const char *path)
+{
+	AUTO_CLOSE int located = locate(root_fd, path);
+	int fd = located < 0 ? -1 : openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
 bool build_id_from_notes(struct slice notes, size_t align, char hex[2 * MAX_BUILD_ID_LEN + 1])
 {
 	struct cursor c = cursor_over(notes.ptr, notes.len);
@@ -151,16 +159,15 @@ static struct binary *binary_create(const char *path, int root_fd, int fd)
 int binary_open_fd(int fd, const char *path, int root_fd, struct binary **out, struct error *err)
 {
 	struct binary *b = binary_create(path, root_fd, fd);
-	struct stat status;
 
-	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
+	if (fstat(fd, &b->status) == 0 && S_ISREG(b->status.st_mode)) {
 		/* libelf updates section headers in place when it inflates a section. */
-		void *bytes = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE,
+		void *bytes = mmap(NULL, b->status.st_size, PROT_READ | PROT_WRITE,
 				   MAP_PRIVATE | MAP_NORESERVE, fd, 0);
 
 		if (bytes != MAP_FAILED) {
 			b->bytes = bytes;
-			b->size = status.st_size;
+			b->size = b->status.st_size;
 		}
 	}
 	return read_headers(b, out, err);

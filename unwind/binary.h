@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gelf.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/slice.h"
@@ -15,10 +16,11 @@ struct fde_entry {
 };
 
 struct binary {
-	uint32_t index; /* dense and unique in a run, so that others can keep tables by it */
-	char *path;	/* as its process sees it, or "[vdso]" */
-	int root_fd;	/* that process's root directory, borrowed; -1 if there is none */
-	int fd;		/* -1 for an image from memory */
+	uint32_t index;	    /* dense and unique in a run, so that others can keep tables by it */
+	char *path;	    /* as its process sees it, or "[vdso]" */
+	int root_fd;	    /* that process's root directory, borrowed; -1 if there is none */
+	int fd;		    /* -1 for an image from memory */
+	struct stat status; /* of `fd`, when it was opened */
 	const uint8_t *bytes;
 	size_t size;
 	Elf *elf;
@@ -51,3 +53,5 @@ bool build_id_from_notes(struct slice notes, size_t align, char hex[2 * MAX_BUIL
  * as usual if that is -1. Never opens a FIFO or device. Returns the descriptor or a negative errno.
  */
 int open_regular_file(int root_fd, const char *path);
+/* The same for a directory. */
+int open_directory_in(int root_fd, const char *path);

@@ -30,7 +30,7 @@ struct shell {
 	char names[DWARF_SECTION_COUNT][MAX_SECTION_NAME_SIZE];
 };
 
-static struct shell *shell_create(uint16_t machine)
+static struct shell *shell_create(void)
 {
 	struct shell *shell = must_alloc(1, sizeof(*shell));
 
@@ -38,7 +38,6 @@ static struct shell *shell_create(uint16_t machine)
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 			     EV_CURRENT },
 		.e_type = ET_DYN,
-		.e_machine = machine,
 		.e_version = EV_CURRENT,
 		.e_shoff = offsetof(struct shell, sections),
 		.e_ehsize = sizeof(Elf64_Ehdr),
@@ -58,9 +57,9 @@ static struct shell *shell_create(uint16_t machine)
 	return shell;
 }
 
-static Dwarf *begin_dwarf(uint16_t machine, const struct slice *sections)
+Dwarf *dwarf_over_sections(const struct slice *sections)
 {
-	Elf *elf = elf_memory((char *)shell_create(machine), sizeof(struct shell));
+	Elf *elf = elf_memory((char *)shell_create(), sizeof(struct shell));
 
 	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
 		Elf_Data *data = elf_getdata(elf_getscn(elf, FIRST_DWARF_INDEX + i), NULL);
@@ -73,7 +72,7 @@ static Dwarf *begin_dwarf(uint16_t machine, const struct slice *sections)
 	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
 
-static int load_sections(const struct binary *b, struct slice *sections, struct error *err)
+int dwarf_load_sections(const struct binary *b, struct slice *sections, struct error *err)
 {
 	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
 		int rc = debug_section_load(b, section_names[i], &sections[i], err);
@@ -84,18 +83,15 @@ static int load_sections(const struct binary *b, struct slice *sections, struct 
 	return 0;
 }
 
-static int attach_alt(struct dwarf_file *f, const struct binary *alt, struct error *err)
+static void attach_alt(struct dwarf_file *f, const struct slice *alt_sections)
 {
 	struct slice sections[DWARF_SECTION_COUNT];
-	int rc = load_sections(alt, sections, err);
 
-	if (rc < 0)
-		return error_prefix(err, rc, "%s", alt->path);
+	memcpy(sections, alt_sections, sizeof(sections));
 	/* libdw refuses a file with nothing but strings, which dwz does make. */
 	if (!sections[DEBUG_LINE].len)
 		sections[DEBUG_LINE] = (struct slice){ "", 1 };
-	dwarf_setalt(f->dwarf, begin_dwarf(alt->machine, sections));
-	return 0;
+	dwarf_setalt(f->dwarf, dwarf_over_sections(sections));
 }
 
 static uint64_t find_code_start(const struct binary *b)
@@ -109,18 +105,16 @@ static uint64_t find_code_start(const struct binary *b)
 	return start == UINT64_MAX ? 0 : start;
 }
 
-int dwarf_file_open(struct dwarf_file *f, const struct binary *b, const struct binary *alt,
+int dwarf_file_open(struct dwarf_file *f, const struct binary *b, const struct slice *alt_sections,
 		    struct error *err)
 {
-	int rc = load_sections(b, f->sections, err);
-
-	if (rc < 0)
-		return rc;
 	f->code_start = find_code_start(b);
-	f->dwarf = begin_dwarf(b->machine, f->sections);
+	f->dwarf = dwarf_over_sections(f->sections);
 	if (!f->dwarf)
 		return error_set(err, EBADMSG, "%s", dwarf_errmsg(-1));
-	return alt ? attach_alt(f, alt, err) : 0;
+	if (alt_sections)
+		attach_alt(f, alt_sections);
+	return 0;
 }
 
 struct cursor dwarf_take_table(struct cursor *c, size_t *offset_size)

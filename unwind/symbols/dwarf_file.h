@@ -28,10 +28,19 @@ struct dwarf_file {
 	Dwarf *dwarf;
 	struct slice sections[DWARF_SECTION_COUNT];
 	uint64_t code_start; /* of the lowest executable section */
+	bool is_split;
+	uint64_t split_base; /* its skeleton's base address */
 };
 
-/* `alt` is the file that dwz made, or NULL. libdw is left no way to look for it by itself. */
-int dwarf_file_open(struct dwarf_file *f, const struct binary *b, const struct binary *alt,
+/* Fills DWARF_SECTION_COUNT sections, inflated. */
+int dwarf_load_sections(const struct binary *b, struct slice *sections, struct error *err);
+/* NULL on failure. Borrows the sections' bytes. */
+Dwarf *dwarf_over_sections(const struct slice *sections);
+/*
+ * The caller has filled f->sections from `b`. `alt_sections` are those of the file that dwz made,
+ * or NULL. libdw is left no way to look for that by itself.
+ */
+int dwarf_file_open(struct dwarf_file *f, const struct binary *b, const struct slice *alt_sections,
 		    struct error *err);
 
 /* Linkers keep the DWARF of the code that they discard, and move it to address 0 or 1. */

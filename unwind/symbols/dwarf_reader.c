@@ -37,6 +37,18 @@ static void write_level(struct dwarf_reader *r, const struct line_table *lines, 
 	record_write(records, &record);
 }
 
+static void find_scopes(struct dwarf_reader *r, Dwarf_Die *root, struct batch batch,
+			struct scope_chain *chains)
+{
+	struct split_unit *split = split_units_find(&r->split, &r->file, root);
+
+	r->met_skeleton |= unit_is_skeleton(root);
+	if (split)
+		scopes_find(&split->file, &split->root, batch, chains);
+	else
+		scopes_find(&r->file, root, batch, chains);
+}
+
 static void describe_in_unit(struct dwarf_reader *r, uint64_t unit, struct batch batch,
 			     struct buf *records)
 {
@@ -51,7 +63,7 @@ static void describe_in_unit(struct dwarf_reader *r, uint64_t unit, struct batch
 
 	line_table_init(&lines, &r->file, &root);
 	line_table_find(&lines, batch, positions);
-	scopes_find(&r->file, &root, batch, chains);
+	find_scopes(r, &root, batch, chains);
 	for (size_t i = 0; i < batch.len; i++) {
 		struct position position = positions[i];
 

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "unwind/symbols/die_name.h"
+#include "unwind/symbols/split_unit.h"
 #include "unwind/symbols/units.h"
 
 struct dwarf_reader {
-	struct dwarf_file file; /* the caller opens this; the rest starts zeroed */
+	struct dwarf_file file; /* the caller opens this, and begins `split` */
+	struct split_units split;
+	bool met_skeleton;
 	struct unit_index units;
 	struct die_namer namer;
 };

@@ -57,12 +57,13 @@ static void finish_if_whole(struct job *job)
 		uint64_t kind = cursor_uint(&c, 1);
 		struct slice content = cursor_slice(&c, cursor_left(&c));
 
-		if (kind == REPLY_RECORDS)
+		job->used_split_files = kind == REPLY_SPLIT_RECORDS;
+		if (kind != REPLY_FAILURE)
 			job->records = content;
 		else
 			fail(job, content);
 		if (!job->keep_worker)
-			worker_stop(job->worker);
+			worker_finish(job->worker);
 	}
 }
 
@@ -83,6 +84,7 @@ static void transfer(struct job *job)
 	if (count < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
 	if (count <= 0) {
+		job->has_crashed = true;
 		fail(job, slice_of("its reader crashed or was killed"));
 	} else if (sending) {
 		job->sent += count;

@@ -13,6 +13,7 @@ struct job {
 	/* The rest starts zeroed. */
 	char *failure;	      /* why there is no answer, or NULL */
 	struct slice records; /* the answer */
+	bool has_crashed, used_split_files;
 	struct buf request, reply;
 	size_t sent;
 	int silent_s;

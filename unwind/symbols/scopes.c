@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "unwind/symbols/ranges.h"
+
 struct walk {
 	const struct dwarf_file *file;
 	struct batch batch;
@@ -30,10 +32,10 @@ static bool chain_ends_in(const struct scope_chain *chain, const struct scope *s
  */
 static bool claim(struct walk *w, Dwarf_Die *die, const struct scope *caller)
 {
-	Dwarf_Addr base, start, end;
+	uint64_t start, end;
 	bool claimed = false;
 
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+	for (struct ranges r = ranges_of(w->file, die); ranges_next(&r, &start, &end);) {
 		if (!dwarf_file_is_live(w->file, start))
 			continue;
 		BATCH_FOR_RANGE (i, w->batch, start, end) {

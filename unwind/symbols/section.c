@@ -54,6 +54,14 @@ bool debug_section_exists(const struct binary *b, const char *name)
 	return binary_section(b, name, NULL) || find_zdebug(b, name, NULL);
 }
 
+bool debug_section_is_packed(const struct binary *b, const char *name)
+{
+	GElf_Shdr header;
+
+	return binary_section(b, name, &header) ? header.sh_flags & SHF_COMPRESSED
+						: find_zdebug(b, name, NULL);
+}
+
 static struct packed_section read_compression_header(const struct binary *b, struct slice stored)
 {
 	struct cursor c = cursor_over(stored.ptr, stored.len);

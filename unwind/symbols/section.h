@@ -12,6 +12,7 @@ const char *section_string(struct slice strings, uint64_t offset);
 
 /* `name` is like ".debug_info"; its old compressed form, ".zdebug_info", is found too. */
 bool debug_section_exists(const struct binary *b, const char *name);
+bool debug_section_is_packed(const struct binary *b, const char *name);
 /*
  * Inflates the section if it is compressed, into memory that is kept until the process ends.
  * An absent section is empty, and no error.

@@ -5,12 +5,19 @@
 #pragma once
 
 #include "samples/profile.h"
-#include "unwind/binary.h"
+#include "unwind/symbols/debug_file.h"
+#include "unwind/symbols/symtab.h"
 
 struct symbol_options {
 	bool no_lines; /* names from symbol tables alone: DWARF is not read */
 	const struct notices *notices;
 	int patience_s; /* for the DWARF of one file in one batch; 0 means a minute */
+	struct debug_dirs debug_dirs;
+	bool use_cache;
+	bool use_debuginfod;
+	int64_t download_time_ns; /* for all downloads together; 0 means two minutes */
+	/* Told at the end which binary lacks symbols most, if any does. May be NULL. */
+	void (*hint)(const char *message);
 };
 
 struct symbolizer;
@@ -31,6 +38,27 @@ void symbolizer_resolve(struct symbolizer *s);
  */
 size_t symbolizer_frames(struct symbolizer *s, const struct binary *binary, uint64_t elf_addr,
 			 const struct frame **frames);
+
+/*
+ * For a saved module: the best file that has its build id, or NULL. The caller owns it, and may
+ * use it here in the binary's place.
+ */
+struct binary *symbolizer_open_by_id(struct symbolizer *s, const char *path, const char *build_id);
+
+/*
+ * Both read the debug file's symbol table too. Names are as the table spells them, for
+ * frame_set_function(), and last as long as the symbolizer.
+ */
+
+/* The variable that holds `elf_addr`; false if there is none. Each call reads the whole table. */
+bool symbolizer_data_symbol(struct symbolizer *s, struct binary *binary, uint64_t elf_addr,
+			    struct symbol *found);
+/*
+ * Iterates over the function symbols, from *position == 0 until it returns false. An address
+ * comes once for each alias, and once for each table that has it.
+ */
+bool symbolizer_next_function(struct symbolizer *s, struct binary *binary, size_t *position,
+			      struct symbol *found);
 
 /* For the walker, which needs these only where a binary has no .eh_frame entry. */
 

@@ -48,8 +48,8 @@ static size_t entry_count(const struct symbol_section *section)
 	return section->entries.len / (section->is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
 }
 
-/* False unless the entry can name code. Hand-written assembly often leaves the type out. */
-static bool read_function(const struct symbol_section *section, size_t index, Elf64_Sym *entry)
+/* False unless the entry covers some addresses. */
+static inline bool read_entry(const struct symbol_section *section, size_t index, Elf64_Sym *entry)
 {
 	if (section->is_64_bit) {
 		memcpy(entry, section->entries.ptr + index * sizeof(*entry), sizeof(*entry));
@@ -63,12 +63,31 @@ static bool read_function(const struct symbol_section *section, size_t index, El
 				      .st_value = small.st_value,
 				      .st_size = small.st_size };
 	}
+	return entry->st_shndx != SHN_UNDEF && entry->st_shndx != SHN_ABS && entry->st_value &&
+	       entry->st_value + entry->st_size > entry->st_value;
+}
+
+/* False unless the entry can name code. Hand-written assembly often leaves the type out. */
+static bool read_function(const struct symbol_section *section, size_t index, Elf64_Sym *entry)
+{
+	if (!read_entry(section, index, entry))
+		return false;
 
 	int type = ELF64_ST_TYPE(entry->st_info);
 
-	return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
-	       entry->st_shndx != SHN_UNDEF && entry->st_shndx != SHN_ABS && entry->st_value &&
-	       entry->st_value + entry->st_size > entry->st_value;
+	return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
+}
+
+/* False if the entry has no name. */
+static bool make_symbol(const struct symbol_section *section, const Elf64_Sym *entry,
+			struct symbol *symbol)
+{
+	*symbol = (struct symbol){ .name = section_string(section->names, entry->st_name),
+				   .start = entry->st_value,
+				   .end = entry->st_value + entry->st_size,
+				   .binding = ELF64_ST_BIND(entry->st_info),
+				   .type = ELF64_ST_TYPE(entry->st_info) };
+	return symbol->name && symbol->name[0];
 }
 
 static size_t unversioned_len(const char *name)
@@ -127,28 +146,51 @@ static void offer(struct symbol *best, const struct symbol *candidate)
 static void find_in_section(const struct symbol_section *section, struct batch batch,
 			    struct symbol *found)
 {
+	struct symbol symbol;
 	Elf64_Sym entry;
 
-	for (size_t index = 0, count = entry_count(section); index < count; index++) {
-		if (!read_function(section, index, &entry))
-			continue;
-
-		struct symbol symbol = { .start = entry.st_value,
-					 .end = entry.st_value + entry.st_size,
-					 .binding = ELF64_ST_BIND(entry.st_info) };
-
-		BATCH_FOR_RANGE (i, batch, symbol.start, symbol.end) {
-			symbol.name = section_string(section->names, entry.st_name);
-			if (symbol.name && symbol.name[0])
-				offer(&found[i], &symbol);
-		}
-	}
+	for (size_t index = 0, count = entry_count(section); index < count; index++)
+		if (read_function(section, index, &entry))
+			BATCH_FOR_RANGE (i, batch, entry.st_value, entry.st_value + entry.st_size)
+				if (make_symbol(section, &entry, &symbol))
+					offer(&found[i], &symbol);
 }
 
 void symtab_find(const struct symtab *t, struct batch batch, struct symbol *found)
 {
 	VEC_FOR_EACH (section, &t->sections)
 		find_in_section(section, batch, found);
+}
+
+bool symtab_find_data(const struct symtab *t, uint64_t elf_addr, struct symbol *found)
+{
+	struct symbol symbol;
+	Elf64_Sym entry;
+
+	*found = (struct symbol){ 0 };
+	VEC_FOR_EACH (section, &t->sections)
+		for (size_t index = 0, count = entry_count(section); index < count; index++)
+			if (read_entry(section, index, &entry) &&
+			    ELF64_ST_TYPE(entry.st_info) == STT_OBJECT &&
+			    elf_addr - entry.st_value < entry.st_size &&
+			    make_symbol(section, &entry, &symbol))
+				offer(found, &symbol);
+	return found->name;
+}
+
+bool symtab_next_function(const struct symtab *t, size_t *position, struct symbol *found)
+{
+	size_t first = 0; /* the position of a section's first entry */
+	Elf64_Sym entry;
+
+	VEC_FOR_EACH (section, &t->sections) {
+		while (*position < first + entry_count(section))
+			if (read_function(section, (*position)++ - first, &entry) &&
+			    make_symbol(section, &entry, found))
+				return true;
+		first += entry_count(section);
+	}
+	return false;
 }
 
 static int compare_extents(const void *left, const void *right)

@@ -1,5 +1,6 @@
 #include "unwind/symbols/worker.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -9,16 +10,26 @@
 #include <unistd.h>
 
 #include "unwind/symbols/dwarf_reader.h"
+#include "unwind/symbols/section.h"
+#include "unwind/symbols/section_cache.h"
 
-/* The worker's only descriptor. Not 2, where the C library reports a corrupted heap. */
+/* The worker's only descriptors. Not 2, where the C library reports a corrupted heap. */
 #define WORKER_SOCKET 0
+#define WORKER_ROOT 1
+#define SAVING_TIME_MS 3000
 
-static void close_all_but_socket(void)
+struct loaded_file {
+	const struct binary *binary; /* or NULL */
+	struct slice sections[DWARF_SECTION_COUNT];
+	bool was_inflated;
+};
+
+static void close_from(int first)
 {
-	if (syscall(SYS_close_range, WORKER_SOCKET + 1, ~0U, 0) == 0)
+	if (syscall(SYS_close_range, first, ~0U, 0) == 0)
 		return;
 	/* Before Linux 5.9. */
-	for (long fd = MIN(sysconf(_SC_OPEN_MAX), 65536) - 1; fd > WORKER_SOCKET; fd--)
+	for (long fd = MIN(sysconf(_SC_OPEN_MAX), 65536) - 1; fd >= first; fd--)
 		close((int)fd);
 }
 
@@ -30,14 +41,15 @@ static void reset_signals(void)
 
 		signal(number, asks_to_end ? SIG_IGN : SIG_DFL);
 	}
+	signal(SIGXFSZ, SIG_IGN);
 }
 
-static void detach_from_parent(pid_t parent, int socket)
+static void detach_from_parent(pid_t parent, int socket, int root_fd)
 {
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
-	    dup2(socket, WORKER_SOCKET) < 0)
+	    dup2(socket, WORKER_SOCKET) < 0 || (root_fd >= 0 && dup2(root_fd, WORKER_ROOT) < 0))
 		_exit(EXIT_FAILURE);
-	close_all_but_socket();
+	close_from(root_fd >= 0 ? WORKER_ROOT + 1 : WORKER_ROOT);
 	reset_signals();
 	/* A core file would hold the target's stacks. */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
@@ -84,19 +96,64 @@ static void serve_request(struct dwarf_reader *reader, const char *failure)
 	else
 		dwarf_reader_describe(reader, (struct batch){ elf_addrs, len / sizeof(*elf_addrs) },
 				      &reply);
+	if (reader->met_skeleton)
+		reply.data[0] = REPLY_SPLIT_RECORDS;
 	len = reply.len;
 	send_or_exit(&len, sizeof(len));
 	send_or_exit(reply.data, reply.len);
 }
 
+static int load_file(const struct worker *w, struct loaded_file *f, struct error *err)
+{
+	f->was_inflated = debug_section_is_packed(f->binary, ".debug_info") ||
+			  debug_section_is_packed(f->binary, ".debug_str");
+
+	AUTO_CLOSE int cache_fd = w->uses_cache && f->was_inflated ? cache_open() : -1;
+
+	if (!section_cache_map(cache_fd, f->binary, f->sections))
+		return dwarf_load_sections(f->binary, f->sections, err);
+	f->was_inflated = false;
+	return 0;
+}
+
+static void save_file(const struct loaded_file *f)
+{
+	AUTO_CLOSE int cache_fd = f->was_inflated ? cache_open() : -1;
+
+	if (cache_fd >= 0)
+		section_cache_save(cache_fd, f->binary, f->sections);
+}
+
+static int open_dwarf(const struct worker *w, struct dwarf_file *dwarf, struct loaded_file *file,
+		      struct loaded_file *alt, struct error *err)
+{
+	int rc = load_file(w, file, err);
+
+	if (rc < 0)
+		return rc;
+	if (alt->binary && (rc = load_file(w, alt, err)) < 0)
+		return error_prefix(err, rc, "%s", alt->binary->path);
+	memcpy(dwarf->sections, file->sections, sizeof(dwarf->sections));
+	return dwarf_file_open(dwarf, file->binary, alt->binary ? alt->sections : NULL, err);
+}
+
 static _Noreturn void serve(const struct worker *w)
 {
-	struct dwarf_reader reader = { 0 };
+	struct binary binary = *w->binary;
+	struct dwarf_reader reader = { .split = { &binary, w->file, w->dirs } };
+	struct loaded_file file = { w->file }, alt = { w->alt };
 	struct error err;
-	int rc = dwarf_file_open(&reader.file, w->file, w->alt, &err);
+	const char *failure = open_dwarf(w, &reader.file, &file, &alt, &err) ? err.message : NULL;
 
+	if (binary.root_fd >= 0)
+		binary.root_fd = WORKER_ROOT;
+	serve_request(&reader, failure);
+	if (w->saves_sections && !failure) {
+		save_file(&file);
+		save_file(&alt);
+	}
 	for (;;)
-		serve_request(&reader, rc < 0 ? err.message : NULL);
+		serve_request(&reader, failure);
 }
 
 int worker_start(struct worker *w, struct error *err)
@@ -115,7 +172,7 @@ int worker_start(struct worker *w, struct error *err)
 	int fork_errno = errno;
 
 	if (pid == 0)
-		detach_from_parent(parent, ends[1]);
+		detach_from_parent(parent, ends[1], w->binary->root_fd);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	if (pid == 0)
 		serve(w);
@@ -141,4 +198,12 @@ void worker_stop(struct worker *w)
 	}
 	close(w->socket);
 	w->pid = 0;
+}
+
+void worker_finish(struct worker *w)
+{
+	/* The worker exits when it next reads, and that closes its end. */
+	if (w->pid && w->saves_sections && shutdown(w->socket, SHUT_WR) == 0)
+		poll(&(struct pollfd){ .fd = w->socket, .events = POLLIN }, 1, SAVING_TIME_MS);
+	worker_stop(w);
 }

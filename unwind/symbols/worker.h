@@ -11,16 +11,26 @@
 
 #include <sys/types.h>
 
-#include "unwind/binary.h"
+#include "unwind/symbols/debug_file.h"
 
-enum reply_kind { REPLY_RECORDS, REPLY_FAILURE };
+enum reply_kind {
+	REPLY_RECORDS,
+	REPLY_SPLIT_RECORDS, /* which depend on what .dwo files there are */
+	REPLY_FAILURE,
+};
 
 struct worker {
-	const struct binary *file, *alt; /* borrowed; `alt` may be NULL */
-	pid_t pid;			 /* 0 while there is no process */
+	/* Borrowed. `file` has the DWARF of `binary`; `alt` may be NULL. */
+	const struct binary *binary, *file, *alt;
+	const struct debug_dirs *dirs;
+	bool uses_cache;
+	bool saves_sections; /* those that it had to inflate, after its first reply */
+	pid_t pid;	     /* 0 while there is no process */
 	int socket;
 };
 
 int worker_start(struct worker *w, struct error *err);
 /* Ends the process, if there is one, and waits for it. */
 void worker_stop(struct worker *w);
+/* The same, after giving it a moment to finish writing to the cache. */
+void worker_finish(struct worker *w);

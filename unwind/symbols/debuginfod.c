@@ -1,0 +1,143 @@
+#include "unwind/symbols/debuginfod.h"
+
+#ifdef WITHOUT_DEBUGINFOD
+
+void debuginfod_deinit(struct debuginfod *d)
+{
+}
+
+struct binary *debuginfod_fetch(struct debuginfod *d, const char *build_id, const char *path)
+{
+	if (!d->has_given_up)
+		notice_warn(d->notices, "this build has no debuginfod; use --debug-dir");
+	d->has_given_up = true;
+	return NULL;
+}
+
+#else
+
+#include <dlfcn.h>
+
+#include "base/clock.h"
+
+#define LIBRARY "libdebuginfod.so.1"
+#define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
+
+/* The library's interface, which is stable. Declared here so that building needs none of it. */
+typedef int progress_function(void *client, long done, long total);
+
+struct debuginfod_session {
+	void *(*begin)(void);
+	void (*end)(void *client);
+	int (*find_debuginfo)(void *client, const char *build_id, int len, char **path);
+	void (*set_progressfn)(void *client, progress_function *progress);
+	void *client;
+};
+
+/* The one download that is under way. Old versions of the library pass no context. */
+static struct {
+	const struct notices *notices;
+	const char *path;
+	int64_t deadline_ns, next_report_ns;
+} download;
+
+/* Called about once a second while a server is silent. Anything but 0 ends the download. */
+static int on_progress(void *client, long done, long total)
+{
+	const char *name = slice_basename(slice_of(download.path)).ptr;
+	int64_t now = monotonic_ns();
+
+	if (now >= download.next_report_ns) {
+		download.next_report_ns = now + PROGRESS_INTERVAL_NS;
+		if (total > 0)
+			notice_progress(download.notices, "debuginfod: %s, %.1f of %.1f MB", name,
+					(double)done / 1e6, (double)total / 1e6);
+		else
+			notice_progress(download.notices, "debuginfod: asking for %s", name);
+	}
+	return now >= download.deadline_ns;
+}
+
+static struct debuginfod_session *begin_session(void)
+{
+	void *library = dlopen(LIBRARY, RTLD_NOW);
+
+	if (!library)
+		return NULL;
+
+	struct debuginfod_session session = { dlsym(library, "debuginfod_begin"),
+					      dlsym(library, "debuginfod_end"),
+					      dlsym(library, "debuginfod_find_debuginfo"),
+					      dlsym(library, "debuginfod_set_progressfn") };
+
+	if (session.begin && session.end && session.find_debuginfo && session.set_progressfn)
+		session.client = session.begin();
+	if (!session.client)
+		return NULL;
+	session.set_progressfn(session.client, on_progress);
+	return memcpy(must_alloc(1, sizeof(session)), &session, sizeof(session));
+}
+
+void debuginfod_deinit(struct debuginfod *d)
+{
+	if (d->session)
+		d->session->end(d->session->client);
+	free(d->session);
+}
+
+/* Returns a descriptor, or a negative errno. */
+static int download_file(struct debuginfod *d, const char *build_id, const char *path, char **file)
+{
+	download.notices = d->notices;
+	download.path = path;
+	download.deadline_ns = monotonic_ns() + d->time_left_ns;
+	download.next_report_ns = 0;
+
+	int fd = d->session->find_debuginfo(d->session->client, build_id, 0, file);
+
+	d->time_left_ns = download.deadline_ns - monotonic_ns();
+	notice_progress_end(d->notices);
+	return fd;
+}
+
+/* One failure is enough: the other files would come from the same servers. */
+static void give_up(struct debuginfod *d, const char *path, int code)
+{
+	d->has_given_up = true;
+	if (d->time_left_ns <= 0)
+		notice_warn(d->notices,
+			    "debuginfod: out of time at %s; --debuginfod-timeout allows more",
+			    path);
+	else
+		notice_warn(d->notices, "debuginfod: cannot get the debug file of %s: %s", path,
+			    strerror(code));
+}
+
+struct binary *debuginfod_fetch(struct debuginfod *d, const char *build_id, const char *path)
+{
+	if (d->has_given_up || !build_id[0])
+		return NULL;
+	if (!d->session && !(d->session = begin_session())) {
+		notice_warn(d->notices,
+			    "debuginfod: cannot load " LIBRARY "; install libdebuginfod1 "
+			    "or elfutils-debuginfod-client");
+		d->has_given_up = true;
+		return NULL;
+	}
+
+	AUTO_FREE char *file = NULL;
+	int fd = download_file(d, build_id, path, &file);
+	struct binary *found = NULL;
+	struct error ignored;
+
+	if (fd < 0 && (fd != -ENOENT || d->time_left_ns <= 0))
+		give_up(d, path, -fd);
+	if (fd < 0 || binary_open_fd(fd, file, -1, &found, &ignored) < 0)
+		return NULL;
+	if (strcmp(found->build_id, build_id) == 0)
+		return found;
+	binary_destroy(found);
+	return NULL;
+}
+
+#endif

@@ -1,0 +1,14 @@
+/*
+ * A debug file's sections, kept inflated in the cache and mapped from there. Only for workers:
+ * a piece is checked when it is first touched, in a handler of SIGSEGV, so that a lookup costs
+ * what it reads, not what the file holds. A piece that is damaged ends the process.
+ */
+#pragma once
+
+#include "unwind/symbols/cache.h"
+#include "unwind/symbols/dwarf_file.h"
+
+struct cache_name section_cache_name(const struct binary *b);
+/* `sections` has DWARF_SECTION_COUNT items. A process can map two files. */
+bool section_cache_map(int cache_fd, const struct binary *b, struct slice *sections);
+void section_cache_save(int cache_fd, const struct binary *b, const struct slice *sections);

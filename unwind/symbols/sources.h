@@ -1,0 +1,29 @@
+/* The files that one binary's names come from. Each is looked for when it is first needed. */
+#pragma once
+
+#include "unwind/symbols/debug_file.h"
+#include "unwind/symbols/debuginfod.h"
+#include "unwind/symbols/symtab.h"
+
+struct sources {
+	const struct binary *binary;
+	const struct debug_dirs *dirs;
+	/* Owned; any may be NULL. */
+	struct binary *debug, *fetched, *alt, *mini;
+	const struct binary *dwarf; /* the one with usable DWARF, or NULL */
+	const char *missing_alt;    /* the path of a dwz file without which there is none */
+	struct symtab symtab;
+	bool has_symtab;
+};
+
+/* Looks on this machine only. Borrows `b` and `dirs`. */
+void sources_init(struct sources *s, const struct binary *b, const struct debug_dirs *dirs);
+void sources_deinit(struct sources *s);
+/* Sets `dwarf` and `alt`. With `remote`, downloads what is missing. Call it once. */
+void sources_find_dwarf(struct sources *s, struct debuginfod *remote);
+
+/* The best separate debug file, or NULL. */
+struct binary *sources_debug_file(const struct sources *s);
+struct symtab *sources_symtab(struct sources *s);
+/* Whether nothing tells of the functions that the binary does not export. */
+bool sources_are_stripped(const struct sources *s);
