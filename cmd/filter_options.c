@@ -30,6 +30,38 @@ static int add_states(void *field, const char *value, struct error *err)
 	return 0;
 }
 
+static int check_order(const struct time_range *range, struct error *err)
+{
+	if (range->from.kind == range->to.kind && range->from.ns >= range->to.ns)
+		return error_set(err, EINVAL, "the range is empty: --from must be before --to");
+	return 0;
+}
+
+static int set_from(void *field, const char *value, struct error *err)
+{
+	struct time_range *range = field;
+	int rc = time_limit_parse(value, &range->from, err);
+
+	return rc < 0 ? rc : check_order(range, err);
+}
+
+static int set_to(void *field, const char *value, struct error *err)
+{
+	struct time_range *range = field;
+	int rc = time_limit_parse(value, &range->to, err);
+
+	return rc < 0 ? rc : check_order(range, err);
+}
+
+static int set_group_key(void *field, const char *value, struct error *err)
+{
+	if (!group_key_from_name(value, field))
+		return error_set(err, EINVAL,
+				 "cannot group by '%s'; choose among name, tid, process and query",
+				 value);
+	return 0;
+}
+
 #define FIELD(name) offsetof(struct filter_options, name)
 
 static const struct option_spec specs[] = {
@@ -39,7 +71,18 @@ static const struct option_spec specs[] = {
 	  "only threads whose name matches" },
 	{ "state", 0, "LIST", add_states, FIELD(states),
 	  "only threads in these states: running, sleeping, disk, stopped" },
-	{ "lines", 'l', "N", set_count, FIELD(lines), "keep the innermost N frames (0 keeps all)" },
+	{ "from", 0, "TIME", set_from, FIELD(times),
+	  "only samples from this time on: 2025-03-01T14:30:00, or +30s after the first sample" },
+	{ "to", 0, "TIME", set_to, FIELD(times), "only samples before this time" },
+	{ "match", 0, "REGEX", add_pattern, FIELD(stacks.match), "only stacks with such a frame" },
+	{ "exclude", 0, "REGEX", add_pattern, FIELD(stacks.exclude),
+	  "no stacks with such a frame" },
+	{ "hide", 0, "REGEX", add_pattern, FIELD(stacks.hide),
+	  "remove such frames from every stack" },
+	{ "lines", 'l', "N", set_count, FIELD(stacks.lines),
+	  "keep the innermost N frames (0 keeps all)" },
+	{ "group-by", 0, "KEY", set_group_key, FIELD(group_by),
+	  "add an outermost frame: the thread's name, tid, process or query" },
 	{ 0 },
 };
 

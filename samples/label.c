@@ -173,20 +173,31 @@ string_id frame_label(struct labeler *l, frame_id frame)
 	return *label;
 }
 
+string_id stack_end_label(struct labeler *l, const struct stack *stack)
+{
+	if (stack->end == STACK_COMPLETE)
+		return 0;
+	if (stack->end != STACK_UNREAD)
+		return profile_add_text(l->profile, TRUNCATED_LABEL);
+	buf_clear(&l->text);
+	buf_format(&l->text, NO_STACK_PREFIX "%s]", profile_text(l->profile, stack->reason));
+	return profile_add_string(l->profile, buf_slice(&l->text));
+}
+
 struct labels stack_labels(struct labeler *l, stack_id stack)
 {
 	struct stack s = profile_stack(l->profile, stack);
+	string_id mark = stack_end_label(l, &s);
+	bool has_group =
+		s.depth && (profile_frame(l->profile, s.frames[s.depth - 1])->flags & FRAME_GROUP);
 	size_t len = 0;
 
 	VEC_RESERVE(&l->labels, (size_t)s.depth + 1);
-	for (; len < s.depth; len++)
+	for (; len < s.depth - has_group; len++)
 		l->labels.items[len] = frame_label(l, s.frames[len]);
-	if (stack_end_is_truncation(s.end)) {
-		l->labels.items[len++] = profile_add_text(l->profile, TRUNCATED_LABEL);
-	} else if (s.end == STACK_UNREAD) {
-		buf_clear(&l->text);
-		buf_format(&l->text, NO_STACK_PREFIX "%s]", profile_text(l->profile, s.reason));
-		l->labels.items[len++] = profile_add_string(l->profile, buf_slice(&l->text));
-	}
+	if (mark)
+		l->labels.items[len++] = mark;
+	if (has_group)
+		l->labels.items[len++] = frame_label(l, s.frames[s.depth - 1]);
 	return (struct labels){ l->labels.items, len };
 }

@@ -9,6 +9,9 @@ enum frame_style { FRAMES_LINE, FRAMES_FUNCTION, FRAMES_FULL, FRAMES_CLASSIC };
 #define TRUNCATED_LABEL "[truncated]"
 #define NO_STACK_PREFIX "[no stack: "
 
+/* A frame flag that is never saved: the outermost frame is the one that --group-by added. */
+#define FRAME_GROUP (1U << 31)
+
 bool frame_style_from_name(const char *name, enum frame_style *style);
 
 /* Remembers each frame's label. Set the first two fields and zero the rest. */
@@ -24,6 +27,9 @@ void labeler_deinit(struct labeler *l);
 /* Labels are users' text: each output format escapes them in its own way. */
 string_id frame_label(struct labeler *l, frame_id frame);
 
+/* [truncated], [no stack: REASON], or 0 for a complete stack. */
+string_id stack_end_label(struct labeler *l, const struct stack *stack);
+
 struct labels {
 	const string_id *items;
 	size_t len;
@@ -31,6 +37,6 @@ struct labels {
 
 /*
  * A stack's labels, innermost first, followed by [truncated] or [no stack: REASON] where that
- * applies. Valid until the next call.
+ * applies, and then by the group. Valid until the next call.
  */
 struct labels stack_labels(struct labeler *l, stack_id stack);

@@ -1,0 +1,79 @@
+#include "summarize/grouper.h"
+
+#include <inttypes.h>
+
+static const char *const key_names[] = {
+	[GROUP_NAME] = "name",
+	[GROUP_TID] = "tid",
+	[GROUP_PROCESS] = "process",
+	[GROUP_QUERY] = "query",
+};
+
+bool group_key_from_name(const char *name, enum group_key *key)
+{
+	for (size_t i = GROUP_NAME; i < ARRAY_LEN(key_names); i++) {
+		if (strcmp(name, key_names[i]) == 0) {
+			*key = i;
+			return true;
+		}
+	}
+	return false;
+}
+
+void grouper_deinit(struct grouper *grouper)
+{
+	map_deinit(&grouper->grouped_plus_one);
+	VEC_FREE(&grouper->frames);
+}
+
+static void add_process(struct buf *text, struct slice name, int32_t pid)
+{
+	buf_add_slice(text, name);
+	if (pid)
+		buf_format(text, name.len ? "(%" PRId32 ")" : "%" PRId32, pid);
+}
+
+static frame_id group_frame(const struct grouper *grouper, thread_id id, string_id query)
+{
+	CLEANUP(buf_deinit) struct buf text = { 0 };
+	struct profile *p = grouper->profile;
+	const struct thread *thread = profile_thread(p, id);
+
+	if (grouper->key == GROUP_NAME)
+		buf_add_slice(&text, profile_string(p, thread->name));
+	else if (grouper->key == GROUP_TID && thread->tid)
+		buf_format(&text, "%" PRId32, thread->tid);
+	else if (grouper->key == GROUP_PROCESS)
+		add_process(&text, profile_string(p, thread->process_name), thread->pid);
+	else if (grouper->key == GROUP_QUERY)
+		buf_add_slice(&text, profile_string(p, query));
+	if (!text.len)
+		buf_format(&text, "[no %s]", key_names[grouper->key]);
+	return profile_add_frame(p,
+				 &(struct frame){ .name = profile_add_string(p, buf_slice(&text)),
+						  .flags = FRAME_SYNTHETIC | FRAME_GROUP });
+}
+
+static stack_id add_outermost(struct grouper *grouper, stack_id id, frame_id frame)
+{
+	struct stack stack = profile_stack(grouper->profile, id);
+
+	VEC_RESERVE(&grouper->frames, (size_t)stack.depth + 1);
+	memcpy(grouper->frames.items, stack.frames, stack.depth * sizeof(frame_id));
+	grouper->frames.items[stack.depth++] = frame;
+	stack.frames = grouper->frames.items;
+	return profile_add_stack(grouper->profile, &stack);
+}
+
+stack_id grouper_apply(struct grouper *grouper, stack_id stack, thread_id thread, string_id query)
+{
+	if (grouper->key == GROUP_NONE)
+		return stack;
+
+	uint64_t key = (uint64_t)stack << 32 | (grouper->key == GROUP_QUERY ? query : thread);
+	uint64_t *plus_one = map_slot(&grouper->grouped_plus_one, key);
+
+	if (!*plus_one)
+		*plus_one = add_outermost(grouper, stack, group_frame(grouper, thread, query)) + 1;
+	return *plus_one - 1;
+}
