@@ -30,11 +30,6 @@ static uint32_t find_row(struct tally *tally, stack_id stack)
 	return index;
 }
 
-static uint64_t saturating_sum(uint64_t a, uint64_t b)
-{
-	return a + b < a ? UINT64_MAX : a + b;
-}
-
 uint32_t tally_add(struct tally *tally, const struct sample *sample)
 {
 	uint32_t *row_plus_one = VEC_SLOT(&tally->row_plus_one, sample->stack);
@@ -51,4 +46,40 @@ uint32_t tally_add(struct tally *tally, const struct sample *sample)
 	if (tid && !(*map_slot(&tally->seen_tids, (uint64_t)*row_plus_one << 32 | (uint32_t)tid))++)
 		VEC_PUSH(&row->tids, tid);
 	return *row_plus_one - 1;
+}
+
+static int compare_from_outermost(const void *a, const void *b, void *context)
+{
+	const struct tally *tally = context;
+	const struct profile *profile = tally->labeler.profile;
+	struct labels one = tally->rows.items[*(const uint32_t *)a].labels;
+	struct labels other = tally->rows.items[*(const uint32_t *)b].labels;
+
+	for (; one.len && other.len; one.len--, other.len--) {
+		string_id label = one.items[one.len - 1], other_label = other.items[other.len - 1];
+
+		if (label != other_label)
+			return strcmp(profile_text(profile, label),
+				      profile_text(profile, other_label));
+	}
+	return COMPARE(one.len, other.len);
+}
+
+static int compare_weights(const void *a, const void *b, void *context)
+{
+	const struct tally_row *rows = ((const struct tally *)context)->rows.items;
+	int order = COMPARE(rows[*(const uint32_t *)b].weight, rows[*(const uint32_t *)a].weight);
+
+	return order ? order : compare_from_outermost(a, b, context);
+}
+
+uint32_t *tally_sorted_indexes(struct tally *tally, enum tally_order order)
+{
+	uint32_t *indexes = must_alloc(tally->rows.len + 1, sizeof(*indexes));
+
+	for (uint32_t i = 0; i < tally->rows.len; i++)
+		indexes[i] = i;
+	qsort_r(indexes, tally->rows.len, sizeof(*indexes),
+		order == TALLY_BY_WEIGHT ? compare_weights : compare_from_outermost, tally);
+	return indexes;
 }

@@ -30,3 +30,14 @@ void tally_init(struct tally *tally, struct profile *profile, enum frame_style s
 void tally_deinit(struct tally *tally);
 /* Returns the index of the sample's row. */
 uint32_t tally_add(struct tally *tally, const struct sample *sample);
+
+/* Labels are compared from the outermost on. They also break the ties of weights. */
+enum tally_order { TALLY_BY_LABELS, TALLY_BY_WEIGHT };
+
+/* The index of every row, in an array that the caller frees. Weights descend. */
+uint32_t *tally_sorted_indexes(struct tally *tally, enum tally_order order);
+
+static inline uint64_t saturating_sum(uint64_t a, uint64_t b)
+{
+	return a + b < a ? UINT64_MAX : a + b;
+}
