@@ -168,6 +168,7 @@ int pipeline_finish(struct pipeline *pipeline, bool source_failed)
 	struct error err;
 
 	notice_progress_end(&stderr_notices);
+	filter_explain(&pipeline->filter, &stderr_notices);
 	if (pipeline->saver && saver_close(pipeline->saver, &err) < 0)
 		status = fail(&err);
 	if (finish_report(pipeline, &err) < 0)

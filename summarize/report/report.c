@@ -1,11 +1,11 @@
 #include "summarize/report/report.h"
 
 extern const struct report_format summary_format, threads_format;
+extern const struct report_format tree_format, top_format, folded_format, json_format;
 
 const struct report_format *const report_formats[] = {
-	&summary_format,
-	&threads_format,
-	NULL,
+	&summary_format, &threads_format, &tree_format, &top_format,
+	&folded_format,	 &json_format,	  NULL,
 };
 
 const struct report_format *report_format_named(const char *name)
