@@ -60,6 +60,12 @@ int target_resolve(const struct target_settings *settings, struct pids *pids)
 {
 	const char *name = target_find(settings, pids);
 
+	if (pids->list.len > 1 && !settings->all && settings->picks_highest_pid) {
+		pids->list.items[0] = pids->list.items[pids->list.len - 1];
+		say("%zu processes are named %s; reading %d", pids->list.len, name,
+		    pids->list.items[0]);
+		pids->list.len = 1;
+	}
 	if (pids->list.len > 1 && !settings->all)
 		return refuse_several(name, pids);
 	if (pids->list.len)

@@ -8,6 +8,7 @@ struct target_settings {
 	uint32_t pid;
 	const char *name;
 	bool all;
+	bool picks_highest_pid; /* among several, as pt-pmp does */
 };
 
 extern const struct option_group target_option_group;
