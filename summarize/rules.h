@@ -1,0 +1,53 @@
+/*
+ * What rule files say of a stack: which frames only wrap a wait or start a thread, whether the
+ * thread is idle, and what to do about a well-known wait. man/stackpmp-rules.5 has the syntax.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "samples/profile.h"
+
+enum frame_role {
+	ROLE_WAIT = 1,	  /* sleeps until something happens */
+	ROLE_LOCK = 2,	  /* takes a lock; a thread that waits in it is never idle */
+	ROLE_WRAPPER = 4, /* only passes a call on */
+	ROLE_STARTUP = 8, /* lies between a thread's start and its work */
+	ROLE_OMIT = 16,	  /* tells nothing unless the thread is in it */
+};
+
+enum idleness { NOT_IDLE, IDLE_CONNECTION, IDLE_BACKGROUND };
+
+struct judgement {
+	/*
+	 * The frames that tell something: from `first`, past the wait and its wrappers, up to
+	 * `end`, where start-up begins. Empty only if the stack has no frame of code.
+	 */
+	uint32_t first, end;
+	bool waits; /* it begins in a ROLE_WAIT or ROLE_LOCK frame */
+	enum idleness idleness;
+};
+
+struct rules;
+
+/* Borrows the profile. Costs nothing until it is asked: the shipped rules are read then. */
+struct rules *rules_create(struct profile *profile);
+/* Accepts NULL. */
+void rules_destroy(struct rules *rules);
+
+/*
+ * Both add rules that go before the shipped ones, and must precede every question. The message of
+ * a failure names the file and the line.
+ */
+int rules_add_text(struct rules *rules, const char *name, struct slice text, struct error *err);
+int rules_add_file(struct rules *rules, const char *path, struct error *err);
+
+/* These two work out each frame and each stack once. */
+unsigned rules_frame_roles(struct rules *rules, frame_id frame);
+struct judgement rules_judge(struct rules *rules, stack_id stack);
+/* Users' text, which lasts as long as the rules; NULL if there is none. */
+const char *rules_advice(struct rules *rules, stack_id stack);
+
+static inline bool rules_is_idle(struct rules *rules, stack_id stack)
+{
+	return rules_judge(rules, stack).idleness != NOT_IDLE;
+}

@@ -1,0 +1,26 @@
+# A private MySQL: a socket in a folder of its own, and no TCP. Needs processes.bash and
+# mariadb.bash, whose sql, open_connections and the rest then talk to it.
+
+# usage: has_mysql VERSION   VERSION is 8.4 or 9.
+has_mysql() {
+	"$ROOT/scripts/install-servers" --where "mysql-$1" >/dev/null 2>&1
+}
+
+# usage: start_mysql VERSION FOLDER [SERVER_OPTION...]   Sets and exports MYSQL_PID and MARIADB_DIR.
+start_mysql() {
+	local home server
+
+	export MARIADB_DIR=$2 MYSQL_PID
+	home=$("$ROOT/scripts/install-servers" --where "mysql-$1") || return
+	server=("$home/bin/mysqld" --no-defaults --user="$(id -un)" --datadir="$MARIADB_DIR/data"
+		--tmpdir="$MARIADB_DIR" --innodb-redo-log-capacity=8M --innodb-buffer-pool-size=32M
+		--innodb-doublewrite=OFF --innodb-flush-method=nosync --skip-log-bin)
+	"${server[@]}" --initialize-insecure >"$MARIADB_DIR/server.log" 2>&1 ||
+		fail_with_server_log || return
+	background "${server[@]}" --socket="$MARIADB_DIR/socket" --pid-file="$MARIADB_DIR/pid" \
+		--skip-networking --mysqlx=OFF --max-connections=2000 "${@:3}" \
+		>"$MARIADB_DIR/server.log" 2>&1 </dev/null
+	MYSQL_PID=$!
+	wait_until sql 'DO 1' 2>/dev/null || fail_with_server_log || return
+	mkfifo "$MARIADB_DIR/silence"
+}
