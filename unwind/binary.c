@@ -168,6 +168,7 @@ int binary_open_fd(int fd, const char *path, int root_fd, struct binary **out, s
 		if (bytes != MAP_FAILED) {
 			b->bytes = bytes;
 			b->size = b->status.st_size;
+			b->modified = b->status.st_mtim;
 		}
 	}
 	return read_headers(b, out, err);

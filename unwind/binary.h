@@ -23,6 +23,7 @@ struct binary {
 	struct stat status; /* of `fd`, when it was opened */
 	const uint8_t *bytes;
 	size_t size;
+	struct timespec modified; /* when the file was opened */
 	Elf *elf;
 	uint16_t machine;			 /* EM_... */
 	char build_id[2 * MAX_BUILD_ID_LEN + 1]; /* lower-case hex, or "" */
