@@ -105,7 +105,7 @@ static bool second_has_passed(struct running *running)
 	return true;
 }
 
-static void wait_for_progress(struct running *running, int patience_s)
+static void wait_for_progress(struct running *running, const struct symbol_options *options)
 {
 	struct pollfd waits[MAX_PARALLEL_JOBS];
 	size_t kept = 0;
@@ -114,7 +114,7 @@ static void wait_for_progress(struct running *running, int patience_s)
 		waits[i] = (struct pollfd){ .fd = running->jobs[i]->worker->socket,
 					    .events = is_sending(running->jobs[i]) ? POLLOUT
 										   : POLLIN };
-	poll(waits, running->len, 1000);
+	poll(waits, running->len, options->meanwhile ? options->meanwhile(options->context) : 1000);
 
 	bool tick = second_has_passed(running);
 
@@ -123,7 +123,7 @@ static void wait_for_progress(struct running *running, int patience_s)
 
 		if (waits[i].revents)
 			transfer(job);
-		else if (tick && ++job->silent_s >= patience_s)
+		else if (tick && ++job->silent_s >= options->patience_s)
 			fail(job, slice_of("reading it takes too long"));
 		if (!is_over(job))
 			running->jobs[kept++] = job;
@@ -140,7 +140,7 @@ static size_t parallel_limit(void)
 	return MIN(CPU_COUNT(&cpus), MAX_PARALLEL_JOBS);
 }
 
-void jobs_run(struct job *const *jobs, size_t count, int patience_s)
+void jobs_run(struct job *const *jobs, size_t count, const struct symbol_options *options)
 {
 	struct running running = { .last_tick_ns = monotonic_ns() };
 	size_t limit = parallel_limit();
@@ -153,7 +153,7 @@ void jobs_run(struct job *const *jobs, size_t count, int patience_s)
 			if (!is_over(job))
 				running.jobs[running.len++] = job;
 		} else {
-			wait_for_progress(&running, patience_s);
+			wait_for_progress(&running, options);
 		}
 	}
 }

@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "unwind/symbols/batch.h"
+#include "unwind/symbols/symbolizer.h"
 #include "unwind/symbols/worker.h"
 
 struct job {
@@ -21,4 +22,4 @@ struct job {
 
 void job_deinit(struct job *job);
 /* A worker that stays silent for `patience_s` seconds is given up. */
-void jobs_run(struct job *const *jobs, size_t count, int patience_s);
+void jobs_run(struct job *const *jobs, size_t count, const struct symbol_options *options);

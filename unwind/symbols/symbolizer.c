@@ -257,7 +257,7 @@ static void read_dwarf(struct symbolizer *s)
 	}
 	VEC_SORT(&jobs, largest_file_first);
 	if (jobs.len)
-		jobs_run(jobs.items, jobs.len, s->options.patience_s);
+		jobs_run(jobs.items, jobs.len, &s->options);
 	VEC_FREE(&jobs);
 }
 

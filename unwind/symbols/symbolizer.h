@@ -12,6 +12,12 @@ struct symbol_options {
 	bool no_lines; /* names from symbol tables alone: DWARF is not read */
 	const struct notices *notices;
 	int patience_s; /* for the DWARF of one file in one batch; 0 means a minute */
+	/*
+	 * Work that must go on while symbolizer_resolve() waits for DWARF. It returns in how many
+	 * milliseconds to call it again, and may walk stacks, but not name any. May be NULL.
+	 */
+	int (*meanwhile)(void *context);
+	void *context;
 	struct debug_dirs debug_dirs;
 	bool use_cache;
 	bool use_debuginfod;
