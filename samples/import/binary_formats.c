@@ -1,5 +1,7 @@
 #include "samples/import/binary_formats.h"
 
+#include "samples/pmp/reader.h"
+
 /* Files that people send, and that another program must turn into text first. */
 static const struct foreign_format {
 	const char *magic;
@@ -35,6 +37,7 @@ static const struct binary_format foreign_format = { "another program's file", r
 						     refuse_foreign };
 
 static const struct binary_format *const formats[] = {
+	&pmp_format,
 	&foreign_format,
 };
 
