@@ -62,7 +62,7 @@ static void add_what_to_install(const struct binary *b, struct buf *text)
 	if (slice_is(buf_slice(&package), "libc6"))
 		buf_add_text(text, "install libc6-dbg");
 	else if (package.len)
-		buf_format(text, "install %s-dbgsym", buf_text(&package));
+		buf_format(text, "install %s-dbgsym (or -dbg)", buf_text(&package));
 	else if (!root_has(b, DPKG_LISTS) && root_has(b, "/var/lib/rpm"))
 		buf_add_text(text, "install its package's debuginfo (dnf debuginfo-install)");
 	else

@@ -337,6 +337,11 @@ struct binary *symbolizer_open_by_id(struct symbolizer *s, const char *path, con
 	return found;
 }
 
+bool symbolizer_is_stripped(struct symbolizer *s, struct binary *binary)
+{
+	return sources_are_stripped(&entry_for(s, binary)->sources);
+}
+
 struct binary *symbolizer_debug_file(struct symbolizer *s, struct binary *binary)
 {
 	return sources_debug_file(&entry_for(s, binary)->sources);

@@ -50,6 +50,8 @@ size_t symbolizer_frames(struct symbolizer *s, const struct binary *binary, uint
  * use it here in the binary's place.
  */
 struct binary *symbolizer_open_by_id(struct symbolizer *s, const char *path, const char *build_id);
+/* Whether nothing that was found tells of the functions that the binary does not export. */
+bool symbolizer_is_stripped(struct symbolizer *s, struct binary *binary);
 
 /*
  * Both read the debug file's symbol table too. Names are as the table spells them, for
