@@ -7,6 +7,7 @@
 void pipeline_settings_deinit(struct pipeline_settings *settings)
 {
 	filter_options_deinit(&settings->filter);
+	rule_settings_deinit(&settings->rules);
 }
 
 static void count(struct sample_counts *counts, const struct profile *profile,
@@ -26,7 +27,9 @@ static void receive(struct sink *sink, const struct sample *sample)
 	count(&pipeline->received, &pipeline->profile, sample);
 	if (pipeline->saver)
 		sink_add(saver_sink(pipeline->saver), sample);
-	sink_add(&pipeline->filter.sink, sample);
+	/* The rules need the frames that the filter may take away. */
+	if (!pipeline->drops_idle || !rules_is_idle(pipeline->rules, sample->stack))
+		sink_add(&pipeline->filter.sink, sample);
 }
 
 static void end_received_snapshot(struct sink *sink, int64_t time_ns)
@@ -128,17 +131,24 @@ int pipeline_open(struct pipeline *pipeline, const struct pipeline_settings *set
 				    .show_tids = output->show_tids },
 	};
 	profile_init(&pipeline->profile);
+	pipeline->rules = pipeline->report_options.rules = rules_create(&pipeline->profile);
+	pipeline->drops_idle = settings->rules.no_idle;
 
-	int rc = open_files(pipeline, output, err);
+	int rc = rule_settings_load(&settings->rules, pipeline->rules, err);
 
+	if (rc == 0)
+		rc = open_files(pipeline, output, err);
 	if (rc < 0) {
+		rules_destroy(pipeline->rules);
 		profile_deinit(&pipeline->profile);
 		return rc;
 	}
 	pipeline->report =
 		format->create(&pipeline->profile, &pipeline->report_options, &pipeline->out);
+	if (settings->rules.stuck)
+		stuck_init(&pipeline->stuck, &pipeline->profile, &pipeline->selected_sink);
 	filter_init(&pipeline->filter, &pipeline->profile, &settings->filter,
-		    &pipeline->selected_sink);
+		    settings->rules.stuck ? &pipeline->stuck.sink : &pipeline->selected_sink);
 	return 0;
 }
 
@@ -160,8 +170,18 @@ static int finish_report(struct pipeline *pipeline, struct error *err)
 	return rc;
 }
 
+static int release_stuck(struct pipeline *pipeline)
+{
+	struct error err;
+
+	return stuck_finish(&pipeline->stuck, &err) < 0 ? fail(&err) : EXIT_DONE;
+}
+
 int pipeline_finish(struct pipeline *pipeline, bool source_failed)
 {
+	if (pipeline->stuck.next && release_stuck(pipeline) != EXIT_DONE)
+		source_failed = true;
+
 	const struct sample_counts *selected = &pipeline->selected;
 	int status =
 		source_failed || selected->unread == selected->samples ? EXIT_FAILED : EXIT_DONE;
@@ -176,6 +196,8 @@ int pipeline_finish(struct pipeline *pipeline, bool source_failed)
 	if (!source_failed && selected->unread == selected->samples)
 		say(selected->samples ? "no stack could be read" : "no thread matches the filters");
 	filter_deinit(&pipeline->filter);
+	stuck_deinit(&pipeline->stuck);
+	rules_destroy(pipeline->rules);
 	profile_deinit(&pipeline->profile);
 	return status;
 }

@@ -3,16 +3,19 @@
 
 #include "cmd/filter_options.h"
 #include "cmd/output_options.h"
+#include "cmd/rule_options.h"
 #include "cmd/saver.h"
+#include "summarize/stuck.h"
 
 struct pipeline_settings {
 	struct filter_options filter;
 	struct output_settings output;
+	struct rule_settings rules;
 };
 
 /* For a command's array of option sets. */
 #define PIPELINE_OPTION_SETS(settings)                                                             \
-	{ &filter_option_group, &(settings)->filter },                                             \
+	{ &filter_option_group, &(settings)->filter }, { &rule_option_group, &(settings)->rules }, \
 	{                                                                                          \
 		&output_option_group, &(settings)->output                                          \
 	}
@@ -27,7 +30,10 @@ struct pipeline {
 	struct profile profile;
 	struct sink sink; /* where sources add */
 	struct saver *saver;
+	struct rules *rules;
+	bool drops_idle;
 	struct filter filter;
+	struct stuck stuck; /* zeroed without --stuck */
 	struct sink selected_sink;
 	const struct report_format *format;
 	struct report_options report_options;

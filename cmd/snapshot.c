@@ -165,6 +165,8 @@ static void say_cost(const struct series *series, const struct sample_counts *co
 	if (series->settings->iterations > 1)
 		buf_format(&line, "; %u snapshot%s over %s", series->taken, plural(series->taken),
 			   duration_format(series->elapsed_ns).text);
+	if (series->dumper.pipeline->format == report_formats[0] && isatty(STDOUT_FILENO))
+		buf_add_text(&line, "; -f brief fits this on one screen");
 	say_status("%s", buf_text(&line));
 }
 

@@ -1,12 +1,20 @@
 #include "summarize/report/report.h"
 
-extern const struct report_format summary_format, threads_format;
-extern const struct report_format tree_format, top_format, folded_format, json_format;
+#define EACH_FORMAT(DO)                                                                            \
+	DO(summary)                                                                                \
+	DO(brief)                                                                                  \
+	DO(threads)                                                                                \
+	DO(tree)                                                                                   \
+	DO(top)                                                                                    \
+	DO(folded)                                                                                 \
+	DO(json)
 
-const struct report_format *const report_formats[] = {
-	&summary_format, &threads_format, &tree_format, &top_format,
-	&folded_format,	 &json_format,	  NULL,
-};
+#define DECLARE(name) extern const struct report_format name##_format;
+#define ADDRESS(name) &name##_format,
+
+EACH_FORMAT(DECLARE)
+
+const struct report_format *const report_formats[] = { EACH_FORMAT(ADDRESS) NULL };
 
 const struct report_format *report_format_named(const char *name)
 {

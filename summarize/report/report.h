@@ -9,6 +9,7 @@ struct report_options {
 	enum frame_style style;
 	bool show_tids;
 	int64_t live_time_ns; /* when a live process was first read; 0 for files */
+	struct rules *rules;  /* summarize/rules.h */
 };
 
 /* Embedded by each format in a struct of its own. */

@@ -1,0 +1,430 @@
+/* `-f brief`: one screen for a person. Busy and waiting threads first, idle ones last. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "summarize/census.h"
+#include "summarize/report/report.h"
+#include "summarize/screen.h"
+
+#define SCREEN_LINES 23 /* with the cost line and a prompt, 25 */
+#define STACK_COLUMN 23
+#define DETAIL_COLUMN 10
+#define MAX_LISTED_IDS 3
+
+/* Each is tried in turn, until the report fits the screen. */
+static const struct detail {
+	size_t wait_rows, busy_rows, statements, transactions;
+} details[] = { { 20, 8, 5, 10 }, { 12, 5, 3, 5 }, { 8, 4, 2, 5 }, { 6, 3, 1, 4 }, { 3, 2, 1, 3 } };
+
+/* Sightings that are counted together. */
+struct group {
+	VEC(const struct sighting *) members; /* oldest first */
+	uint64_t weight;
+	uint64_t key;
+};
+
+struct groups {
+	VEC(struct group) list; /* heaviest first */
+};
+
+struct brief {
+	struct report report;
+	struct sink sink;
+	const struct report_options *options;
+	struct output *out;
+	struct profile *profile;
+	struct census census;
+	struct screen screen;
+	const struct detail *detail;
+	struct map given_advice;
+};
+
+static void groups_deinit(struct groups *groups)
+{
+	VEC_FOR_EACH (group, &groups->list)
+		VEC_FREE(&group->members);
+	VEC_FREE(&groups->list);
+}
+
+static int compare_ages(const void *a, const void *b)
+{
+	const struct sighting *one = a, *other = b;
+
+	if (one->asleep_ns != other->asleep_ns)
+		return COMPARE(other->asleep_ns, one->asleep_ns);
+	if (one->key.connection_id != other->key.connection_id)
+		return COMPARE(one->key.connection_id, other->key.connection_id);
+	return memcmp(&one->key, &other->key, sizeof(one->key));
+}
+
+static int compare_groups(const void *a, const void *b)
+{
+	const struct group *one = a, *other = b;
+
+	if (one->weight != other->weight)
+		return COMPARE(other->weight, one->weight);
+	return compare_ages(one->members.items[0], other->members.items[0]);
+}
+
+static uint64_t row_of(const struct brief *b, const struct sighting *sighting)
+{
+	const struct sighting_key *key = &sighting->key;
+	uint32_t row = key->activity < FIRST_IDLE_ACTIVITY
+			       ? b->census.paths[key->activity].nodes.items[key->path].row
+			       : 0;
+
+	return (uint64_t)key->activity << 32 | row;
+}
+
+static uint64_t query_of(const struct brief *b, const struct sighting *sighting)
+{
+	return sighting->key.query;
+}
+
+static struct groups split(const struct brief *b, const struct group *whole,
+			   uint64_t (*key_of)(const struct brief *, const struct sighting *))
+{
+	CLEANUP(map_deinit) struct map index_by_key = { 0 };
+	struct groups groups = { 0 };
+
+	VEC_FOR_EACH (member, &whole->members) {
+		uint64_t key = key_of(b, *member), *index_plus_one = map_slot(&index_by_key, key);
+
+		if (!*index_plus_one)
+			*index_plus_one = groups.list.len + 1;
+
+		struct group *group = VEC_SLOT(&groups.list, *index_plus_one - 1);
+
+		VEC_PUSH(&group->members, *member);
+		group->weight = add_weights(group->weight, (*member)->weight);
+		group->key = key;
+	}
+	VEC_SORT(&groups.list, compare_groups);
+	return groups;
+}
+
+static bool counts_time(const struct brief *b)
+{
+	return b->profile->origin.unit == UNIT_MICROSECONDS;
+}
+
+static bool is_one(const struct brief *b, uint64_t weight)
+{
+	return !counts_time(b) && weight == MAX(b->census.snapshots, 1);
+}
+
+static void add_count(struct brief *b, int columns, uint64_t weight)
+{
+	uint64_t snapshots = MAX(b->census.snapshots, 1);
+	double average = (double)weight / (double)snapshots;
+	struct buf *line = &b->screen.line;
+
+	if (counts_time(b))
+		buf_format(line, "%*s ", columns,
+			   duration_format((int64_t)MIN(weight, INT64_MAX / 1000) * 1000).text);
+	else if (weight % snapshots == 0)
+		buf_format(line, "%*" PRIu64 " ", columns, weight / snapshots);
+	else if (average < 0.1)
+		buf_format(line, "%*s ", columns, "<0.1");
+	else
+		buf_format(line, "%*.1f ", columns, average);
+}
+
+static struct duration_text age_of(const struct sighting *sighting)
+{
+	return sighting->asleep_ns > 0 ? duration_format(sighting->asleep_ns)
+				       : (struct duration_text){ "" };
+}
+
+static pid_t tid_of(const struct brief *b, const struct sighting *sighting)
+{
+	return profile_thread(b->profile, sighting->key.thread)->tid;
+}
+
+static void add_path(struct brief *b, enum activity activity, uint32_t row)
+{
+	const struct rollup_node *nodes = b->census.paths[activity].nodes.items;
+	uint32_t end = nodes[row].common;
+	bool is_shortened = nodes[row].row_weight != nodes[end].weight;
+	string_id ellipsis = profile_add_text(b->profile, "...");
+	VEC(string_id) labels = { 0 };
+
+	if (is_shortened)
+		VEC_PUSH(&labels, end ? ellipsis : profile_add_text(b->profile, "(other places)"));
+	for (uint32_t node = end; node; node = nodes[node].parent)
+		VEC_PUSH(&labels, nodes[node].step);
+	for (size_t i = 0; i < labels.len && b->screen.line.len < 4 * b->screen.columns; i++) {
+		string_id label = labels.items[activity == ACTIVITY_BUSY ? i : labels.len - 1 - i];
+
+		buf_add_text(&b->screen.line, i ? " < " : "");
+		buf_add_printable(&b->screen.line, profile_string(b->profile, label));
+	}
+	VEC_FREE(&labels);
+}
+
+/* "  (connections 7, 9, 8, ...)", oldest first. */
+static void list_connections(const struct group *group, struct buf *text)
+{
+	CLEANUP(map_deinit) struct map seen = { 0 };
+	CLEANUP(buf_deinit) struct buf ids = { 0 };
+
+	VEC_FOR_EACH (member, &group->members) {
+		uint64_t id = (*member)->key.connection_id;
+
+		if (!id || (*map_slot(&seen, id))++)
+			continue;
+		if (seen.len > MAX_LISTED_IDS) {
+			buf_add_text(&ids, ", ...");
+			break;
+		}
+		buf_format(&ids, "%s%" PRIu64, ids.len ? ", " : "", id);
+	}
+	if (seen.len)
+		buf_format(text, "  (connection%s %s)", seen.len > 1 ? "s" : "", buf_text(&ids));
+}
+
+static void add_statements(struct brief *b, const struct group *row)
+{
+	CLEANUP(groups_deinit) struct groups statements = split(b, row, query_of);
+	size_t count = 0;
+	uint64_t rest = 0;
+
+	VEC_FOR_EACH (statement, &statements.list) {
+		CLEANUP(buf_deinit) struct buf connections = { 0 };
+
+		if (!statement->key)
+			continue;
+		if (++count > b->detail->statements) {
+			rest = add_weights(rest, statement->weight);
+			continue;
+		}
+		add_count(b, DETAIL_COLUMN + 3, statement->weight);
+		buf_add_printable(&b->screen.line, profile_string(b->profile, statement->key));
+		list_connections(statement, &connections);
+		screen_end_line(&b->screen, buf_text(&connections));
+	}
+	if (!rest)
+		return;
+	count -= b->detail->statements;
+	add_count(b, DETAIL_COLUMN + 3, rest);
+	buf_format(&b->screen.line, "in %zu other statement%s", count, count > 1 ? "s" : "");
+	screen_end_line(&b->screen, "");
+}
+
+/* Only what holds for the whole row, and each text once. */
+static void add_advice(struct brief *b, const struct group *row)
+{
+	const char *advice = rules_advice(b->census.rules, row->members.items[0]->example);
+
+	for (size_t i = 1; advice && i < row->members.len; i++)
+		if (row->members.items[i]->example != row->members.items[i - 1]->example &&
+		    rules_advice(b->census.rules, row->members.items[i]->example) != advice)
+			return;
+	if (advice && !(*map_slot(&b->given_advice, (uintptr_t)advice))++)
+		screen_add_paragraph(&b->screen, DETAIL_COLUMN, "> ", slice_of(advice));
+}
+
+static void add_tids(struct brief *b, const struct group *row)
+{
+	CLEANUP(map_deinit) struct map seen = { 0 };
+	CLEANUP(buf_deinit) struct buf tids = { 0 };
+
+	VEC_FOR_EACH (member, &row->members) {
+		pid_t tid = tid_of(b, *member);
+
+		if (tid && !(*map_slot(&seen, tid))++)
+			buf_format(&tids, "%d ", tid);
+	}
+	screen_add_paragraph(&b->screen, DETAIL_COLUMN, "tids: ", buf_slice(&tids));
+}
+
+static void add_active_row(struct brief *b, const struct group *row, enum activity activity)
+{
+	static const char *const names[] = { [ACTIVITY_BUSY] = "busy",
+					     [ACTIVITY_DISK] = "disk",
+					     [ACTIVITY_WAITING] = "waiting",
+					     [ACTIVITY_STOPPED] = "stopped",
+					     [ACTIVITY_UNREAD] = "unread" };
+
+	add_count(b, 7, row->weight);
+	buf_format(&b->screen.line, "%-7s %-6s ", names[activity],
+		   age_of(row->members.items[0]).text);
+	add_path(b, activity, (uint32_t)row->key);
+	screen_end_line(&b->screen, "");
+	add_statements(b, row);
+	add_advice(b, row);
+}
+
+static void add_identity(struct brief *b, const struct sighting *sighting)
+{
+	uint64_t id = sighting->key.connection_id;
+	pid_t tid = tid_of(b, sighting);
+
+	if (id)
+		buf_format(&b->screen.line, "connection %" PRIu64 "%s", id, tid ? ", " : "");
+	if (tid)
+		buf_format(&b->screen.line, "thread %d", tid);
+}
+
+/* A connection that has since gone back to work blocks nobody by being idle. */
+static bool is_current(const struct brief *b, const struct sighting *sighting)
+{
+	return sighting->last_snapshot + 1 >= b->census.snapshots;
+}
+
+static void add_transactions(struct brief *b, const struct group *row)
+{
+	size_t count = 0;
+
+	VEC_FOR_EACH (member, &row->members) {
+		if (!is_current(b, *member) || ++count > b->detail->transactions)
+			continue;
+		buf_format(&b->screen.line, "%16s%-6s ", "", age_of(*member).text);
+		add_identity(b, *member);
+		screen_end_line(&b->screen, "");
+	}
+	if (count <= b->detail->transactions)
+		return;
+	buf_format(&b->screen.line, "%*sand %zu more", STACK_COLUMN, "",
+		   count - b->detail->transactions);
+	screen_end_line(&b->screen, "");
+}
+
+static void add_oldest(struct brief *b, const struct group *row)
+{
+	VEC_FOR_EACH (member, &row->members) {
+		if (!is_current(b, *member) || (*member)->asleep_ns <= 0)
+			continue;
+		buf_format(&b->screen.line, ", oldest %s (", age_of(*member).text);
+		add_identity(b, *member);
+		buf_add_char(&b->screen.line, ')');
+		return;
+	}
+}
+
+static void add_idle_row(struct brief *b, const struct group *row, enum activity activity)
+{
+	const char *plural = is_one(b, row->weight) ? "" : "s";
+
+	add_count(b, 7, row->weight);
+	if (activity == ACTIVITY_IDLE_BACKGROUND)
+		buf_format(&b->screen.line, "idle background thread%s", plural);
+	else
+		buf_format(&b->screen.line, "idle connection%s", plural);
+	if (activity == ACTIVITY_IDLE_IN_TRANSACTION)
+		buf_add_text(&b->screen.line, " in a transaction, oldest first:");
+	else if (activity == ACTIVITY_IDLE_CONNECTION)
+		add_oldest(b, row);
+	screen_end_line(&b->screen, "");
+	if (activity == ACTIVITY_IDLE_IN_TRANSACTION)
+		add_transactions(b, row);
+}
+
+static void add_row(struct brief *b, const struct group *row)
+{
+	enum activity activity = row->key >> 32;
+
+	(activity < FIRST_IDLE_ACTIVITY ? add_active_row : add_idle_row)(b, row, activity);
+	if (b->options->show_tids)
+		add_tids(b, row);
+}
+
+static void add_heading(struct brief *b)
+{
+	if (counts_time(b))
+		buf_add_text(&b->screen.line, "Time, summed over threads:");
+	else if (b->census.snapshots > 1)
+		buf_format(&b->screen.line, "Threads per snapshot, over %" PRIu64 " snapshots:",
+			   b->census.snapshots);
+	else if (b->profile->origin.period_ns)
+		buf_add_text(&b->screen.line, "Samples:");
+	if (b->screen.line.len)
+		screen_end_line(&b->screen, "");
+}
+
+static void draw(struct brief *b, const struct group *all)
+{
+	screen_clear(&b->screen);
+	map_deinit(&b->given_advice);
+	for (size_t i = 0; i < FIRST_IDLE_ACTIVITY; i++)
+		rollup_choose(&b->census.paths[i],
+			      i == ACTIVITY_WAITING ? b->detail->wait_rows : b->detail->busy_rows);
+
+	CLEANUP(groups_deinit) struct groups rows = split(b, all, row_of);
+
+	add_heading(b);
+	VEC_FOR_EACH (row, &rows.list)
+		if (row->key >> 32 < ACTIVITY_UNREAD)
+			add_row(b, row);
+	for (uint64_t activity = ACTIVITY_UNREAD; activity < ACTIVITY_COUNT; activity++)
+		VEC_FOR_EACH (row, &rows.list)
+			if (row->key >> 32 == activity)
+				add_row(b, row);
+}
+
+static int finish(struct report *report, struct error *err)
+{
+	struct brief *b = CONTAINER_OF(report, struct brief, report);
+	struct group all = { 0 };
+
+	census_end_snapshot(&b->census);
+	VEC_SORT(&b->census.sightings, compare_ages);
+	VEC_FOR_EACH (sighting, &b->census.sightings)
+		if (sighting->weight)
+			VEC_PUSH(&all.members, sighting);
+	for (b->detail = details; b->detail < details + ARRAY_LEN(details); b->detail++) {
+		draw(b, &all);
+		if (b->screen.lines <= SCREEN_LINES || b->options->show_tids)
+			break;
+	}
+	VEC_FREE(&all.members);
+	buf_add_slice(&b->out->buf, buf_slice(&b->screen.text));
+	return 0;
+}
+
+static void add(struct sink *sink, const struct sample *sample)
+{
+	census_add(&CONTAINER_OF(sink, struct brief, sink)->census, sample);
+}
+
+static void end_snapshot(struct sink *sink, int64_t time_ns)
+{
+	census_end_snapshot(&CONTAINER_OF(sink, struct brief, sink)->census);
+}
+
+static void destroy(struct report *report)
+{
+	struct brief *b = CONTAINER_OF(report, struct brief, report);
+
+	census_deinit(&b->census);
+	screen_deinit(&b->screen);
+	map_deinit(&b->given_advice);
+	free(b);
+}
+
+static struct report *create(struct profile *profile, const struct report_options *options,
+			     struct output *out)
+{
+	struct brief *b = must_alloc(1, sizeof(*b));
+	size_t columns = screen_columns(out->fd);
+
+	*b = (struct brief){
+		{ &b->sink, finish, destroy },
+		{ add, end_snapshot },
+		options,
+		out,
+		profile,
+		{ { profile, options->style },
+		  options->rules,
+		  columns - STACK_COLUMN - strlen(" < ...") },
+		{ columns },
+	};
+	return &b->report;
+}
+
+const struct report_format brief_format = {
+	.name = "brief",
+	.default_style = FRAMES_FUNCTION,
+	.needs_thread_details = true,
+	.create = create,
+};
