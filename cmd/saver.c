@@ -45,6 +45,9 @@ static int close_pmp(struct saver *saver, struct error *err)
 
 static int close_text(struct saver *saver, struct error *err)
 {
+	if (thread_text_dropped_events(saver->text))
+		say("%s holds only the stacks; a name that ends in .pmp saves the events too",
+		    saver->out.name);
 	thread_text_destroy(saver->text);
 
 	int rc = output_sync(&saver->out, err);

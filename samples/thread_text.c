@@ -23,6 +23,8 @@ struct thread_text {
 	uint64_t process_lines;
 	VEC(uint64_t) module_declared_at; /* by module: process_lines when it was last declared */
 	uint64_t thread_number;
+	uint64_t dropped_events;
+	int64_t flushed_ns;
 
 	VEC(struct text_range) by_frame; /* in frame_texts */
 	struct buf frame_texts;
@@ -292,12 +294,34 @@ static void end_snapshot(struct sink *sink, int64_t time_ns)
 	output_sync(w->out, &kept_by_output);
 }
 
+static void drop_event(struct sink *sink, const struct event *event)
+{
+	CONTAINER_OF(sink, struct thread_text, sink)->dropped_events++;
+}
+
+static void flush(struct sink *sink)
+{
+	struct thread_text *w = CONTAINER_OF(sink, struct thread_text, sink);
+	int64_t now = monotonic_ns();
+	struct error kept_by_output;
+
+	if (!w->process_lines || now - w->flushed_ns < NS_PER_S)
+		return;
+	w->flushed_ns = now;
+	output_sync(w->out, &kept_by_output);
+}
+
+uint64_t thread_text_dropped_events(const struct thread_text *writer)
+{
+	return writer->dropped_events;
+}
+
 struct thread_text *thread_text_create(struct profile *p, enum frame_style style,
 				       struct output *out)
 {
 	struct thread_text *writer = must_alloc(1, sizeof(*writer));
 
-	writer->sink = (struct sink){ .add = add_sample, .end_snapshot = end_snapshot };
+	writer->sink = (struct sink){ add_sample, end_snapshot, drop_event, flush };
 	writer->profile = p;
 	writer->style = style;
 	writer->out = out;

@@ -16,3 +16,5 @@ struct thread_text *thread_text_create(struct profile *p, enum frame_style style
 				       struct output *out);
 void thread_text_destroy(struct thread_text *writer);
 struct sink *thread_text_sink(struct thread_text *writer);
+/* How many events it was given: text has no place for them. */
+uint64_t thread_text_dropped_events(const struct thread_text *writer);
