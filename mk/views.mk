@@ -1,0 +1,12 @@
+# The flame graph's page, and the readers that the tests give the reports to.
+
+$(BUILD)/summarize/report/flame.o: $(wildcard summarize/report/page/*)
+
+NODE_MODULES := node_modules/.package-lock.json
+
+$(NODE_MODULES): package-lock.json
+	@command -v npm >/dev/null || scripts/install-packages scripts/packages/npm
+	npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+deps deps-bench: $(NODE_MODULES)

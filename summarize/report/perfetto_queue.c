@@ -1,0 +1,154 @@
+#include "summarize/report/perfetto_queue.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/output.h"
+
+#define BATCH_SIZE (16 * MIB)
+#define READ_SIZE (64 * KIB)
+
+struct header {
+	int64_t start_ns, duration_ns;
+	size_t size; /* with the record that follows */
+};
+
+void time_queue_deinit(struct time_queue *q)
+{
+	VEC_FOR_EACH (batch, &q->batches)
+		buf_deinit(&batch->bytes);
+	VEC_FREE(&q->batches);
+	VEC_FREE(&q->offsets);
+	buf_deinit(&q->fresh);
+	if (q->fd_plus_one)
+		close(q->fd_plus_one - 1);
+}
+
+static const struct header *header_at(const char *bytes, size_t offset)
+{
+	return (const void *)(bytes + offset);
+}
+
+static int compare_headers(const struct header *a, const struct header *b)
+{
+	return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns)
+					  : COMPARE(b->duration_ns, a->duration_ns);
+}
+
+static int compare_offsets(const void *a, const void *b, void *bytes)
+{
+	size_t one = *(const size_t *)a, other = *(const size_t *)b;
+	int order = compare_headers(header_at(bytes, one), header_at(bytes, other));
+
+	return order ? order : COMPARE(one, other);
+}
+
+static void move_to_file(struct time_queue *q, struct queue_batch *batch)
+{
+	const char *folder = getenv("TMPDIR");
+
+	if (!q->fd_plus_one)
+		q->fd_plus_one = 1 + open(folder && *folder ? folder : "/tmp",
+					  O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	if (!q->fd_plus_one || lseek(q->fd_plus_one - 1, q->file_len, SEEK_SET) < 0 ||
+	    write_fully(q->fd_plus_one - 1, batch->bytes.data, batch->bytes.len) < 0)
+		return;
+	batch->file_off = q->file_len;
+	batch->file_end = q->file_len += batch->bytes.len;
+	buf_deinit(&batch->bytes);
+}
+
+static void end_batch(struct time_queue *q, bool more_follow)
+{
+	struct queue_batch batch = { 0 };
+
+	if (!q->offsets.len)
+		return;
+	qsort_r(q->offsets.items, q->offsets.len, sizeof(*q->offsets.items), compare_offsets,
+		q->fresh.data);
+	buf_reserve(&batch.bytes, q->fresh.len);
+	VEC_FOR_EACH (offset, &q->offsets) {
+		const struct header *header = header_at(q->fresh.data, *offset);
+
+		buf_add(&batch.bytes, header, header->size);
+	}
+	if (more_follow)
+		move_to_file(q, &batch);
+	VEC_PUSH(&q->batches, batch);
+	q->offsets.len = 0;
+	buf_clear(&q->fresh);
+}
+
+void time_queue_add(struct time_queue *q, int64_t start_ns, int64_t duration_ns,
+		    struct slice record)
+{
+	static const char padding[8];
+	struct header header = { start_ns, duration_ns, sizeof(header) + roundup(record.len, 8) };
+
+	VEC_PUSH(&q->offsets, q->fresh.len);
+	buf_add(&q->fresh, &header, sizeof(header));
+	buf_add_slice(&q->fresh, record);
+	buf_add(&q->fresh, padding, header.size - sizeof(header) - record.len);
+	if (q->fresh.len >= BATCH_SIZE)
+		end_batch(q, true);
+}
+
+static bool has_record(const struct queue_batch *batch)
+{
+	size_t left = batch->bytes.len - batch->pos;
+
+	return left >= sizeof(struct header) &&
+	       left >= header_at(batch->bytes.data, batch->pos)->size;
+}
+
+static int refill(const struct time_queue *q, struct queue_batch *batch)
+{
+	while (!has_record(batch) && batch->file_off < batch->file_end) {
+		size_t left = batch->bytes.len - batch->pos;
+		size_t wanted = MIN(READ_SIZE, batch->file_end - batch->file_off);
+
+		if (left)
+			memmove(batch->bytes.data, batch->bytes.data + batch->pos, left);
+		buf_truncate(&batch->bytes, left);
+		batch->pos = 0;
+
+		ssize_t got = pread(q->fd_plus_one - 1, buf_reserve(&batch->bytes, wanted), wanted,
+				    batch->file_off);
+
+		if (got <= 0)
+			return got < 0 ? -errno : -EIO;
+		buf_commit(&batch->bytes, got);
+		batch->file_off += got;
+	}
+	return 0;
+}
+
+int time_queue_drain(struct time_queue *q, void (*visit)(void *context, const void *record),
+		     void *context, struct error *err)
+{
+	end_batch(q, false);
+	for (;;) {
+		struct queue_batch *earliest = NULL;
+		const struct header *first = NULL;
+
+		VEC_FOR_EACH (batch, &q->batches) {
+			int rc = refill(q, batch);
+
+			if (rc < 0)
+				return error_system(err, -rc, "cannot read a temporary file");
+			if (!has_record(batch))
+				continue;
+
+			const struct header *header = header_at(batch->bytes.data, batch->pos);
+
+			if (!first || compare_headers(header, first) < 0) {
+				earliest = batch;
+				first = header;
+			}
+		}
+		if (!first)
+			return 0;
+		visit(context, first + 1);
+		earliest->pos += first->size;
+	}
+}
