@@ -1,0 +1,183 @@
+#include "summarize/diff.h"
+
+#include <inttypes.h>
+
+#include "summarize/report/svg.h"
+
+struct change {
+	struct labels labels;
+	struct diff_weights weights;
+	size_t last_row_plus_one; /* that counted, so that recursion counts once */
+};
+
+struct changes {
+	VEC(struct change) list;
+};
+
+static void add(struct sink *sink, const struct sample *sample)
+{
+	struct diff *diff = CONTAINER_OF(sink, struct diff, sink);
+	uint32_t row = tally_add(&diff->tally, sample);
+	uint64_t *weight = &VEC_SLOT(&diff->by_row, row)->of[diff->side];
+
+	*weight = saturating_sum(*weight, sample->weight);
+	diff->total.of[diff->side] = saturating_sum(diff->total.of[diff->side], sample->weight);
+}
+
+void diff_init(struct diff *diff, struct profile *profile, enum frame_style style,
+	       const char *before_name, const char *after_name)
+{
+	*diff = (struct diff){ .sink = { add }, .names = { before_name, after_name } };
+	tally_init(&diff->tally, profile, style, false);
+}
+
+void diff_deinit(struct diff *diff)
+{
+	tally_deinit(&diff->tally);
+	VEC_FREE(&diff->by_row);
+}
+
+static double share(const struct diff *diff, const struct diff_weights *weights,
+		    enum diff_side side)
+{
+	return (double)weights->of[side] / MAX(diff->total.of[side], 1);
+}
+
+/* How far the shares are apart, times both totals: exact, so that ties are ties. */
+static unsigned __int128 distance(const struct diff *diff, const struct change *change)
+{
+	unsigned __int128 before = change->weights.of[DIFF_BEFORE];
+	unsigned __int128 after = change->weights.of[DIFF_AFTER];
+
+	before *= diff->total.of[DIFF_AFTER];
+	after *= diff->total.of[DIFF_BEFORE];
+	return MAX(before, after) - MIN(before, after);
+}
+
+static int compare_changes(const void *a, const void *b, void *context)
+{
+	const struct diff *diff = context;
+	const struct profile *profile = diff->tally.labeler.profile;
+	const struct change *one = a, *other = b;
+	int order = COMPARE(distance(diff, other), distance(diff, one));
+
+	for (size_t i = 0; !order && i < MIN(one->labels.len, other->labels.len); i++)
+		if (one->labels.items[i] != other->labels.items[i])
+			order = strcmp(profile_text(profile, one->labels.items[i]),
+				       profile_text(profile, other->labels.items[i]));
+	return order ? order : COMPARE(one->labels.len, other->labels.len);
+}
+
+/* Only the innermost `depth` frames of each stack count. */
+static struct changes function_changes(const struct diff *diff, size_t depth)
+{
+	struct changes changes = { 0 };
+	VEC(uint32_t) index_plus_one_by_label = { 0 };
+
+	for (size_t row = 0; row < diff->by_row.len; row++) {
+		struct labels labels = diff->tally.rows.items[row].labels;
+
+		for (size_t i = 0; i < MIN(labels.len, depth); i++) {
+			uint32_t *index_plus_one =
+				VEC_SLOT(&index_plus_one_by_label, labels.items[i]);
+
+			if (!*index_plus_one)
+				*index_plus_one = changes.list.len + 1;
+
+			struct change *change = VEC_SLOT(&changes.list, *index_plus_one - 1);
+
+			if (change->last_row_plus_one == row + 1)
+				continue;
+			change->last_row_plus_one = row + 1;
+			change->labels = (struct labels){ &labels.items[i], 1 };
+			for (int side = DIFF_BEFORE; side <= DIFF_AFTER; side++)
+				change->weights.of[side] = saturating_sum(
+					change->weights.of[side], diff->by_row.items[row].of[side]);
+		}
+	}
+	VEC_FREE(&index_plus_one_by_label);
+	return changes;
+}
+
+static struct changes stack_changes(const struct diff *diff)
+{
+	struct changes changes = { 0 };
+
+	for (size_t row = 0; row < diff->by_row.len; row++)
+		VEC_PUSH(&changes.list,
+			 { diff->tally.rows.items[row].labels, diff->by_row.items[row] });
+	return changes;
+}
+
+static void add_change(const struct diff *diff, const struct change *change, struct buf *text)
+{
+	double before = 100 * share(diff, &change->weights, DIFF_BEFORE);
+	double after = 100 * share(diff, &change->weights, DIFF_AFTER);
+
+	buf_format(text, "%+7.2f %6.2f%% %6.2f%%  ", after - before, before, after);
+	for (size_t i = 0; i < change->labels.len; i++) {
+		buf_add_text(text, i ? "," : "");
+		buf_add_printable(
+			text, profile_string(diff->tally.labeler.profile, change->labels.items[i]));
+	}
+	buf_add_char(text, '\n');
+}
+
+/* Frees the changes. */
+static void write_table(struct diff *diff, const char *title, struct changes changes,
+			uint32_t limit, struct output *out)
+{
+	size_t count = 0;
+
+	VEC_FOR_EACH (change, &changes.list)
+		if (distance(diff, change))
+			changes.list.items[count++] = *change;
+	buf_format(&out->buf, "\n change  before   after  %s\n", title);
+	if (count)
+		qsort_r(changes.list.items, count, sizeof(struct change), compare_changes, diff);
+	else
+		buf_add_text(&out->buf, "(no change)\n");
+	for (size_t i = 0; i < count && (!limit || i < limit); i++) {
+		add_change(diff, &changes.list.items[i], &out->buf);
+		output_drain(out);
+	}
+	if (limit && count > limit)
+		buf_format(&out->buf, "(%zu more)\n", count - limit);
+	VEC_FREE(&changes.list);
+}
+
+void diff_write_text(struct diff *diff, uint32_t limit, struct output *out)
+{
+	bool is_time = diff->tally.labeler.profile->origin.unit == UNIT_MICROSECONDS;
+
+	for (int side = DIFF_BEFORE; side <= DIFF_AFTER; side++) {
+		uint64_t total = diff->total.of[side];
+
+		buf_add_text(&out->buf, side == DIFF_BEFORE ? "before: " : "after:  ");
+		buf_add_printable(&out->buf, slice_of(diff->names[side]));
+		buf_format(&out->buf, ", %" PRIu64 " %s%s\n", total,
+			   is_time ? "microsecond" : "sample", total == 1 ? "" : "s");
+	}
+	write_table(diff, "function, in itself", function_changes(diff, 1), limit, out);
+	write_table(diff, "function, with what it calls", function_changes(diff, SIZE_MAX), limit,
+		    out);
+	write_table(diff, "stack, innermost first", stack_changes(diff), limit, out);
+}
+
+void diff_write_svg(const struct diff *diff, struct output *out)
+{
+	size_t count = diff->by_row.len;
+	AUTO_FREE struct svg_stack *stacks = must_alloc(count + 1, sizeof(*stacks));
+	AUTO_FREE char *title =
+		must_format("%s → %s", diff->names[DIFF_BEFORE], diff->names[DIFF_AFTER]);
+
+	for (size_t row = 0; row < count; row++) {
+		double before = share(diff, &diff->by_row.items[row], DIFF_BEFORE);
+		double after = share(diff, &diff->by_row.items[row], DIFF_AFTER);
+
+		stacks[row] = (struct svg_stack){ diff->tally.rows.items[row].labels,
+						  { before + after, 0, before, after } };
+	}
+	svg_write(&(struct svg_graph){ diff->tally.labeler.profile, title, true, stacks, count },
+		  out);
+}
