@@ -1,0 +1,108 @@
+#!/usr/bin/env bats
+# -k NAME.pmp. tests/targets/stalled.c has 19 sleeping threads.
+# shellcheck disable=SC2154 # bats sets $stderr
+
+load helpers/common
+
+MILL=$ROOT/tests/data/mill.txt
+
+@test "live, .pmp, text and .zst give the same summary in every style" {
+	local file style live
+
+	cp "$TARGETS/stalled" gone
+	start_target ./gone
+	for file in s.pmp s.txt s.zst; do
+		snapshot -k $file -l 1
+	done
+	for style in line function full classic; do
+		snapshot --frames $style --show-tids
+		tail -n +2 <<<"$output" >$style.live
+	done
+	stop_started
+	rm gone
+	for style in line function full classic; do
+		live=$(cat $style.live)
+		for file in s.pmp s.txt s.zst; do
+			assert_equal "$(stackpmp $file --frames $style --show-tids)" "$live"
+		done
+	done
+	assert_equal "$(stat -c %a s.pmp)" 600
+	zstd -qt s.pmp
+}
+
+@test "a conversion keeps everything, and is found by content on a pipe" {
+	stackpmp "$MILL" -k mill.pmp
+	stackpmp "$MILL" -f threads --frames full -o expected
+	stackpmp - -f threads --frames full < <(cat mill.pmp) | cmp - expected
+	gzip <mill.pmp | stackpmp - -f threads --frames full | cmp - expected
+	expect_status 0 stackpmp - < <(cat mill.pmp mill.pmp)
+	assert_samples 10
+}
+
+@test "a kill keeps the snapshots so far, and the file can be appended to" {
+	start_target stalled
+	background "$STACKPMP" -p "$TARGET_PID" -i 2 -s 1000 -k s.pmp
+	local profiler=$!
+	wait_until stackpmp s.pmp
+	kill -KILL "$profiler"
+	finish "$profiler"
+	snapshot -k s.pmp
+	expect_status 0 stackpmp s.pmp
+	assert_samples 38
+	assert_equal "$stderr" ""
+}
+
+@test "a write that fails leaves the whole chunks, and the next writer repairs the end" {
+	start_target stalled
+	stackpmp "$MILL" -k s.pmp
+	expect_status 1 prlimit --fsize=$(($(stat -c %s s.pmp) + 200)) "$STACKPMP" -p "$TARGET_PID" -k s.pmp
+	assert_samples 19
+	assert_matches "$stderr" 'cannot write s.pmp'
+	expect_status 0 stackpmp s.pmp
+	assert_samples 5
+	assert_matches "$stderr" 's.pmp: cut short.* last 200 bytes'
+	snapshot -k s.pmp
+	assert_matches "$stderr" 'removed its last 200 bytes'
+	expect_status 0 stackpmp s.pmp
+	assert_samples 24
+	assert_equal "$stderr" ""
+}
+
+@test "several writers can share one file" {
+	local writer writers=()
+
+	start_target stalled
+	for writer in 1 2 3 4; do
+		background "$STACKPMP" -q -p "$TARGET_PID" --no-stop -i 4 -s 0.06 -k s.pmp >/dev/null
+		writers+=("$!")
+	done
+	for writer in "${writers[@]}"; do
+		finish "$writer"
+		assert_equal "$status" 0
+	done
+	expect_status 0 stackpmp s.pmp
+	assert_samples $((16 * 19))
+	assert_equal "$stderr" ""
+}
+
+@test "a file that is not .pmp is not appended to, and no empty one is left" {
+	echo notes >notes.pmp
+	expect_status 1 stackpmp "$MILL" -k notes.pmp
+	assert_matches "$stderr" 'notes.pmp: it is not a .pmp file'
+	assert_equal "$(cat notes.pmp)" notes
+	expect_status 1 stackpmp notes.pmp -k new.pmp
+	[[ ! -e new.pmp ]]
+}
+
+@test "a report of different units is refused" {
+	sed 's/^Process .*/& unit=microseconds/' "$MILL" >waits.txt
+	stackpmp waits.txt -k waits.pmp
+	expect_status 1 stackpmp "$MILL" waits.pmp
+	assert_matches "$stderr" 'waits.pmp: .*microseconds'
+	assert_samples 5
+}
+
+@test "saving events as text says that they are left out" {
+	expect_status 0 stackpmp "$ROOT/tests/data/pmp/version1.pmp" -k s.txt
+	assert_matches "$stderr" 's.txt holds only the stacks'
+}
