@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/oom.h"
 #include "cmd/messages.h"
 
 #define TERMINATION_PATIENCE_NS (2 * NS_PER_S)
@@ -18,6 +19,7 @@ static _Noreturn void run_when_released(int gate, char *const *argv)
 	ssize_t count;
 	char go;
 
+	oom_restore();
 	/* An ignored signal stays so across exec. */
 	signal(SIGXFSZ, SIG_DFL);
 	while ((count = read(gate, &go, sizeof(go))) < 0 && errno == EINTR)

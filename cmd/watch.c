@@ -1,6 +1,7 @@
 #include "cmd/watch.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -53,15 +54,24 @@ static int start_command(struct watch *watch, const struct arguments *arguments)
 	return EXIT_DONE;
 }
 
+void allow_many_open_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 int watch_open(struct watch *watch, const struct watch_settings *settings,
 	       const struct arguments *arguments)
 {
 	*watch = (struct watch){ .duration_ns = settings->duration_ns, .exit_fd = -1 };
 
-	/* In this order, so that COMMAND inherits the signals that our parent ignores. */
+	/* In this order, so that COMMAND inherits our parent's limits and ignored signals. */
 	int status = arguments->after_dashes ? start_command(watch, arguments)
 					     : target_resolve(&settings->target, &watch->pids);
 
+	allow_many_open_files();
 	interrupt_catch();
 	return status;
 }

@@ -61,3 +61,6 @@ int watch_start(struct watch *watch, struct error *err);
 bool watch_wait(struct watch *watch, struct pollfd *fds, size_t fd_count, int64_t deadline_ns);
 /* Ends a COMMAND that still runs. */
 void watch_close(struct watch *watch);
+
+/* Each process takes three, and perf one for each thread on each CPU. watch_open() calls it. */
+void allow_many_open_files(void);
