@@ -5,8 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "unwind/capture/memory_image.h"
+
 #define MAX_VDSO_SIZE MIB
-#define FIRST_PAGE_SIZE 4096
 
 static const char *path_of(const struct process *process, const struct region *region)
 {
@@ -34,16 +35,14 @@ static struct binary *open_vdso(struct process *process, const struct region *re
 static bool begins_like_mapping(struct process *process, const struct region *region,
 				const struct binary *binary)
 {
-	const struct region *first = region;
+	const struct region *first = first_region_of_file(&process->space, region);
 	uint8_t page[FIRST_PAGE_SIZE];
 	size_t len = MIN(sizeof(page), binary->size);
+	/* An image has a section table of its own, which its ELF header points to. */
+	size_t from = binary->fd < 0 ? sizeof(Elf64_Ehdr) : 0;
 
-	while (first > process->space.regions.items &&
-	       (first->file_off || first->inode != region->inode))
-		first--;
-	return binary->build_id[0] && first->inode == region->inode && !first->file_off &&
-	       process_read(process, first->start, page, len) == len &&
-	       memcmp(page, binary->bytes, len) == 0;
+	return first && process_read(process, first->start, page, len) == len &&
+	       memcmp(page + from, binary->bytes + from, len - from) == 0;
 }
 
 /* On overlayfs and btrfs, the device and inode in the map can differ from the file's. */
@@ -54,7 +53,7 @@ static bool is_mapped_file(struct process *process, const struct region *region,
 
 	return (fstat(binary->fd, &status) == 0 && status.st_ino == region->inode &&
 		status.st_dev == region->device) ||
-	       begins_like_mapping(process, region, binary);
+	       (binary->build_id[0] && begins_like_mapping(process, region, binary));
 }
 
 /* These links lead to the file itself, even a deleted one. map_files needs CAP_SYS_ADMIN. */
@@ -88,22 +87,63 @@ static struct binary *open_file(struct process *process, const struct region *re
 	return NULL;
 }
 
+static struct binary *open_image(struct process *process, const struct region *region, int root_fd)
+{
+	struct binary *binary = NULL;
+	struct error ignored;
+	size_t size;
+	void *image = memory_image_read(process, region, &size);
+
+	if (image)
+		binary_open_image(image, size, path_of(process, region), root_fd, &binary,
+				  &ignored);
+	return binary;
+}
+
+/* As when a plugin is unloaded, overwritten by cp, which keeps the inode, and loaded again. */
+static bool was_rewritten(const struct binary *binary)
+{
+	struct stat status;
+
+	return fstat(binary->fd, &status) == 0 &&
+	       ((size_t)status.st_size != binary->size ||
+		memcmp(&status.st_mtim, &binary->modified, sizeof(status.st_mtim)) != 0);
+}
+
+/* An inode number is not reused while we hold the file open, which we do not for an image. */
+static bool is_current(struct process *process, const struct region *region,
+		       const struct binary *binary)
+{
+	return binary->fd < 0 ? begins_like_mapping(process, region, binary)
+			      : !was_rewritten(binary);
+}
+
+static struct binary **slot_of(struct process *process, const struct region *region)
+{
+	for (uint64_t version = 0;; version++) {
+		const uint64_t key[] = { region->device, region->inode, region->path, version };
+		struct binary **slot = unwinder_binary_slot(process->unwinder, key, sizeof(key));
+
+		if (!*slot || is_current(process, region, *slot))
+			return slot;
+	}
+}
+
 struct binary *mapped_file_open(struct process *process, const struct region *region)
 {
-	/* An inode number is not reused while we hold the file open. */
-	const uint64_t key[] = { region->device, region->inode, region->path };
-
 	if (strcmp(path_of(process, region), "[vdso]") == 0)
 		return open_vdso(process, region);
 	if (!region->inode)
 		return NULL;
 
-	struct binary **slot = unwinder_binary_slot(process->unwinder, key, sizeof(key));
+	struct binary **slot = slot_of(process, region);
 
 	if (!*slot) {
 		int root_fd = openat(process->live_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 		*slot = open_file(process, region, root_fd);
+		if (!*slot)
+			*slot = open_image(process, region, root_fd);
 		if (!*slot)
 			close_indirect(&root_fd);
 	}
