@@ -90,3 +90,35 @@ with_path() {
 	assert_samples 19
 	assert_matches "$stderr" 'gdb'
 }
+
+# Starts a profiler whose gdb has stopped the target and hangs. Sets PROFILER, SUPERVISOR and GDB.
+start_stuck_gdb() {
+	start_target stalled
+	fake_gdb "kill -STOP $TARGET_PID; echo \$PPID \$\$ >>$PWD/runs; exec sleep 100"
+	set -m
+	PATH=$PWD/bin:$PATH background "$STACKPMP" -p "$TARGET_PID" -d gdb,readnever 2>messages
+	set +m
+	PROFILER=$!
+	wait_until [ -s runs ]
+	read -r SUPERVISOR GDB <runs
+}
+
+@test "Ctrl-C cuts gdb short, releases the target, and starts no fallback" {
+	start_stuck_gdb
+	kill -INT -- "-$PROFILER"
+	finish "$PROFILER"
+	assert_equal "$status" 1
+	assert_equal "$(<messages)" "stackpmp: interrupted; gdb was ended, which released process $TARGET_PID"
+	has_ended "$GDB"
+	released "$TARGET_PID"
+}
+
+@test "the target is released when gdb's supervisor is killed" {
+	start_stuck_gdb
+	fake_gdb 'exit 1'
+	kill -KILL "$SUPERVISOR"
+	finish "$PROFILER"
+	assert_equal "$status" 1
+	has_ended "$GDB"
+	released "$TARGET_PID"
+}

@@ -203,15 +203,41 @@ assert_hold_ends() {
 	done
 }
 
-@test "no signal is lost when the profiler is killed again and again" {
-	local round
+@test "300 kills and suspensions at random moments leave no thread stopped, and lose no signal" {
+	local dumper
 
+	[[ -e /proc/$$/task/$$/children ]] || skip "the kernel does not list a process's children"
 	start_target --awake 2 signal_storm
-	for round in {1..10}; do
-		background "$STACKPMP" -p "$TARGET_PID" -i 100000 -s 0 -k "$round.txt"
-		wait_until grep -qs '^TS ' "$round.txt"
-		kill -KILL "$!"
+	for dumper in "${DUMPERS[@]}"; do
+		"$TARGETS/saboteur" 150 "$TARGET_PID" "$STACKPMP" -p "$TARGET_PID" -d "$dumper" -i 100000 -s 0
 	done
 	wait_until released "$TARGET_PID"
 	assert_no_signal_lost
+}
+
+@test "the profiler and its tracer are the OOM killer's first choice, and the target is not" {
+	start_hold
+	assert_equal "$(<"/proc/$PROFILER/oom_score_adj")" 1000
+	wait_until tracer_has_score 1000
+	assert_equal "$(<"/proc/$TARGET_PID/oom_score_adj")" "$(</proc/self/oom_score_adj)"
+}
+
+tracer_has_score() {
+	grep -qsx "$1" "/proc/$(tracer_of "$TARGET_PID")/oom_score_adj"
+}
+
+@test "a signal that comes twice at once, as from timeout, still gives the report" {
+	start_target stalled
+	background "$STACKPMP" -p "$TARGET_PID" -i 2 -s 100 -k samples.txt >summary.txt
+	PROFILER=$!
+	wait_until grep -qs '^TS ' samples.txt
+	# Both wait while it is suspended, so that no load on the machine can part them.
+	kill -STOP "$PROFILER"
+	wait_until all_threads_in "$PROFILER" T
+	kill -TERM "$PROFILER"
+	kill -INT "$PROFILER"
+	kill -CONT "$PROFILER"
+	finish "$PROFILER"
+	assert_equal "$status" 0
+	grep -q update_balance summary.txt
 }

@@ -27,14 +27,14 @@ static void become_tracer(void)
 {
 	sigset_t all_but_alarm;
 
+	/* If we are suspended when the parent dies, nobody else would ever end the hold. */
+	prctl(PR_SET_PDEATHSIG, SIGCONT);
 	setsid();
 	prctl(PR_SET_NAME, "stackpmp-tracer");
 	sigfillset(&all_but_alarm);
 	sigdelset(&all_but_alarm, SIGALRM);
 	signal(SIGALRM, SIG_DFL);
 	sigprocmask(SIG_SETMASK, &all_but_alarm, NULL);
-	/* If we are suspended when the parent dies, nobody else would ever end the hold. */
-	prctl(PR_SET_PDEATHSIG, SIGCONT);
 }
 
 /* On a busy host, losing the CPU in the middle of a hold would prolong it a hundredfold. */
