@@ -1,5 +1,7 @@
 #include "summarize/census.h"
 
+#include "summarize/tally.h"
+
 void census_deinit(struct census *census)
 {
 	labeler_deinit(&census->labeler);
@@ -102,7 +104,7 @@ void census_add(struct census *census, const struct sample *sample)
 	struct sighting *sighting = VEC_SLOT(&census->sightings, index);
 
 	*sighting = (struct sighting){ key, sample->stack,
-				       add_weights(sighting->weight, sample->weight),
+				       saturating_sum(sighting->weight, sample->weight),
 				       sample->asleep_ns, census->snapshots };
 	census->in_snapshot = true;
 }

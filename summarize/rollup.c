@@ -1,5 +1,7 @@
 #include "summarize/rollup.h"
 
+#include "summarize/tally.h"
+
 void rollup_deinit(struct rollup *rollup)
 {
 	VEC_FREE(&rollup->nodes);
@@ -21,7 +23,7 @@ void rollup_add(struct rollup *rollup, uint32_t node, uint64_t weight)
 {
 	struct rollup_node *end = VEC_SLOT(&rollup->nodes, node);
 
-	end->weight = add_weights(end->weight, weight);
+	end->weight = saturating_sum(end->weight, weight);
 }
 
 /* Returns the number of rows. Children come after their parents. */
@@ -42,7 +44,7 @@ static size_t roll_up(struct rollup *rollup, uint64_t least_weight)
 		if (node->row || !node->row_weight)
 			continue;
 		parent->common = parent->row_weight ? node->parent : node->common;
-		parent->row_weight = add_weights(parent->row_weight, node->row_weight);
+		parent->row_weight = saturating_sum(parent->row_weight, node->row_weight);
 	}
 	return rows + (nodes[0].row_weight > 0);
 }
@@ -54,7 +56,7 @@ void rollup_choose(struct rollup *rollup, size_t max_rows)
 	if (!rollup->nodes.len)
 		return;
 	while (roll_up(rollup, least_weight) > max_rows && least_weight < UINT64_MAX)
-		least_weight = add_weights(least_weight, least_weight / 2 + 1);
+		least_weight = saturating_sum(least_weight, least_weight / 2 + 1);
 	VEC_FOR_EACH (node, &rollup->nodes)
 		if (!node->row)
 			node->row = rollup->nodes.items[node->parent].row;

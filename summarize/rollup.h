@@ -29,8 +29,3 @@ uint32_t rollup_step(struct rollup *rollup, uint32_t node, uint32_t step);
 void rollup_add(struct rollup *rollup, uint32_t node, uint64_t weight);
 /* Chooses as many rows as `max_rows` allows, which is at least 1. */
 void rollup_choose(struct rollup *rollup, size_t max_rows);
-
-static inline uint64_t add_weights(uint64_t a, uint64_t b)
-{
-	return a + b < a ? UINT64_MAX : a + b;
-}

@@ -5,6 +5,7 @@
 #include "summarize/census.h"
 #include "summarize/report/report.h"
 #include "summarize/screen.h"
+#include "summarize/tally.h"
 
 #define SCREEN_LINES 23 /* with the cost line and a prompt, 25 */
 #define STACK_COLUMN 23
@@ -96,7 +97,7 @@ static struct groups split(const struct brief *b, const struct group *whole,
 		struct group *group = VEC_SLOT(&groups.list, *index_plus_one - 1);
 
 		VEC_PUSH(&group->members, *member);
-		group->weight = add_weights(group->weight, (*member)->weight);
+		group->weight = saturating_sum(group->weight, (*member)->weight);
 		group->key = key;
 	}
 	VEC_SORT(&groups.list, compare_groups);
@@ -195,7 +196,7 @@ static void add_statements(struct brief *b, const struct group *row)
 		if (!statement->key)
 			continue;
 		if (++count > b->detail->statements) {
-			rest = add_weights(rest, statement->weight);
+			rest = saturating_sum(rest, statement->weight);
 			continue;
 		}
 		add_count(b, DETAIL_COLUMN + 3, statement->weight);

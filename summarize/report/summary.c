@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "summarize/report/report.h"
+#include "summarize/statements.h"
 #include "summarize/tally.h"
 
 struct summary {
@@ -13,6 +14,7 @@ struct summary {
 	const struct report_options *options;
 	struct output *out;
 	struct tally tally;
+	struct statements statements; /* under each row's example */
 };
 
 /* A row's labels as one text, produced piece by piece: whole lines could take gigabytes. */
@@ -111,6 +113,8 @@ static int finish(struct report *report, struct error *err)
 			compare_rows, tally->labeler.profile);
 	VEC_FOR_EACH (row, &tally->rows) {
 		add_row(&summary->out->buf, tally->labeler.profile, row);
+		statements_write(&summary->statements, tally->labeler.profile, row->example,
+				 &summary->out->buf);
 		output_drain(summary->out);
 	}
 	return 0;
@@ -118,7 +122,12 @@ static int finish(struct report *report, struct error *err)
 
 static void add(struct sink *sink, const struct sample *sample)
 {
-	tally_add(&CONTAINER_OF(sink, struct summary, sink)->tally, sample);
+	struct summary *summary = CONTAINER_OF(sink, struct summary, sink);
+	uint32_t row = tally_add(&summary->tally, sample);
+
+	if (sample->query || sample->connection_id)
+		statements_add(&summary->statements, summary->tally.rows.items[row].example,
+			       sample);
 }
 
 static void destroy(struct report *report)
@@ -126,6 +135,7 @@ static void destroy(struct report *report)
 	struct summary *summary = CONTAINER_OF(report, struct summary, report);
 
 	tally_deinit(&summary->tally);
+	statements_deinit(&summary->statements);
 	free(summary);
 }
 

@@ -1,0 +1,32 @@
+/* Where a database server keeps a session's state, as the code of its exported functions tells. */
+#pragma once
+
+#include "unwind/binary.h"
+#include "unwind/queries/getter.h"
+#include "unwind/queries/mask.h"
+
+/* Those after SESSION_TEXT_LEN may be unknown. */
+enum session_field {
+	SESSION_ID,
+	SESSION_TEXT,
+	SESSION_TEXT_LEN, /* unknown where a NUL ends the text */
+	SESSION_STAMP,	  /* with the next, differs from one statement to another */
+	SESSION_STAMP_REST,
+	SESSION_VTABLE,
+	SESSION_CLIENT, /* 0 in a process that serves none */
+	SESSION_IN_TRANSACTION,
+	SESSION_FIELD_COUNT,
+};
+
+struct layout {
+	enum sql_dialect dialect;
+	/* The offset of the session's address from the thread pointer; 0 if a process has one
+	 * session. */
+	int64_t session_slot;
+	/* From the session's address, or else from the program's. */
+	struct place fields[SESSION_FIELD_COUNT];
+	uint64_t vtable_start, vtable_end; /* elf_addrs */
+};
+
+/* The message of a failure says what is missing. */
+int layout_derive(const struct binary *program, struct layout *layout, struct error *err);

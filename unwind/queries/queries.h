@@ -1,0 +1,25 @@
+/*
+ * --queries: adds a database thread's connection id and statement to its sample. The server's
+ * memory is only read: no thread is woken or stopped, and no lock is taken.
+ */
+#pragma once
+
+#include "unwind/capture/thread_reader.h"
+
+enum query_mode { QUERIES_OFF, QUERIES_MASKED, QUERIES_RAW };
+
+/* Stands for the statement of a thread that did not stay in one while its stack was read. */
+#define CHANGED_STATEMENT "[statement changed]"
+
+struct queries;
+
+/* Borrows both. Warns once of each program whose queries cannot be read. */
+struct queries *queries_create(struct profile *profile, enum query_mode mode,
+			       const struct notices *notices);
+/* Accepts NULL. */
+void queries_destroy(struct queries *queries);
+
+/* One goes before the reading of a thread's stack and one after, so that both belong together. */
+void queries_before_stack(struct queries *queries, struct process *process, pid_t tid);
+void queries_after_stack(struct queries *queries, struct process *process,
+			 const struct thread_reading *reading, struct sample *sample);
