@@ -60,6 +60,7 @@ static struct live_options live_options_of(struct dumper *dumper)
 		.stop_policy = dumper->kind->stops_every_thread ? STOP_ALWAYS : STOP_WHEN_NEEDED,
 		.thread_details = in_detail,
 		.kernel_frames = dumper->kernel_frames,
+		.waits = pipeline->wants_waits ? WAITS_ALL : WAITS_IN_DEADLOCKS,
 		.ages = in_detail ? &dumper->ages : NULL,
 		.context = dumper,
 		.notices = &stderr_notices,
@@ -67,7 +68,8 @@ static struct live_options live_options_of(struct dumper *dumper)
 
 	if (dumper->no_stop)
 		options.stop_policy = STOP_NEVER;
-	if (!pipeline->saver) {
+	/* A lock's owner may be a thread that the filters leave out. */
+	if (!pipeline->saver && !pipeline->wants_waits) {
 		options.wants_tid = wants_tid;
 		options.wants_thread = wants_thread;
 	}

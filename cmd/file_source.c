@@ -9,6 +9,7 @@
 #include "cmd/unwind_options.h"
 #include "samples/import/import.h"
 #include "unwind/capture/find.h"
+#include "unwind/symbols/renamer.h"
 
 /* A core is as large as its server's memory. */
 #define MAX_CORE_SIZE (UINT64_C(16) << 40)
@@ -90,9 +91,26 @@ static int read_core(struct input *input, const struct file_settings *settings,
 
 	rc = core_open(&core, bytes, &settings->core, import->profile, unwinder, err);
 	if (rc == 0)
-		(settings->emit_core ? settings->emit_core : core_emit)(&core, import->sink);
+		core_emit(&core, settings->waits, import->sink);
 	core_close(&core);
 	unwinder_destroy(unwinder);
+	return rc;
+}
+
+static int read_samples(struct input *input, const char *name, const struct file_settings *settings,
+			struct import import, struct error *err)
+{
+	const struct symbol_options *symbols = &settings->unwinder.symbols;
+	struct renamer *renamer = NULL;
+
+	if (renamer_is_wanted(symbols)) {
+		renamer = renamer_create(import.profile, symbols, import.sink);
+		import.sink = renamer_sink(renamer);
+	}
+
+	int rc = import_input(&import, input, name, err);
+
+	renamer_finish(renamer);
 	return rc;
 }
 
@@ -104,7 +122,7 @@ static int read_open_file(int fd, const char *name, const struct file_settings *
 	input_init(&input, fd);
 	input_decompress(&input);
 	if (!is_core_file(input_peek(&input, CORE_SIGNATURE_LEN)))
-		return import_input(import, &input, name, err);
+		return read_samples(&input, name, settings, *import, err);
 
 	int rc = read_core(&input, settings, import, err);
 

@@ -8,8 +8,7 @@
 struct file_settings {
 	struct unwinder_options unwinder;
 	struct core_options core;
-	/* Called in place of core_emit(), by a command that wants more of a core. May be NULL. */
-	void (*emit_core)(struct core *core, struct sink *sink);
+	enum wait_interest waits;
 };
 
 /* It fills file_settings.core. */

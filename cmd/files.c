@@ -15,6 +15,7 @@ static int check_not_written(const char *path, const struct output_settings *out
 int files_run(const struct arguments *paths, const struct file_settings *files,
 	      const struct pipeline_settings *settings)
 {
+	struct file_settings sources = *files;
 	struct pipeline pipeline;
 	struct error err;
 	bool failed = false;
@@ -24,8 +25,10 @@ int files_run(const struct arguments *paths, const struct file_settings *files,
 			return fail_usage(&err);
 	if (pipeline_open(&pipeline, settings, &err) < 0)
 		return fail(&err);
+	sources.waits = pipeline.wants_waits ? WAITS_ALL : WAITS_IN_DEADLOCKS;
 	VEC_FOR_EACH (path, &paths->words) {
-		if (file_source_read(*path, files, &pipeline.profile, &pipeline.sink, &err) < 0) {
+		if (file_source_read(*path, &sources, &pipeline.profile, &pipeline.sink, &err) <
+		    0) {
 			fail(&err);
 			failed = true;
 		}

@@ -5,11 +5,13 @@
 #include "base/oom.h"
 #include "cmd/command.h"
 #include "cmd/files.h"
+#include "cmd/locks.h"
 #include "cmd/messages.h"
 #include "cmd/snapshot.h"
 #include "cmd/unwind_options.h"
 
 static const struct command *const commands[] = {
+	&locks_command,
 	NULL,
 };
 
@@ -51,13 +53,11 @@ static int run_default_command(int argc, char **argv)
 
 	if (rc != 0)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
-	if (!files.words.len)
-		return snapshot_run(&snapshot, &target, &sources.unwinder, &pipeline);
-	if (!target_is_given(&target))
+	if (check_one_source(&target, &files, &err) < 0)
+		return fail_usage(&err);
+	if (files.words.len)
 		return files_run(&files, &sources, &pipeline);
-	error_set(&err, EINVAL, "give either a process (-p, -b) or files (%s), not both",
-		  files.words.items[0]);
-	return fail_usage(&err);
+	return snapshot_run(&snapshot, &target, &sources.unwinder, &pipeline);
 }
 
 /* Undoes what a parent may have left us that would break later work. */

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_DEADLOCK = 3 };
 
 /* For the lower folders. Progress shows only on a terminal. */
 extern const struct notices stderr_notices;

@@ -45,6 +45,8 @@ static void receive_event(struct sink *sink, const struct event *event)
 {
 	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
 
+	pipeline->received.events++;
+	pipeline->saw_deadlock |= event->kind == EVENT_LOCK_WAIT && (event->flags & EVENT_DEADLOCK);
 	if (pipeline->saver)
 		sink_add_event(saver_sink(pipeline->saver), event);
 	sink_add_event(&pipeline->filter.sink, event);
@@ -60,7 +62,11 @@ static void flush_received(struct sink *sink)
 
 static void report_selected_event(struct sink *sink, const struct event *event)
 {
-	sink_add_event(CONTAINER_OF(sink, struct pipeline, selected_sink)->report->sink, event);
+	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, selected_sink);
+
+	/* A loss alone is nothing to report. */
+	pipeline->selected.events += pipeline->report->sink->add_event && event->kind != EVENT_LOSS;
+	sink_add_event(pipeline->report->sink, event);
 }
 
 static void report_selected(struct sink *sink, const struct sample *sample)
@@ -77,12 +83,15 @@ static void end_selected_snapshot(struct sink *sink, int64_t time_ns)
 			  time_ns);
 }
 
-static const struct report_format *choose_format(const struct output_settings *output)
+static const struct report_format *choose_format(const struct pipeline_settings *settings)
 {
+	const struct output_settings *output = &settings->output;
 	const struct report_format *format = output->format;
 
 	if (!format && output->path)
 		format = report_format_of_file(output->path);
+	if (!format)
+		format = settings->default_format;
 	return format ? format : report_formats[0];
 }
 
@@ -119,7 +128,7 @@ int pipeline_open(struct pipeline *pipeline, const struct pipeline_settings *set
 		  struct error *err)
 {
 	const struct output_settings *output = &settings->output;
-	const struct report_format *format = choose_format(output);
+	const struct report_format *format = choose_format(settings);
 
 	messages_set_quiet(output->quiet);
 	*pipeline = (struct pipeline){
@@ -128,7 +137,10 @@ int pipeline_open(struct pipeline *pipeline, const struct pipeline_settings *set
 		.format = format,
 		.report_options = { .style = output->frames.given ? output->frames.style
 								  : format->default_style,
-				    .show_tids = output->show_tids },
+				    .show_tids = output->show_tids,
+				    .keeps_idle = settings->keeps_idle },
+		.wants_waits = settings->is_about_locks || format->needs_waits,
+		.is_about_locks = settings->is_about_locks,
 	};
 	profile_init(&pipeline->profile);
 	pipeline->rules = pipeline->report_options.rules = rules_create(&pipeline->profile);
@@ -161,10 +173,11 @@ bool pipeline_needs_thread_details(const struct pipeline *pipeline)
 static int finish_report(struct pipeline *pipeline, struct error *err)
 {
 	struct report *report = pipeline->report;
-	int rc = report->finish && pipeline->selected.samples ? report->finish(report, err) : 0;
+	bool has_content = pipeline->selected.samples || pipeline->selected.events;
+	int rc = report->finish && has_content ? report->finish(report, err) : 0;
 
 	report->destroy(report);
-	if (rc == 0 && pipeline->selected.samples)
+	if (rc == 0 && has_content)
 		return output_close(&pipeline->out, err);
 	output_abandon(&pipeline->out);
 	return rc;
@@ -177,14 +190,26 @@ static int release_stuck(struct pipeline *pipeline)
 	return stuck_finish(&pipeline->stuck, &err) < 0 ? fail(&err) : EXIT_DONE;
 }
 
+static void explain_emptiness(const struct pipeline *pipeline)
+{
+	if (pipeline->selected.samples)
+		say("no stack could be read");
+	else if (pipeline->received.samples || !pipeline->received.events)
+		say("no thread matches the filters");
+	else
+		say("there are events, but none that -f %s shows and the filters let through",
+		    pipeline->format->name);
+}
+
 int pipeline_finish(struct pipeline *pipeline, bool source_failed)
 {
 	if (pipeline->stuck.next && release_stuck(pipeline) != EXIT_DONE)
 		source_failed = true;
 
 	const struct sample_counts *selected = &pipeline->selected;
-	int status =
-		source_failed || selected->unread == selected->samples ? EXIT_FAILED : EXIT_DONE;
+	bool is_empty =
+		selected->samples ? selected->unread == selected->samples : !selected->events;
+	int status = source_failed || is_empty ? EXIT_FAILED : EXIT_DONE;
 	struct error err;
 
 	notice_progress_end(&stderr_notices);
@@ -193,8 +218,12 @@ int pipeline_finish(struct pipeline *pipeline, bool source_failed)
 		status = fail(&err);
 	if (finish_report(pipeline, &err) < 0)
 		status = fail(&err);
-	if (!source_failed && selected->unread == selected->samples)
-		say(selected->samples ? "no stack could be read" : "no thread matches the filters");
+	if (!source_failed && is_empty)
+		explain_emptiness(pipeline);
+	if (pipeline->saw_deadlock && !pipeline->format->needs_waits)
+		say("threads are deadlocked; `stackpmp locks` shows which");
+	if (pipeline->saw_deadlock && pipeline->is_about_locks && status == EXIT_DONE)
+		status = EXIT_DEADLOCK;
 	filter_deinit(&pipeline->filter);
 	stuck_deinit(&pipeline->stuck);
 	rules_destroy(pipeline->rules);

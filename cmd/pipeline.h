@@ -11,6 +11,11 @@ struct pipeline_settings {
 	struct filter_options filter;
 	struct output_settings output;
 	struct rule_settings rules;
+
+	/* Set by a command, not by the options above */
+	const struct report_format *default_format; /* NULL for the summary */
+	bool is_about_locks; /* waits are looked for, and a deadlock sets the exit status */
+	bool keeps_idle;
 };
 
 /* For a command's array of option sets. */
@@ -23,7 +28,7 @@ struct pipeline_settings {
 void pipeline_settings_deinit(struct pipeline_settings *settings);
 
 struct sample_counts {
-	uint64_t samples, truncated, unread;
+	uint64_t samples, truncated, unread, events;
 };
 
 struct pipeline {
@@ -40,6 +45,8 @@ struct pipeline {
 	struct report *report;
 	struct output out;
 	struct sample_counts received, selected;
+	bool wants_waits, is_about_locks;
+	bool saw_deadlock;
 };
 
 /* Opens the files, so that a bad path is found before a target is touched. Borrows `settings`. */
@@ -49,7 +56,8 @@ int pipeline_open(struct pipeline *pipeline, const struct pipeline_settings *set
 bool pipeline_needs_thread_details(const struct pipeline *pipeline);
 /*
  * Writes the report, if any sample got to it, and releases everything but the counts. Says what
- * went wrong, and returns the exit status: a failure if `source_failed`, or if there is no stack.
+ * went wrong, and returns the exit status: a failure if `source_failed`, or if there is neither a
+ * stack nor an event.
  */
 int pipeline_finish(struct pipeline *pipeline, bool source_failed);
 

@@ -21,6 +21,15 @@ bool target_is_given(const struct target_settings *settings)
 	return settings->pid || settings->name;
 }
 
+int check_one_source(const struct target_settings *settings, const struct arguments *files,
+		     struct error *err)
+{
+	if (!files->words.len || !target_is_given(settings))
+		return 0;
+	return error_set(err, EINVAL, "give either a process (-p, -b) or files (%s), not both",
+			 files->words.items[0]);
+}
+
 static int refuse_several(const char *name, const struct pids *pids)
 {
 	CLEANUP(buf_deinit) struct buf command = { 0 };

@@ -14,6 +14,9 @@ struct target_settings {
 extern const struct option_group target_option_group;
 
 bool target_is_given(const struct target_settings *settings);
+/* Refuses a target beside files. */
+int check_one_source(const struct target_settings *settings, const struct arguments *files,
+		     struct error *err);
 /* Fills `pids` with the processes that match now, and says nothing. Returns the name looked for. */
 const char *target_find(const struct target_settings *settings, struct pids *pids);
 /* Fills `pids`, or says why not. Returns the exit status so far. */

@@ -24,7 +24,20 @@ enum event_flag {
 	EVENT_UNWOUND = 4,    /* a span that an exception or longjmp left */
 	EVENT_DEADLOCK = 8,   /* a wait that is part of a proved cycle */
 	EVENT_DROPPED = 16,   /* a flow that never arrived */
+	/* A wait as far as one snapshot saw it. `value` is the id of an owner that is no thread. */
+	EVENT_IN_SNAPSHOT = 32,
 };
+
+/* The category of a lock's event. Stored, so never reworded. */
+#define LOCK_KIND_MUTEX "mutex"
+#define LOCK_KIND_ROBUST_MUTEX "robust mutex"
+#define LOCK_KIND_PI_MUTEX "PI mutex"
+#define LOCK_KIND_RWLOCK "rwlock"
+#define LOCK_KIND_JOIN "join"
+#define LOCK_KIND_CONDITION "condition variable"
+#define LOCK_KIND_SEMAPHORE "semaphore"
+#define LOCK_KIND_LIBC "libc lock"
+#define LOCK_KIND_FUTEX "futex"
 
 enum field_type { FIELD_INT = 0, FIELD_HEX = 1, FIELD_TEXT = 2 };
 

@@ -7,7 +7,8 @@
 	DO(tree)                                                                                   \
 	DO(top)                                                                                    \
 	DO(folded)                                                                                 \
-	DO(json)
+	DO(json)                                                                                   \
+	DO(locks)
 
 #define DECLARE(name) extern const struct report_format name##_format;
 #define ADDRESS(name) &name##_format,

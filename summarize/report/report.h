@@ -8,6 +8,7 @@
 struct report_options {
 	enum frame_style style;
 	bool show_tids;
+	bool keeps_idle;      /* in the report of locks */
 	int64_t live_time_ns; /* when a live process was first read; 0 for files */
 	struct rules *rules;  /* summarize/rules.h */
 };
@@ -25,6 +26,7 @@ struct report_format {
 	const char *file_ending; /* that selects it in -o, before any .gz; may be NULL */
 	enum frame_style default_style;
 	bool needs_thread_details; /* names and states */
+	bool needs_waits;	   /* the lock that each thread of a snapshot waits for */
 	bool is_gzipped;	   /* whatever the file's name */
 	/* Borrows all three. */
 	struct report *(*create)(struct profile *profile, const struct report_options *options,

@@ -13,6 +13,7 @@ struct captured {
 	bool has_raw_stack;
 	raw_stack_id raw_stack;
 	stack_id kernel_stack_plus_one;
+	struct task_syscall syscall;
 };
 
 struct live {
@@ -173,7 +174,7 @@ static void add_sleep_details(struct live *live, struct run_watch *watch, struct
 static void capture_thread(struct live *live, pid_t tid)
 {
 	const struct live_options *options = &live->options;
-	struct captured captured = { .sample.weight = 1 };
+	struct captured captured = { .sample.weight = 1, .syscall.number = NO_SYSCALL };
 	struct sample *sample = &captured.sample;
 	struct thread_reading reading;
 
@@ -206,6 +207,8 @@ static void capture_thread(struct live *live, pid_t tid)
 		if (!reading.was_running)
 			sample->syscall = add_syscall_name(live->profile, reading.syscall.number);
 	}
+	if (!reading.error && !reading.was_running)
+		captured.syscall = reading.syscall;
 	if (is_watched && !reading.was_running)
 		add_sleep_details(live, &watch, &captured);
 	if (options->inspect)
@@ -266,6 +269,18 @@ int live_capture(struct live *live, struct stop_cost *cost, struct error *err)
 	return rc < 0 || process_has_left_program(&live->process) ? rc : report_refusal(live, err);
 }
 
+static void emit_waits(struct live *live, struct sink *sink)
+{
+	struct process *process = &live->process;
+	AUTO_FREE struct seen_thread *threads = must_alloc(live->captured.len, sizeof(*threads));
+	struct scene scene = { &process->space, process->unwinder, process->tasks_fd, threads };
+
+	VEC_FOR_EACH (captured, &live->captured)
+		threads[scene.thread_count++] =
+			(struct seen_thread){ captured->sample, captured->syscall };
+	waits_emit(&scene, live->options.waits, sink);
+}
+
 void live_emit(struct live *live, int64_t time_ns, struct sink *sink)
 {
 	live->profile->origin.command = live->process.executable;
@@ -280,4 +295,5 @@ void live_emit(struct live *live, int64_t time_ns, struct sink *sink)
 		captured->sample.time_ns = time_ns;
 		sink_add(sink, &captured->sample);
 	}
+	emit_waits(live, sink);
 }

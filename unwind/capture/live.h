@@ -3,11 +3,13 @@
 
 #include "unwind/capture/age.h"
 #include "unwind/capture/thread_reader.h"
+#include "unwind/locks/waits.h"
 
 struct live_options {
 	enum stop_policy stop_policy;
 	bool thread_details; /* names, and the states of sleepers, at one more file a thread */
 	bool kernel_frames;
+	enum wait_interest waits;
 	struct age_reader *ages; /* borrowed; NULL if ages are not wanted. Needs thread_details. */
 	/* Threads that these refuse are not read. Either may be NULL. */
 	bool (*wants_tid)(void *context, pid_t tid);
@@ -29,5 +31,5 @@ void live_destroy(struct live *live);
 
 /* Reads the threads, and adds what the stops cost. -ESRCH once the process has exited. */
 int live_capture(struct live *live, struct stop_cost *cost, struct error *err);
-/* Names the stacks of the last capture, and adds them with this time. */
+/* Names the stacks of the last capture, and adds them with this time, and then the waits. */
 void live_emit(struct live *live, int64_t time_ns, struct sink *sink);

@@ -156,35 +156,48 @@ static raw_stack_id walk_thread(struct core *core, const struct core_thread *thr
 	return unwinder_keep_walk(unwinder, &core->space);
 }
 
-static struct sample describe_thread(struct core *core, const struct core_thread *thread)
+static struct task_syscall syscall_of(const struct arch *arch, const struct core_thread *thread)
+{
+	struct task_syscall syscall = { arch == arch_of_host() ? thread->syscall : NO_SYSCALL,
+					.sp = thread->regs.values[arch->sp] };
+
+	for (size_t i = 0; i < SYSCALL_ARG_COUNT; i++)
+		syscall.args[i] = thread->regs.values[arch->syscall_args[i]];
+	return syscall;
+}
+
+static struct seen_thread describe_thread(struct core *core, const struct core_thread *thread)
 {
 	struct profile *profile = core->space.profile;
 	struct thread named = { core->file.pid, thread->tid,
 				.process_name = profile_add_string(profile, core->file.name) };
-	const char *syscall = core->space.arch == arch_of_host() && thread->syscall >= 0
-				      ? syscall_name(thread->syscall)
-				      : NULL;
+	struct seen_thread seen = { { .weight = 1,
+				      .thread = profile_add_thread(profile, &named),
+				      .method = CAPTURE_CORE },
+				    syscall_of(core->space.arch, thread) };
+	const char *name = seen.syscall.number >= 0 ? syscall_name(seen.syscall.number) : NULL;
 
-	return (struct sample){ .weight = 1,
-				.thread = profile_add_thread(profile, &named),
-				.method = CAPTURE_CORE,
-				.syscall = syscall ? profile_add_text(profile, syscall) : 0 };
+	if (name)
+		seen.sample.syscall = profile_add_text(profile, name);
+	return seen;
 }
 
-void core_emit(struct core *core, struct sink *sink)
+void core_emit(struct core *core, enum wait_interest waits, struct sink *sink)
 {
 	size_t count = core->file.threads.len;
 	AUTO_FREE raw_stack_id *stacks = must_alloc(count, sizeof(*stacks));
+	AUTO_FREE struct seen_thread *threads = must_alloc(count, sizeof(*threads));
+	struct scene scene = { &core->space, core->binaries.unwinder, -1, threads, count };
 
 	core->space.profile->origin =
 		(struct origin){ .command = core->executable, .unit = UNIT_SAMPLES };
 	for (size_t i = 0; i < count; i++)
 		stacks[i] = walk_thread(core, &core->file.threads.items[i]);
 	for (size_t i = 0; i < count; i++) {
-		struct sample sample = describe_thread(core, &core->file.threads.items[i]);
-
-		sample.stack = unwinder_named_stack(core->binaries.unwinder, stacks[i]);
-		sink_add(sink, &sample);
+		threads[i] = describe_thread(core, &core->file.threads.items[i]);
+		threads[i].sample.stack = unwinder_named_stack(scene.unwinder, stacks[i]);
+		sink_add(sink, &threads[i].sample);
 	}
+	waits_emit(&scene, waits, sink);
 	sink_end_snapshot(sink, 0);
 }

@@ -1,8 +1,8 @@
 /* A core file as a source of samples, through the same walker and symbols as a live process. */
 #pragma once
 
-#include "samples/sample.h"
 #include "unwind/core/core_binaries.h"
+#include "unwind/locks/waits.h"
 
 struct core {
 	struct core_file file;
@@ -16,5 +16,5 @@ int core_open(struct core *core, struct slice bytes, const struct core_options *
 	      struct profile *profile, struct unwinder *unwinder, struct error *err);
 void core_close(struct core *core);
 
-/* Adds a sample for each of file.threads, in that order, as one snapshot. */
-void core_emit(struct core *core, struct sink *sink);
+/* Adds a sample for each thread, and the waits, as one snapshot. */
+void core_emit(struct core *core, enum wait_interest waits, struct sink *sink);

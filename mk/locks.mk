@@ -1,0 +1,1 @@
+NEEDS_locks = $(MARIADB_DATA)

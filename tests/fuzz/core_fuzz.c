@@ -1,0 +1,32 @@
+/* A core file's headers, notes and memory, through the walker. */
+#include "tests/fuzz/fuzz.h"
+#include "unwind/core/core.h"
+
+static void count_sample(struct sink *sink, const struct sample *sample)
+{
+	FUZZ_CHECK(sample->weight == 1);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	/* The paths in an input lead nowhere but to the files that mk/core.mk put there. */
+	struct core_options options = { .sysroot = "build/fuzz/core-files" };
+	struct unwinder_options unwinder_options = { .symbols.no_lines = true };
+	struct sink sink = { .add = count_sample };
+	struct error err = { "" };
+	struct profile profile;
+	struct core core;
+
+	profile_init(&profile);
+
+	struct unwinder *unwinder = unwinder_create(&profile, &unwinder_options);
+
+	if (core_open(&core, fuzz_bytes(data, size), &options, &profile, unwinder, &err) == 0)
+		core_emit(&core, WAITS_ALL, &sink);
+	else
+		FUZZ_CHECK(err.message[0]);
+	core_close(&core);
+	unwinder_destroy(unwinder);
+	profile_deinit(&profile);
+	return 0;
+}

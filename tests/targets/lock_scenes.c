@@ -1,0 +1,207 @@
+/* usage: lock_scenes SCENE...   Threads that wait for locks in known ways; see scenes[]. */
+#include <semaphore.h>
+
+#include "tests/targets/target.h"
+
+static pthread_mutex_t LOCK_open = PTHREAD_MUTEX_INITIALIZER, LOCK_log = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t robust_lock, inheriting_lock, orphan_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t written_lock = PTHREAD_RWLOCK_INITIALIZER,
+			read_lock = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_mutex_t ring[3] = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+				   PTHREAD_MUTEX_INITIALIZER };
+static pthread_barrier_t ring_is_held;
+static size_t ring_size;
+static bool ring_has_timeout;
+static sem_t lock_is_held;
+
+static FRAME void *hold_forever(void *mutex)
+{
+	pthread_mutex_lock(mutex);
+	sem_post(&lock_is_held);
+	sleep_forever();
+	return NULL;
+}
+
+static FRAME void *take_mutex(void *mutex)
+{
+	pthread_mutex_lock(mutex);
+	NO_TAIL_CALL();
+	return NULL;
+}
+
+static FRAME void *take_mutex_in_time(void *mutex)
+{
+	pthread_mutex_timedlock(mutex, &(struct timespec){ .tv_sec = time(NULL) + 3600 });
+	NO_TAIL_CALL();
+	return NULL;
+}
+
+static FRAME void *rotate_log(void *unused)
+{
+	pthread_mutex_lock(&LOCK_open);
+	sem_post(&lock_is_held);
+	pthread_mutex_lock(&LOCK_log);
+	NO_TAIL_CALL();
+	return NULL;
+}
+
+static pthread_t start_holder(const char *name, void *(*body)(void *), void *lock)
+{
+	pthread_t thread = start_thread(name, body, lock);
+
+	sem_wait(&lock_is_held);
+	return thread;
+}
+
+static void chain(void)
+{
+	start_holder("flusher", hold_forever, &LOCK_log);
+	start_holder("rotator", rotate_log, NULL);
+	for (int i = 0; i < 5; i++)
+		start_thread("client", take_mutex, &LOCK_open);
+	start_thread("patient", take_mutex_in_time, &LOCK_open);
+}
+
+static FRAME void *write_forever(void *rwlock)
+{
+	pthread_rwlock_wrlock(rwlock);
+	sem_post(&lock_is_held);
+	sleep_forever();
+	return NULL;
+}
+
+static FRAME void *read_forever(void *rwlock)
+{
+	pthread_rwlock_rdlock(rwlock);
+	sem_post(&lock_is_held);
+	sleep_forever();
+	return NULL;
+}
+
+static FRAME void *join_thread(void *thread)
+{
+	pthread_join((pthread_t)thread, NULL);
+	NO_TAIL_CALL();
+	return NULL;
+}
+
+static FRAME void *wait_for_row(void *unused)
+{
+	pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	pthread_cond_t granted = PTHREAD_COND_INITIALIZER;
+
+	pthread_mutex_lock(&mutex);
+	for (;;)
+		pthread_cond_wait(&granted, &mutex);
+	return NULL;
+}
+
+static void kinds(void)
+{
+	pthread_mutexattr_t attributes;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(&robust_lock, &attributes);
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+	pthread_mutex_init(&inheriting_lock, &attributes);
+
+	start_holder("robust-owner", hold_forever, &robust_lock);
+	start_thread("waiter", take_mutex, &robust_lock);
+	start_holder("pi-owner", hold_forever, &inheriting_lock);
+	start_thread("waiter", take_mutex, &inheriting_lock);
+	start_holder("reader", read_forever, &read_lock);
+	start_thread("waiter", write_forever, &read_lock);
+
+	pthread_t writer = start_holder("writer", write_forever, &written_lock);
+
+	start_thread("waiter", write_forever, &written_lock);
+	start_thread("waiter", read_forever, &written_lock);
+	start_thread("waiter", join_thread, (void *)writer);
+	pthread_join(start_thread("leaver", take_mutex, &orphan_lock), NULL);
+	start_thread("waiter", take_mutex, &orphan_lock);
+	for (int i = 0; i < 4; i++)
+		start_thread("waiter", wait_for_row, NULL);
+}
+
+static FRAME void *take_two(void *first)
+{
+	pthread_mutex_t *second = &ring[((pthread_mutex_t *)first - ring + 1) % ring_size];
+
+	pthread_mutex_lock(first);
+	pthread_barrier_wait(&ring_is_held);
+	(ring_has_timeout && first == ring ? take_mutex_in_time : take_mutex)(second);
+	NO_TAIL_CALL();
+	return NULL;
+}
+
+static void start_ring(size_t size)
+{
+	ring_size = size;
+	pthread_barrier_init(&ring_is_held, NULL, size + 1);
+	for (size_t i = 0; i < size; i++)
+		start_thread("ring", take_two, &ring[i]);
+	pthread_barrier_wait(&ring_is_held);
+	start_thread("victim", take_mutex, ring);
+}
+
+static void deadlock1(void)
+{
+	start_ring(1);
+}
+
+static void deadlock2(void)
+{
+	start_ring(2);
+}
+
+static void deadlock3(void)
+{
+	start_ring(3);
+}
+
+static void timed_cycle(void)
+{
+	ring_has_timeout = true;
+	start_ring(2);
+}
+
+/* Owners read at different moments form cycles here, though no thread ever holds two locks. */
+static FRAME void *contend(void *seed)
+{
+	for (size_t turn = (size_t)seed;; turn++) {
+		pthread_mutex_lock(&ring[turn % 2]);
+		usleep(1);
+		pthread_mutex_unlock(&ring[turn % 2]);
+	}
+	return NULL;
+}
+
+static void contended(void)
+{
+	for (size_t i = 0; i < 6; i++)
+		start_thread("contender", contend, (void *)i);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*start)(void);
+	} scenes[] = {
+		{ "chain", chain },	    { "kinds", kinds },
+		{ "deadlock1", deadlock1 }, { "deadlock2", deadlock2 },
+		{ "deadlock3", deadlock3 }, { "timed-cycle", timed_cycle },
+		{ "contended", contended },
+	};
+
+	target_init();
+	sem_init(&lock_is_held, 0, 0);
+	for (int i = 1; i < argc; i++)
+		for (size_t j = 0; j < sizeof(scenes) / sizeof(*scenes); j++)
+			if (strcmp(argv[i], scenes[j].name) == 0)
+				scenes[j].start();
+	announce("ready");
+	sleep_forever();
+}
