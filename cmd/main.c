@@ -4,6 +4,7 @@
 
 #include "base/oom.h"
 #include "cmd/command.h"
+#include "cmd/compat.h"
 #include "cmd/files.h"
 #include "cmd/locks.h"
 #include "cmd/messages.h"
@@ -48,8 +49,11 @@ static int run_default_command(int argc, char **argv)
 		PIPELINE_OPTION_SETS(&pipeline),       { &unwind_option_group, &sources.unwinder },
 		{ &core_option_group, &sources.core }, { 0 },
 	};
+	CLEANUP(compat_deinit) struct compat compat = { sets, &target, &pipeline };
 	struct error err;
-	int rc = options_parse(argc, argv, add_usage(&usage), sets, &files, &err);
+	int rc = called_as_pt_pmp(argv[0])
+			 ? compat_parse(&compat, argc, argv, add_usage(&usage), &files, &err)
+			 : options_parse(argc, argv, add_usage(&usage), sets, &files, &err);
 
 	if (rc != 0)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
@@ -77,6 +81,8 @@ int main(int argc, char **argv)
 {
 	settle_in();
 	oom_volunteer();
+	if (called_as_pt_pmp(argv[0]))
+		return run_default_command(argc, argv);
 	for (const struct command *const *command = commands; argc > 1 && *command; command++)
 		if (strcmp(argv[1], (*command)->name) == 0)
 			return (*command)->run(argc - 1, argv + 1);
