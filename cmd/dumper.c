@@ -58,6 +58,7 @@ static struct live_options live_options_of(struct dumper *dumper)
 	bool in_detail = pipeline_needs_thread_details(pipeline);
 	struct live_options options = {
 		.stop_policy = dumper->kind->stops_every_thread ? STOP_ALWAYS : STOP_WHEN_NEEDED,
+		.use_perf = dumper->no_stop,
 		.thread_details = in_detail,
 		.kernel_frames = dumper->kernel_frames,
 		.waits = pipeline->wants_waits ? WAITS_ALL : WAITS_IN_DEADLOCKS,

@@ -1,12 +1,12 @@
 #include "cmd/snapshot.h"
 
 #include <inttypes.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
+#include "cmd/watch.h"
 #include "unwind/capture/kernel_stack.h"
 
 static void add_dumper_names(struct buf *text)
@@ -191,15 +191,6 @@ static void warn_if_no_kernel_frames(const struct snapshot_settings *settings)
 		say("no kernel frames: -d %s wakes every thread", settings->dumpers.kinds[0]->name);
 	else if (kernel_stack_check(&err) < 0)
 		say("no kernel frames: %s", err.message);
-}
-
-/* Each process takes three. */
-static void allow_many_open_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 int snapshot_run(const struct snapshot_settings *settings, const struct target_settings *target,

@@ -117,9 +117,9 @@ WORKER='lock_ledger\(stalled.c:[0-9]+\),update_balance\(stalled.c:[0-9]+\),serve
 	assert_samples 12 ',lock_ledger[^,]*,update_balance[^,]*,serve_client'
 }
 
-@test "--no-stop counts a running thread without its stack" {
+@test "--no-stop counts a running thread without its stack where perf is not allowed" {
 	start_target --awake 1 stalled busy
-	snapshot --no-stop
+	expect_status 0 "$TARGETS/without_perf" "$STACKPMP" -p "$TARGET_PID" --no-stop
 	assert_samples 1 ' \[no stack: running\]$'
 	assert_samples 20
 	assert_matches "$stderr" '; (0|none) stopped'

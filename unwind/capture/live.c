@@ -39,6 +39,7 @@ int live_create(pid_t pid, struct profile *profile, struct unwinder *unwinder,
 	live->options = *options;
 	live->profile = profile;
 	live->reader.process = &live->process;
+	live->reader.use_perf = options->use_perf;
 	*out = live;
 	return 0;
 }
@@ -53,7 +54,7 @@ void live_destroy(struct live *live)
 	free(live);
 }
 
-static enum thread_state state_of(char letter)
+enum thread_state thread_state_of_letter(char letter)
 {
 	switch (letter) {
 	case 'R':
@@ -78,13 +79,13 @@ static void describe_thread(struct live *live, pid_t tid, bool in_detail, struct
 
 	if (in_detail && task_read_stat(live->process.tasks_fd, tid, &stat) == 0) {
 		thread.name = profile_add_text(live->profile, stat.name);
-		sample->state = state_of(stat.state);
+		sample->state = thread_state_of_letter(stat.state);
 		sample->cpu_plus_one = stat.cpu + 1;
 	}
 	sample->thread = profile_add_thread(live->profile, &thread);
 }
 
-static string_id add_syscall_name(struct profile *profile, long number)
+string_id add_syscall_name(struct profile *profile, long number)
 {
 	const char *name = syscall_name(number);
 	char text[32];

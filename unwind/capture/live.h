@@ -7,6 +7,7 @@
 
 struct live_options {
 	enum stop_policy stop_policy;
+	bool use_perf; /* for running threads that may not be stopped */
 	bool thread_details; /* names, and the states of sleepers, at one more file a thread */
 	bool kernel_frames;
 	enum wait_interest waits;
@@ -33,3 +34,7 @@ void live_destroy(struct live *live);
 int live_capture(struct live *live, struct stop_cost *cost, struct error *err);
 /* Names the stacks of the last capture, and adds them with this time, and then the waits. */
 void live_emit(struct live *live, int64_t time_ns, struct sink *sink);
+
+/* For a sample, from what /proc says. */
+enum thread_state thread_state_of_letter(char letter);
+string_id add_syscall_name(struct profile *profile, long number);

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "unwind/capture/syscalls.h"
+#include "unwind/record/perf_peek.h"
 
 /* A thread that keeps waking during the copy is as good as running. */
 #define MAX_TORN_COPIES 3
@@ -132,10 +133,29 @@ static int copy_stopped(struct attempt *a)
 	return 0;
 }
 
+static int copy_running(struct attempt *a)
+{
+	for (int i = 0; i < MAX_ATTEMPTS; i++) {
+		int rc = perf_peek(a->process, a->tid, &a->reader->stack, &a->snap);
+
+		if (rc != -EAGAIN) {
+			a->reading.method = CAPTURE_PERF;
+			a->reading.progress = 0;
+			return rc;
+		}
+		rc = copy_sleeping(a);
+		if (rc != -EBUSY)
+			return rc;
+	}
+	return -EBUSY;
+}
+
 static int copy(struct attempt *a)
 {
 	int rc = a->must_stop ? -EBUSY : copy_sleeping(a);
 
+	if (rc == -EBUSY && a->policy == STOP_NEVER && a->reader->use_perf)
+		return copy_running(a);
 	if (rc != -EBUSY || a->policy == STOP_NEVER)
 		return rc;
 	rc = copy_stopped(a);

@@ -29,6 +29,7 @@ struct stop_cost {
 /* Set `process` and zero the rest. */
 struct thread_reader {
 	struct process *process;
+	bool use_perf; /* may be set: with STOP_NEVER, perf samples a running thread */
 	struct stop_cost cost;
 	struct tracer tracer;
 	struct buf stack;
