@@ -5,6 +5,7 @@
 #include "base/oom.h"
 #include "cmd/command.h"
 #include "cmd/compat.h"
+#include "cmd/diff.h"
 #include "cmd/files.h"
 #include "cmd/locks.h"
 #include "cmd/messages.h"
@@ -13,6 +14,7 @@
 
 static const struct command *const commands[] = {
 	&locks_command,
+	&diff_command,
 	NULL,
 };
 
