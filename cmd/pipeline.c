@@ -1,6 +1,7 @@
 #include "cmd/pipeline.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cmd/messages.h"
 
@@ -108,6 +109,9 @@ static int open_files(struct pipeline *pipeline, const struct output_settings *o
 {
 	enum compression compression = compression_of_name(output->path);
 
+	if (pipeline->format->is_gzipped && !output->path && isatty(STDOUT_FILENO))
+		return error_set(err, EINVAL, "%s is not text; write it to a file with -o",
+				 pipeline->format->name);
 	if (pipeline->format->is_gzipped && compression == COMPRESSION_NONE)
 		compression = COMPRESSION_GZIP;
 

@@ -1,14 +1,20 @@
 #include "summarize/report/report.h"
 
-#define EACH_FORMAT(DO)                                                                            \
-	DO(summary)                                                                                \
-	DO(brief)                                                                                  \
-	DO(threads)                                                                                \
-	DO(tree)                                                                                   \
-	DO(top)                                                                                    \
-	DO(folded)                                                                                 \
-	DO(json)                                                                                   \
+/* clang-format off */
+#define EACH_FORMAT(DO) \
+	DO(summary) \
+	DO(brief) \
+	DO(threads) \
+	DO(tree) \
+	DO(top) \
+	DO(folded) \
+	DO(json) \
+	DO(flame) \
+	DO(svg) \
+	DO(pprof) \
+	DO(perfetto) \
 	DO(locks)
+/* clang-format on */
 
 #define DECLARE(name) extern const struct report_format name##_format;
 #define ADDRESS(name) &name##_format,
