@@ -37,6 +37,8 @@ static void close_targets(struct dumper *dumper)
 void dumper_deinit(struct dumper *dumper)
 {
 	close_targets(dumper);
+	queries_destroy(dumper->queries);
+	dumper->queries = NULL;
 	age_reader_deinit(&dumper->ages);
 	unwinder_destroy(dumper->unwinder);
 	dumper->unwinder = NULL;
@@ -63,6 +65,7 @@ static struct live_options live_options_of(struct dumper *dumper)
 		.kernel_frames = dumper->kernel_frames,
 		.waits = pipeline->wants_waits ? WAITS_ALL : WAITS_IN_DEADLOCKS,
 		.ages = in_detail ? &dumper->ages : NULL,
+		.queries = dumper->queries,
 		.context = dumper,
 		.notices = &stderr_notices,
 	};
@@ -138,6 +141,9 @@ static int take_native(struct dumper *dumper, int64_t time_ns, struct snapshot_c
 	struct unwinder_options options = *dumper->unwinder_options;
 
 	options.symbols.no_lines = dumper->kind->no_lines;
+	if (dumper->query_mode && !dumper->queries)
+		dumper->queries = queries_create(&dumper->pipeline->profile, dumper->query_mode,
+						 &stderr_notices);
 	if (!dumper->unwinder)
 		dumper->unwinder = unwinder_create(&dumper->pipeline->profile, &options);
 

@@ -27,7 +27,7 @@ struct open_target {
 	struct live *live;
 };
 
-/* Set the fields up to `kernel_frames`, which are borrowed, and zero the rest. */
+/* Set the fields up to `query_mode`, which are borrowed, and zero the rest. */
 struct dumper {
 	const struct dumper_kind *kind;
 	const struct pids *pids;
@@ -35,7 +35,9 @@ struct dumper {
 	bool no_stop;
 	struct pipeline *pipeline;
 	bool kernel_frames;
+	enum query_mode query_mode;
 
+	struct queries *queries;
 	struct age_reader ages;
 	bool warned_of_process;
 	struct unwinder *unwinder;

@@ -42,6 +42,14 @@ static int set_readnever(void *field, const char *value, struct error *err)
 	return set_dumpers(field, "readnever", err);
 }
 
+static int set_queries(void *field, const char *value, struct error *err)
+{
+	if (value && strcmp(value, "raw") != 0)
+		return error_set(err, EINVAL, "unknown value '%s'; the only one is raw", value);
+	*(enum query_mode *)field = value ? QUERIES_RAW : QUERIES_MASKED;
+	return 0;
+}
+
 #define FIELD(name) offsetof(struct snapshot_settings, name)
 
 static const struct option_spec specs[] = {
@@ -56,6 +64,8 @@ static const struct option_spec specs[] = {
 	  "never stop a thread, whatever is lost by it" },
 	{ "kernel", 0, NULL, set_flag, FIELD(kernel_frames),
 	  "put the kernel's frames on top of sleeping threads" },
+	{ "queries", 0, "[=raw]", set_queries, FIELD(queries),
+	  "each database thread's connection and SQL; raw keeps the literals" },
 	{ 0 },
 };
 
@@ -202,7 +212,8 @@ int snapshot_run(const struct snapshot_settings *settings, const struct target_s
 		.settings = settings,
 		.target = target,
 		.dumper = { settings->dumpers.kinds[0], &series.pids, unwinder_options,
-			    settings->no_stop, &pipeline, settings->kernel_frames },
+			    settings->no_stop, &pipeline, settings->kernel_frames,
+			    settings->queries },
 	};
 	struct error err;
 
@@ -214,6 +225,8 @@ int snapshot_run(const struct snapshot_settings *settings, const struct target_s
 	interrupt_catch();
 	if (settings->kernel_frames)
 		warn_if_no_kernel_frames(settings);
+	if (settings->queries && settings->dumpers.kinds[0]->runs_gdb)
+		say("no queries: -d %s cannot read them", settings->dumpers.kinds[0]->name);
 	if (target->all)
 		allow_many_open_files();
 

@@ -17,6 +17,7 @@ struct snapshot_settings {
 	struct dumper_order dumpers;
 	bool no_stop;
 	bool kernel_frames;
+	enum query_mode queries;
 };
 
 extern const struct option_group snapshot_option_group;

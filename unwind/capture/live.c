@@ -190,6 +190,8 @@ static void capture_thread(struct live *live, pid_t tid)
 			sample);
 	if (!is_wanted(live, sample->thread, sample->state))
 		return;
+	if (options->queries)
+		queries_before_stack(options->queries, &live->process, tid);
 	thread_read(&live->reader, tid, stop_policy_for(live, sample), &reading);
 
 	/* It may have woken, or fallen asleep, since its state was read. */
@@ -212,8 +214,8 @@ static void capture_thread(struct live *live, pid_t tid)
 		captured.syscall = reading.syscall;
 	if (is_watched && !reading.was_running)
 		add_sleep_details(live, &watch, &captured);
-	if (options->inspect)
-		options->inspect(options->context, &live->process, tid, &reading, sample);
+	if (options->queries)
+		queries_after_stack(options->queries, &live->process, &reading, sample);
 	VEC_PUSH(&live->captured, captured);
 }
 

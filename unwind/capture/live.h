@@ -4,20 +4,19 @@
 #include "unwind/capture/age.h"
 #include "unwind/capture/thread_reader.h"
 #include "unwind/locks/waits.h"
+#include "unwind/queries/queries.h"
 
 struct live_options {
 	enum stop_policy stop_policy;
-	bool use_perf; /* for running threads that may not be stopped */
+	bool use_perf;	     /* for running threads that may not be stopped */
 	bool thread_details; /* names, and the states of sleepers, at one more file a thread */
 	bool kernel_frames;
 	enum wait_interest waits;
 	struct age_reader *ages; /* borrowed; NULL if ages are not wanted. Needs thread_details. */
+	struct queries *queries; /* borrowed; NULL if they are not wanted */
 	/* Threads that these refuse are not read. Either may be NULL. */
 	bool (*wants_tid)(void *context, pid_t tid);
 	bool (*wants_thread)(void *context, thread_id thread, enum thread_state state);
-	/* Called right after a thread is read, to add to its sample. May be NULL. */
-	void (*inspect)(void *context, struct process *process, pid_t tid,
-			const struct thread_reading *reading, struct sample *sample);
 	void *context;
 	const struct notices *notices;
 };
