@@ -26,6 +26,7 @@ struct recorder_options {
 	uint32_t hz; /* from 1 to MAX_RECORD_HZ */
 	enum record_mode mode;
 	bool no_stop;	      /* even where perf is not allowed */
+	bool kernel_frames;   /* on top of sleepers' stacks */
 	bool follow_children; /* processes that the targets start from now on */
 	bool from_exec;	      /* the targets are held before an exec, and count from there */
 	struct unwinder_options unwinder;
@@ -43,17 +44,13 @@ struct recorder_stats {
 
 struct recorder;
 
-/*
- * It begins paused. Sets the profile's origin. Borrows the profile and the sink. Fails if no
- * target can be read.
- */
-int recorder_create(const struct pids *pids, const struct recorder_options *options,
-		    struct profile *profile, struct sink *sink, struct recorder **out,
-		    struct error *err);
+/* It begins paused. Sets the profile's origin. Borrows the profile and the sink. */
+struct recorder *recorder_create(const struct pids *pids, const struct recorder_options *options,
+				 struct profile *profile, struct sink *sink);
 /* Accepts NULL. Adds nothing to the sink: pause it first. */
 void recorder_destroy(struct recorder *recorder);
 
-/* Starts sampling. -ESRCH if all targets have exited. Does nothing unless it is paused. */
+/* Starts sampling, if it is paused. Fails if no target can be read: -ESRCH if all have exited. */
 int recorder_resume(struct recorder *recorder, struct error *err);
 /* Hands all samples to the sink, and leaves the targets alone at no cost until it is resumed. */
 void recorder_pause(struct recorder *recorder);

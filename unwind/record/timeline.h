@@ -1,0 +1,114 @@
+/*
+ * Divides one thread's life into periods, and gives each a state and a stack. Context switches say
+ * exactly how the time was spent, so they decide the weights; stacks come from whatever was seen.
+ * It reads nothing itself, and its result does not depend on when it is fed.
+ */
+#pragma once
+
+#include "samples/sample.h"
+#include "unwind/unwinder.h"
+
+/* A look at a thread. A zeroed one, whose state is unknown, is none. */
+struct sighting {
+	const char *unread; /* why there is no stack, or NULL; a literal */
+	raw_stack_id stack;
+	stack_id kernel_stack_plus_one;
+	string_id syscall;
+	uint8_t state;	 /* enum thread_state */
+	uint8_t method;	 /* enum capture_method */
+	bool is_earlier; /* it stands in for a stack that was not seen */
+};
+
+/* Whole periods that were spent alike. */
+struct span {
+	int64_t start_ns;
+	uint64_t periods;
+	uint32_t cpu_plus_one;
+	struct sighting sighting;
+};
+
+enum activity { ACTIVITY_UNSURE, ACTIVITY_ON_CPU, ACTIVITY_PREEMPTED, ACTIVITY_ASLEEP };
+
+struct change {
+	int64_t time_ns;
+	uint32_t cpu;
+	uint8_t activity; /* from then on */
+	bool is_sample;	  /* of the oldest of timeline.samples */
+};
+
+/* Shared by all threads. */
+struct cadence {
+	int64_t period_ns;
+	uint32_t slowdown; /* a sample is taken every so many periods */
+	bool kernel_is_unsampled;
+};
+
+/* Sleeps of under 64 us, 256 us, 1 ms ... */
+#define SLEEP_CLASSES 7
+
+struct timeline {
+	const struct cadence *cadence;
+	VEC(struct span) spans; /* the result; the caller takes and clears it */
+
+	VEC(struct change) changes; /* that have not been replayed */
+	VEC(struct sighting) samples;
+	enum activity activity;
+	bool found_running; /* while it was unsure */
+	int64_t since_ns;   /* the last change */
+	uint32_t cpu_plus_one;
+
+	int64_t spent_ns;      /* time up to here is accounted for */
+	int64_t covered_ns;    /* spans reach up to here */
+	int64_t period_end_ns; /* of the period that spent_ns is in */
+	int64_t off_cpu_ns;    /* in that period */
+	struct sighting off_cpu_pick;
+	int64_t unpaid_cpu_ns;	/* time on a CPU less the periods given to it */
+	int64_t unpaid_wake_ns; /* time between waking and running that no sleep has taken yet */
+
+	struct sighting sleep; /* of the present one */
+	int64_t sleep_seen_ns;
+	struct sighting last_running, last_sleeps[SLEEP_CLASSES];
+	uint64_t random;
+};
+
+void timeline_init(struct timeline *t, const struct cadence *cadence, int64_t start_ns,
+		   enum activity activity, uint64_t seed);
+void timeline_deinit(struct timeline *t);
+/* Moves the start of one that has not been fed. Earlier changes then take no time. */
+void timeline_start_at(struct timeline *t, int64_t start_ns);
+
+/* Both only queue. Times must not go back. */
+static inline void timeline_add_switch(struct timeline *t, int64_t time_ns, uint32_t cpu,
+				       enum activity activity)
+{
+	VEC_PUSH(&t->changes, { time_ns, cpu, activity });
+}
+
+void timeline_add_sample(struct timeline *t, int64_t time_ns, uint32_t cpu,
+			 const struct sighting *sighting);
+/*
+ * Accounts for what is queued. `run_delay_ns` is how long the thread has waited for a CPU since the
+ * last replay, as the scheduler counts: no record tells when a sleeper was woken.
+ */
+void timeline_replay(struct timeline *t, int64_t run_delay_ns);
+/* Switches may have been missed since the last replay. */
+void timeline_lose_track(struct timeline *t, int64_t time_ns);
+
+/* Whether it may be in a sleep whose stack is not known. */
+bool timeline_wants_sighting(const struct timeline *t);
+/* It was read asleep, after the last replay and before `time_ns`. */
+void timeline_saw_sleep(struct timeline *t, int64_t time_ns, const struct sighting *sighting);
+/* It could not be read because it runs or waits for a CPU. */
+void timeline_saw_running(struct timeline *t);
+
+/* Makes spans up to about `time_ns`. All changes up to then must have been replayed. */
+void timeline_advance(struct timeline *t, int64_t time_ns);
+/* The same, for the last time. A part of a period counts by chance, in proportion. */
+void timeline_finish(struct timeline *t, int64_t time_ns);
+
+/*
+ * Where there are no switches to go by: it is as seen, in all periods up to about `time_ns`. If it
+ * runs, it does so on a CPU for `cpu_share` of the time.
+ */
+void timeline_assume(struct timeline *t, int64_t time_ns, const struct sighting *sighting,
+		     double cpu_share);
