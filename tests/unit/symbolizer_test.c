@@ -20,6 +20,8 @@
 #define PLAIN "cp ../plain program "
 #define SPLIT_OFF "&& objcopy --only-keep-debug program program.debug && strip program "
 #define LINKED "&& objcopy --add-gnu-debuglink=program.debug program "
+#define OTHER_UNIT                                                                                 \
+	"echo 'int f(int i) { return i + 1; }' > f.c && gcc -O2 -g -gsplit-dwarf $V -c f.c && "
 #define SITE_COUNT 4
 
 struct site {
@@ -193,6 +195,79 @@ static void reads_dwz_files(void **state)
 	build(PLAIN "&& cp program twin && dwz -m shared.debug program twin");
 	assert_non_null(binary_section(t.binary, ".gnu_debugaltlink", NULL));
 	assert_sites_are_right();
+}
+
+static void missing_dwz_file_is_named(void **state)
+{
+	build(PLAIN "&& cp program twin && dwz -m shared.debug program twin && rm shared.debug");
+	assert_string_equal(describe(t.sites[0].elf_addr), "app::entry:0");
+	assert_non_null(strstr(buf_text(&t.warnings), "its debug information needs shared.debug"));
+}
+
+static void gives_names_without_lines(void **commands)
+{
+	build(*commands);
+	assert_string_equal(describe(t.sites[0].elf_addr), "app::entry:0");
+}
+
+static void unusable_split_file_costs_only_inlined_calls(void **commands)
+{
+	const struct frame *frames;
+
+	build(*commands);
+	assert_string_equal(describe(t.sites[1].elf_addr), t.sites[1].frames);
+	assert_int_equal(look_up(t.sites[0].elf_addr, &frames), 1);
+	assert_string_equal(buf_text(&t.warnings), "");
+}
+
+static void finds_split_file_inside_the_root(void **state)
+{
+	build(GCC
+	      "-gsplit-dwarf && mkdir -p \"root$PWD\" && mv *.dwo \"root$PWD\" && cp program root");
+
+	AUTO_CLOSE int root_fd = open("root", O_PATH | O_CLOEXEC);
+
+	open_binary(root_fd, "/program", (struct symbol_options){ 0 });
+	assert_sites_are_right();
+}
+
+static void finds_files_in_debug_dir(void **commands)
+{
+	build(*commands);
+	assert_string_not_equal(describe(t.sites[0].elf_addr), t.sites[0].frames);
+	buf_clear(&t.warnings);
+	open_program((struct symbol_options){ .debug_dirs = { { "/nonexistent", "dir" }, 2 } });
+	assert_sites_are_right();
+}
+
+static uint64_t address_by_nm(const char *symbol)
+{
+	AUTO_FREE char *command = must_format("nm program.debug | grep -w %s > address", symbol);
+
+	shell(command);
+	assert_int_equal(buf_read_file(&t.text, AT_FDCWD, "address", KIB), 0);
+	return strtoull(buf_text(&t.text), NULL, 16);
+}
+
+static void finds_variables_and_lists_functions(void **state)
+{
+	struct symbol symbol;
+	size_t matches = 0;
+
+	build(PLAIN SPLIT_OFF LINKED);
+
+	uint64_t calls = address_by_nm("_ZL5calls"), entry = address_by_nm("_ZN3app5entryEv");
+
+	assert_true(symbolizer_data_symbol(t.symbolizer, t.binary, calls + 3, &symbol));
+	assert_string_equal(symbol.name, "_ZL5calls");
+	assert_int_equal(symbol.start, calls);
+	assert_false(symbolizer_data_symbol(t.symbolizer, t.binary, calls + 4, &symbol));
+	assert_false(symbolizer_data_symbol(t.symbolizer, t.binary, entry, &symbol));
+	for (size_t at = 0; symbolizer_next_function(t.symbolizer, t.binary, &at, &symbol);) {
+		assert_int_not_equal(symbol.start, calls);
+		matches += symbol.start == entry && strcmp(symbol.name, "_ZN3app5entryEv") == 0;
+	}
+	assert_int_equal(matches, 1);
 }
 
 static void finds_debug_file_by_build_id_inside_the_root(void **state)
@@ -371,6 +446,123 @@ static void hung_worker_costs_only_lines(void **state)
 	assert_int_equal(only_child(), 0);
 }
 
+static void reopen_with_cache(void)
+{
+	AUTO_FREE char *here = realpath(".", NULL);
+
+	setenv("XDG_CACHE_HOME", here, 1);
+	open_program((struct symbol_options){ .use_cache = true });
+}
+
+static void cached_frames_need_no_worker(void **state)
+{
+	build(PLAIN);
+	for (int run = 0; run < 2; run++) {
+		reopen_with_cache();
+		assert_sites_are_right();
+		assert_string_equal(describe(0), "");
+		assert_int_equal(only_child() == 0, run == 1);
+	}
+	shell("test $(stat -c %a stackpmp) = 700 && test $(stat -c %a stackpmp/*) = 600");
+}
+
+static void cache_follows_the_debug_file(void **state)
+{
+	build(PLAIN SPLIT_OFF LINKED "&& mv program.debug hidden");
+	reopen_with_cache();
+	assert_string_equal(describe(t.sites[0].elf_addr), "");
+	shell("strip -g hidden -o program.debug");
+	reopen_with_cache();
+	assert_string_equal(describe(t.sites[0].elf_addr), "app::entry:0");
+	shell("cat hidden > program.debug");
+	reopen_with_cache();
+	assert_sites_are_right();
+	open_program((struct symbol_options){ .use_cache = true, .no_lines = true });
+	assert_string_equal(describe(t.sites[0].elf_addr), "app::entry:0");
+	shell("rm program.debug");
+	reopen_with_cache();
+	assert_string_equal(describe(t.sites[0].elf_addr), "");
+}
+
+static void cache_follows_split_files(void **state)
+{
+	build(GCC "-gsplit-dwarf && mkdir hidden && mv *.dwo hidden");
+	reopen_with_cache();
+	assert_string_not_equal(describe(t.sites[0].elf_addr), t.sites[0].frames);
+	shell("mv hidden/* .");
+	reopen_with_cache();
+	assert_sites_are_right();
+}
+
+static void cache_keeps_no_failure(void **state)
+{
+	build(PLAIN);
+	reopen_with_cache();
+	open_program((struct symbol_options){ .use_cache = true, .patience_s = 2 });
+	assert_string_equal(describe(t.sites[2].elf_addr), t.sites[2].frames);
+	assert_true(only_child() > 0);
+	kill(only_child(), SIGSTOP);
+	assert_only_lines_are_lost("reading it takes too long");
+	buf_clear(&t.warnings);
+	reopen_with_cache();
+	assert_sites_are_right();
+}
+
+/* Leaves two sites in the cache, and the inflated sections. */
+static void fill_cache(void)
+{
+	build(PLAIN "&& objcopy --compress-debug-sections=zlib program");
+	for (size_t run = 0; run < 2; run++) {
+		reopen_with_cache();
+		shell("! ls stackpmp | grep -q dwarf");
+		assert_string_equal(describe(t.sites[2 + run].elf_addr), t.sites[2 + run].frames);
+	}
+	close_binary();
+	shell("test -s stackpmp/*.dwarf");
+}
+
+static void new_addresses_use_cached_sections(void **state)
+{
+	fill_cache();
+	reopen_with_cache();
+	assert_sites_are_right();
+
+	AUTO_FREE char *is_mapped = must_format("grep -q '[.]dwarf$' /proc/%d/maps", only_child());
+
+	shell(is_mapped);
+}
+
+static void damaged_cache_is_a_miss(void **damage)
+{
+	AUTO_FREE char *command = must_format("for f in stackpmp/*; do %s; done", (char *)*damage);
+
+	fill_cache();
+	shell(command);
+	for (int run = 0; run < 2; run++) {
+		reopen_with_cache();
+		assert_sites_are_right();
+	}
+}
+
+static void cache_that_others_can_write_is_not_used(void **state)
+{
+	build(PLAIN "&& mkdir -m 777 stackpmp");
+	reopen_with_cache();
+	assert_sites_are_right();
+	close_binary();
+	shell("rmdir stackpmp");
+}
+
+static void cache_drops_its_oldest_files(void **state)
+{
+	build(PLAIN "&& mkdir -m 700 stackpmp && cd stackpmp && truncate -s 1G old new && "
+		    "touch -d yesterday old draft-1");
+	reopen_with_cache();
+	assert_sites_are_right();
+	close_binary();
+	shell("cd stackpmp && test ! -e old && test ! -e draft-1 && test -e new && test -s *.names");
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 #define CASE(function, title, commands)                                                            \
 	{                                                                                          \
@@ -379,6 +571,15 @@ static void hung_worker_costs_only_lines(void **state)
 #define RIGHT(title, commands) CASE(gives_right_frames, title, commands)
 #define NAMELESS(title, commands) CASE(gives_no_names, title, commands)
 #define COMPRESSED(method) PLAIN "&& objcopy --compress-debug-sections=" method " program"
+#define SPLIT(version, compiler)                                                                   \
+	"V=-gdwarf-" version " && " OTHER_UNIT compiler "-gsplit-dwarf $V f.o "
+#define PACKED "&& llvm-dwp *.dwo -o program.dwp && rm *.dwo"
+#define MINI(packer)                                                                               \
+	PLAIN "&& objcopy --only-keep-debug program mini && strip -g mini && " packer              \
+	      " && strip program && objcopy --add-section .gnu_debugdata=mini.xz program"
+#define BY_ID "$(readelf -n program | sed -n 's/.*Build ID: \\(..\\)/.build-id\\/\\1\\//p').debug"
+#define IN_DIR(title, commands) CASE(finds_files_in_debug_dir, "--debug-dir, " title, commands)
+#define DAMAGED(title, damage) CASE(damaged_cache_is_a_miss, "cache, " title, damage)
 #define DISCARDING "-ffunction-sections -Wl,--gc-sections "
 
 int main(void)
@@ -405,6 +606,43 @@ int main(void)
 			 GCC "-Wl,--build-id=none " SPLIT_OFF LINKED "&& echo >> program.debug"),
 		NAMELESS("debuglink to a FIFO",
 			 PLAIN SPLIT_OFF LINKED "&& rm program.debug && mkfifo program.debug"),
+		RIGHT("split, gcc, zstd",
+		      SPLIT("5",
+			    GCC) "&& for f in *.dwo; do objcopy --compress-debug-sections=zstd $f; done"),
+		RIGHT("split, gcc, DWARF 4", SPLIT("4", GCC)),
+		RIGHT("split, clang", SPLIT("5", CLANG)),
+		RIGHT("split, gcc, package of DWARF 4", SPLIT("4", GCC) PACKED),
+		RIGHT("split, clang, package",
+		      "echo 'int f(int i) { return i; }' > f.c && clang -g -gsplit-dwarf -c f.c && " CLANG
+		      "-gsplit-dwarf f.o " PACKED),
+		CASE(unusable_split_file_costs_only_inlined_calls, "split, a FIFO",
+		     GCC "-gsplit-dwarf && f=$(ls *.dwo) && rm $f && mkfifo $f"),
+		CASE(unusable_split_file_costs_only_inlined_calls, "split, another unit",
+		     OTHER_UNIT GCC "-gsplit-dwarf && mv f.dwo *calls.dwo"),
+		TEST(finds_split_file_inside_the_root),
+		CASE(gives_names_without_lines, "MiniDebugInfo", MINI("xz mini")),
+		NAMELESS("MiniDebugInfo, cut short", MINI("xz < mini | head -c 500 > mini.xz")),
+		IN_DIR("build id", PLAIN SPLIT_OFF "&& install -D program.debug dir/" BY_ID),
+		IN_DIR("unpacked package",
+		       PLAIN SPLIT_OFF "&& install -D program.debug dir/usr/lib/debug/" BY_ID),
+		IN_DIR("unstripped copy",
+		       PLAIN "&& install -D program dir/program && strip program"),
+		IN_DIR("dwz", PLAIN
+		       "&& cp program twin && mkdir -p dir/.dwz && dwz -m dir/.dwz/shared -M /usr/lib/debug/.dwz/shared program twin"),
+		IN_DIR("split", GCC "-gsplit-dwarf && mkdir dir && mv *.dwo dir"),
+		TEST(missing_dwz_file_is_named),
+		TEST(finds_variables_and_lists_functions),
+		TEST(cached_frames_need_no_worker),
+		TEST(cache_follows_the_debug_file),
+		TEST(cache_follows_split_files),
+		TEST(cache_keeps_no_failure),
+		TEST(new_addresses_use_cached_sections),
+		DAMAGED("changed text", "LC_ALL=C sed -i 's/app/xyz/g; s/split/wrong/g' $f"),
+		DAMAGED("cut short", "truncate -s -1 $f"),
+		DAMAGED("empty", ": > $f"),
+		DAMAGED("a FIFO", "rm $f && mkfifo $f"),
+		TEST(cache_that_others_can_write_is_not_used),
+		TEST(cache_drops_its_oldest_files),
 		TEST(reads_dwz_files),
 		TEST(finds_debug_file_by_build_id_inside_the_root),
 		TEST(symbols_cover_exactly_their_size),
