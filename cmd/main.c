@@ -9,10 +9,12 @@
 #include "cmd/files.h"
 #include "cmd/locks.h"
 #include "cmd/messages.h"
+#include "cmd/record.h"
 #include "cmd/snapshot.h"
 #include "cmd/unwind_options.h"
 
 static const struct command *const commands[] = {
+	&record_command,
 	&locks_command,
 	&diff_command,
 	NULL,
