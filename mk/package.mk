@@ -1,0 +1,53 @@
+# Ways to get the program onto a server: a Debian package, one static file, and the sources.
+
+DEB_MAINTAINER ?= stackpmp maintainers
+ZSH_FUNCTIONS ?= $(PREFIX)/share/zsh/site-functions
+
+DIST := $(BUILD)/stackpmp-$(VERSION).tar.gz
+STATIC_BUILD := $(BUILD)/static
+STATIC_SWITCHES := HTTP=0 DEBUGINFOD=0
+
+NEEDS_packages := deb dist static
+UNSANITIZED += packages completion
+
+.PHONY: deb dist static install-completion
+
+install: install-completion
+
+install-completion:
+	install -D -m 644 completion/stackpmp.bash \
+		"$(DESTDIR)$(PREFIX)/share/bash-completion/completions/stackpmp"
+	install -D -m 644 completion/_stackpmp "$(DESTDIR)$(ZSH_FUNCTIONS)/_stackpmp"
+
+deb: $(PROGRAM) ## build build/stackpmp_VERSION_ARCH.deb
+	@rm -rf $(BUILD)/deb
+	@umask 022 && $(MAKE) --silent install DESTDIR=$(BUILD)/deb/debian/stackpmp PREFIX=/usr \
+		ZSH_FUNCTIONS=/usr/share/zsh/vendor-completions
+	@scripts/make-deb $(BUILD)/deb $(VERSION) '$(DEB_MAINTAINER)' $(BUILD)
+
+dist: ## pack the sources into build/stackpmp-VERSION.tar.gz
+	@mkdir -p $(BUILD)
+	@scripts/make-dist $(DIST)
+
+static: $(PROGRAM) ## build build/stackpmp-static: one file, without HTTP and debuginfod
+	@$(MAKE) --no-print-directory $(STATIC_SWITCHES) BUILD=$(STATIC_BUILD) STATIC_OF=$(BUILD) \
+		$(BUILD)/stackpmp-static
+
+ifdef STATIC_OF
+# What no switch touches need not be compiled again.
+SWITCH_PATTERN := HTTP|DEBUGINFOD|BPF
+SWITCHED_HEADERS := $(shell grep -rlE --include='*.h' '^.\s*(el)?if.*($(SWITCH_PATTERN))' \
+	$(wildcard $(SOURCE_FOLDERS)))
+UNSWITCHED := $(if $(SWITCHED_HEADERS),,$(shell grep -LE '$(SWITCH_PATTERN)' $(SOURCES)))
+REUSED := $(filter $(wildcard $(UNSWITCHED:%.c=$(STATIC_OF)/%.o)),$(SOURCES:%.c=$(STATIC_OF)/%.o))
+
+$(REUSED:$(STATIC_OF)/%=$(BUILD)/%): $(BUILD)/%: $(STATIC_OF)/%
+	@mkdir -p $(@D)
+	@cp $< $@
+
+# As a group, because the order in which pkg-config lists the archives is not always right.
+$(STATIC_OF)/stackpmp-static: $(BUILD)/cmd/main.o $(LIBRARY)
+	@echo LD $@
+	@$(CC) -static -s -Wl,--gc-sections $(LDFLAGS) -o $@ $^ -Wl,--start-group $(LIBS) \
+		$(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -Wl,--end-group
+endif
