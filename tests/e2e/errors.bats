@@ -53,7 +53,7 @@ refused() {
 	local before dumper
 	before=$(run_counts "$TARGET_PID")
 	for dumper in ptrace gdb readnever; do
-		run stackpmp -p "$TARGET_PID" --no-stop -d "$dumper"
+		refused 2 "--no-stop.*$dumper" -p "$TARGET_PID" --no-stop -d "$dumper"
 		assert_equal "$(run_counts "$TARGET_PID")" "$before"
 	done
 }

@@ -117,6 +117,22 @@ target_goes_on() {
 	grep -q update_balance summary.txt
 }
 
+@test "a target that exits in the middle of a capture can be reaped, and the report stands" {
+	local dumper
+
+	for dumper in "${DUMPERS[@]}"; do
+		start_target oversized threads 300
+		background "$STACKPMP" -p "$TARGET_PID" -d "$dumper" -i 100000 -s 0 -k "$dumper.txt" >summary.txt
+		local profiler=$!
+		wait_until grep -qs '^TS ' "$dumper.txt"
+		kill -KILL "$TARGET_PID"
+		finish "$TARGET_PID"
+		finish "$profiler"
+		assert_equal "$status" 0
+		grep -q stand_in_crowd summary.txt
+	done
+}
+
 @test "a thread in vfork causes no hang, and is not stopped when it wakes" {
 	local dumper
 

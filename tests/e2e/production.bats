@@ -115,6 +115,18 @@ move_debug_information() {
 	assert_samples 1 "$WITHOUT_LINES"
 }
 
+@test "a library whose section table is damaged costs only its own names" {
+	local section_table
+
+	cp "$TARGETS/plugin-old.so" plugin.so
+	section_table=$(readelf -h plugin.so | awk '/Start of section headers/ { print $5 }')
+	head -c 1024 /dev/zero | tr '\0' '\377' |
+		dd of=plugin.so bs=1 seek="$section_table" conv=notrunc status=none
+	start_target plugin_host "$PWD/plugin.so"
+	snapshot
+	assert_samples 1 ',wait_inside\(plugin_host.c:[0-9]+\)(,[^,]*\(plugin.so[^,]*){2},main\(.*,_start$'
+}
+
 @test "paths with spaces" {
 	require_root
 	mkdir 'my  tools '
@@ -196,11 +208,11 @@ move_debug_information() {
 	run timeout 0.01 ./pause
 	((status == 124)) || skip "the kernel runs no 32-bit programs"
 	background ./pause
-	TARGET_PID=$!
-	wait_until [ "/proc/$TARGET_PID/exe" -ef pause ]
-	expect_status 1 stackpmp -p "$TARGET_PID"
+	local pid=$!
+	wait_until [ "/proc/$pid/exe" -ef pause ]
+	expect_status 1 stackpmp -p "$pid"
 	assert_matches "$stderr" '32-bit.*-d gdb'
-	snapshot -d native,gdb
+	expect_status 0 stackpmp -p "$pid" -d native,gdb
 	assert_samples 1 _start
 }
 
