@@ -166,7 +166,7 @@ static int parse_command_line(struct compat *compat, int argc, char **argv, cons
 			      struct arguments *files, struct error *err)
 {
 	struct patterns *tids = &compat->pipeline->filter.tids;
-	CLEANUP(patterns_deinit) struct patterns earlier_tids = *tids;
+	struct patterns earlier_tids = *tids;
 	AUTO_FREE char *whole_usage = must_format(
 		"%sAs pt-pmp, it reads Percona Toolkit's option files, or else those that a first\n"
 		"option --config FILE[,FILE...] names.\n",
@@ -176,10 +176,10 @@ static int parse_command_line(struct compat *compat, int argc, char **argv, cons
 
 	int rc = options_parse(argc, argv, whole_usage, compat->sets, files, err);
 
-	if (!patterns_given(tids)) {
+	if (patterns_given(tids))
+		patterns_deinit(&earlier_tids);
+	else
 		*tids = earlier_tids;
-		earlier_tids = (struct patterns){ 0 };
-	}
 	return rc;
 }
 
