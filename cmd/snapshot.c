@@ -99,6 +99,17 @@ static int check_no_stop(const struct snapshot_settings *settings, struct error 
 	return 0;
 }
 
+/* Better now than after the target has been frozen for nothing. */
+static int check_states(const struct dumper_kind *first, const struct filter_options *filter,
+			struct error *err)
+{
+	if (first->runs_gdb && filter->states)
+		return error_set(err, EINVAL,
+				 "--state cannot be used with -d %s, which sees no states",
+				 first->name);
+	return 0;
+}
+
 /* A dumper that has failed is not tried again. */
 static int take_with_fallback(struct series *series, struct error *err)
 {
@@ -217,7 +228,8 @@ int snapshot_run(const struct snapshot_settings *settings, const struct target_s
 	};
 	struct error err;
 
-	if (check_no_stop(settings, &err) < 0)
+	if (check_no_stop(settings, &err) < 0 ||
+	    check_states(settings->dumpers.kinds[0], &pipeline_settings->filter, &err) < 0)
 		return fail_usage(&err);
 	if (pipeline_open(&pipeline, pipeline_settings, &err) < 0)
 		return fail(&err);
