@@ -10,6 +10,8 @@ LINT_C := $(filter-out %.bpf.c,$(filter %.c,$(LINT_FILES)))
 LINT_FORMAT := $(filter %.c %.cc %.h,$(LINT_FILES))
 LINT_INCLUDES := $(filter $(SOURCE_FOLDERS:=/%),$(LINT_FORMAT))
 LINT_MAN := $(filter man/%,$(LINT_FILES))
+LINT_JS := $(filter %.js,$(LINT_FILES))
+PAGE_SCRIPTS := $(wildcard summarize/report/page/*.js)
 LINT_SHELL = $(sort $(filter %.bash %.bats %.sh,$(LINT_FILES)) \
 	$(shell grep -lsE '^.!/.*\b(ba)?sh$$' /dev/null $(filter scripts/% .ci/%,$(LINT_FILES))))
 
@@ -19,6 +21,7 @@ LINT_SHELL = $(sort $(filter %.bash %.bats %.sh,$(LINT_FILES)) \
 lint: $(LINT_FORMAT:%=$(LINT)/%.format) $(LINT_INCLUDES:%=$(LINT)/%.includes) \
       $(LINT_MAN:%=$(LINT)/%.mandoc) $$(addprefix $(LINT)/,$$(addsuffix .shellcheck,$$(LINT_SHELL))) \
       $(LINT_C:%=$(LINT)/%.gcc) $(LINT_C:%=$(LINT)/%.tidy)
+lint: $(LINT_JS:%=$(LINT)/%.eslint) $(if $(filter $(PAGE_SCRIPTS),$(LINT_JS)),$(LINT)/page.tsc)
 lint: ## check format, warnings and includes (only some: FILES='PATH...')
 
 STAMP = mkdir -p $(@D) && touch $@
@@ -37,6 +40,18 @@ $(LINT)/%.mandoc: %
 
 $(LINT)/%.shellcheck: % $(filter %.bash,$(wildcard tests/e2e/helpers/* bench/helpers/*))
 	@shellcheck --external-sources $<
+	@$(STAMP)
+
+# Only Debian's own Node.js looks for Debian's modules unasked.
+$(LINT)/%.eslint: % .eslintrc.json
+	@NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 --format unix $<
+	@$(STAMP)
+
+# The page's scripts share one scope, so it is tsc that finds undefined names in them, not eslint.
+$(LINT)/page.tsc: $(PAGE_SCRIPTS)
+	@echo LINT $(<D)
+	@tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2020 --moduleResolution node \
+		--lib es2021,dom,dom.iterable --typeRoots $(<D) $^
 	@$(STAMP)
 
 # Some of gcc's warnings come from its optimizer, so -fsyntax-only would miss them.

@@ -10,3 +10,12 @@ $(NODE_MODULES): package-lock.json
 	@touch $@
 
 deps deps-bench: $(NODE_MODULES)
+
+MADE_UP_SAMPLES := $(BUILD)/tests/tools/made_up_samples
+$(foreach name,diff flame perfetto pprof,$(eval NEEDS_$(name) := $(MADE_UP_SAMPLES)))
+
+$(MADE_UP_SAMPLES): %: %.o $(LIBRARY)
+	@echo LD $@
+	@$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+
+-include $(MADE_UP_SAMPLES).d

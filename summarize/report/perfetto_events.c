@@ -126,7 +126,7 @@ static void end_with_args(struct trace_writer *w, const struct event *event,
 		buf_format(out, "\"0x%" PRIx64 "\"", event->id);
 	if (event->kind == EVENT_LOCK_WAIT && event->peer.thread && own_arg(w, event, "holder"))
 		trace_add_thread_name(w, event->peer.thread);
-	if (on_core && place->thread && own_arg(w, event, "thread"))
+	if (on_core && event->kind == EVENT_SPAN && place->thread && own_arg(w, event, "thread"))
 		trace_add_thread_name(w, place->thread);
 	if (place->stack_plus_one && own_arg(w, event, "stack"))
 		add_stack(w, place->stack_plus_one - 1);

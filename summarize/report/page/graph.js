@@ -170,9 +170,10 @@ class Graph {
       lines.push(this.shareText(frame));
     } else {
       const self = tree.childrenOf(frame).reduce((rest, child) => rest - child.whole, frame.whole);
-      const facts = [formatWeight(tree.profile.data, frame.whole), `${this.shareText(frame)} of all`];
-      if (!tree.isInverted && frame.parent) facts.push(`${percent(self / tree.root.whole)} in itself`);
-      lines.push(facts.join(', '));
+      const hasSelf = frame.parent && !tree.isInverted;
+      const amount = formatWeight(tree.profile.data, frame.whole);
+      lines.push(`${amount}, ${this.shareText(frame)} of all` +
+        (hasSelf ? `, ${percent(self / tree.root.whole)} in itself` : ''));
       if (frame.part) lines.push(`waiting for ${percent(frame.part / frame.whole)} of that`);
     }
     const places = tree.placesOf(frame);
@@ -228,6 +229,7 @@ class Graph {
       case 'Escape': this.zoom(this.tree.root); break;
       default: return false;
     }
+    this.canvas.focus({ preventScroll: true });
     return true;
   }
 

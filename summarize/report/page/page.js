@@ -32,7 +32,8 @@ class Page {
     prefersDark.addEventListener('change', () => this.setTheme(prefersDark.matches));
     this.search.addEventListener('input', () => this.markMatches());
     this.threads.addEventListener('input', () => this.pickThreads());
-    for (const [id, key] of [['invert', 'i'], ['reset', '0'], ['theme', 'd'], ['help-button', '?']]) {
+    const keyByButton = { 'invert': 'i', 'reset': '0', 'theme': 'd', 'help-button': '?' };
+    for (const [id, key] of Object.entries(keyByButton)) {
       element(id, HTMLElement).addEventListener('click', () => this.press(key));
     }
     document.addEventListener('keydown', event => {
@@ -44,7 +45,8 @@ class Page {
 
   showHeader() {
     const { data, totals, duration, isComparison } = this.profile;
-    const facts = [totals.slice(0, isComparison ? 2 : 1).map(sum => formatWeight(data, sum)).join(' → ')];
+    const [before, after] = totals.map(sum => formatWeight(data, sum));
+    const facts = [isComparison ? `${before} → ${after}` : before];
     let title = (data.command || 'Flame graph') + (data.host ? ` on ${data.host}` : '');
     if (isComparison) title = `${data.before} → ${data.after}`;
     else if (data.startMs) facts.unshift(new Date(data.startMs).toLocaleString('sv'));
@@ -95,7 +97,8 @@ class Page {
     if (!this.profile.isComparison) facts.push(formatWeight(this.profile.data, tree.root.whole));
     if (threads.length > 1) {
       const picked = threads.filter(Boolean).length;
-      facts.push((picked < threads.length ? `${picked} of ` : '') + plural(threads.length, 'thread'));
+      const all = plural(threads.length, 'thread');
+      facts.push(picked < threads.length ? `${picked} of ${all}` : all);
     }
     if (range) facts.push(`from ${formatTime(range.from)} to ${formatTime(range.to)}`);
     if (zoomed.parent) facts.push(`zoomed to ${tree.nameOf(zoomed)}`);
@@ -158,7 +161,8 @@ class Page {
     const { marked, tree, zoomed } = this.graph;
     const found = marked ? tree.findMarked(marked) : [];
     const index = found.indexOf(zoomed);
-    if (found.length) this.graph.zoom(found[index < 0 ? 0 : (index + step + found.length) % found.length]);
+    const next = found[index < 0 ? 0 : (index + step + found.length) % found.length];
+    if (next) this.graph.zoom(next);
   }
 
   /** @param {boolean} isDark */
@@ -166,6 +170,12 @@ class Page {
     document.documentElement.dataset.theme = isDark ? 'dark' : 'light';
     this.strip.paint();
     this.graph.draw();
+  }
+
+  invert() {
+    this.isInverted = !this.isInverted;
+    this.graph.box.scrollTop = 0;
+    this.update();
   }
 
   reset() {
@@ -208,13 +218,14 @@ class Page {
 
   /** @param {string} key */
   press(key) {
+    const isOnStrip = document.activeElement === this.strip.canvas;
     switch (key) {
       case '/': this.search.focus(); this.search.select(); break;
       case 't': this.threads.focus(); this.threads.select(); break;
-      case 's': (document.activeElement === this.strip.canvas ? this.graph : this.strip).canvas.focus(); break;
+      case 's': (isOnStrip ? this.graph : this.strip).canvas.focus(); break;
       case 'n': this.zoomToMatch(1); break;
       case 'N': this.zoomToMatch(-1); break;
-      case 'i': this.isInverted = !this.isInverted; this.graph.box.scrollTop = 0; this.update(); break;
+      case 'i': this.invert(); break;
       case 'c': this.copyStack(); break;
       case 'd': this.setTheme(document.documentElement.dataset.theme !== 'dark'); break;
       case '0': this.reset(); break;

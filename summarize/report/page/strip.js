@@ -70,7 +70,8 @@ class Strip {
     });
     const sorted = [...rows.values()].sort((a, b) => b.busy - a.busy);
     const rest = sorted.splice(MAX_STRIP_ROWS).flatMap(row => row.threads);
-    return rest.length ? [...sorted, { title: 'others', pattern: '', threads: rest, busy: 0 }] : sorted;
+    if (rest.length) sorted.push({ title: 'others', pattern: '', threads: rest, busy: 0 });
+    return sorted;
   }
 
   /**
@@ -82,7 +83,7 @@ class Strip {
     return this.counts.subarray(first, first + this.columns + 2);
   }
 
-  /** Notes only where each run begins and ends, and then adds up, so that long runs cost no more. */
+  /** Notes where each run begins and ends, and then adds up, so that long runs cost no more. */
   countThreads() {
     const { runs, threads, duration } = this.profile;
     const rowOf = new Uint32Array(threads.length);
@@ -123,7 +124,8 @@ class Strip {
       for (let x = 0; x < this.columns; x++) {
         if (counts[x] < 1e-6) continue;
         // One running thread among a thousand sleepers must not vanish.
-        const wanted = Math.max(counts[x] / most * (STRIP_ROW_HEIGHT - 2), Math.min(counts[x], 1) * 2);
+        const least = Math.min(counts[x], 1) * 2;
+        const wanted = Math.max(counts[x] / most * (STRIP_ROW_HEIGHT - 2), least);
         const height = Math.min(wanted, STRIP_ROW_HEIGHT - 2 - used[x]);
         context.fillRect(x, bottom - used[x], 1, -height);
         used[x] += height;
@@ -234,7 +236,8 @@ class Strip {
       const counts = STACKING
         .map(state => `${Number(this.countsOf(row, state)[column].toFixed(1))} ${STATES[state]}`)
         .filter(line => !line.startsWith('0 '));
-      showTip([`${this.rows[row].title} at ${formatTime(this.timeAt(event.offsetX))}`, ...counts], event);
+      const time = formatTime(this.timeAt(event.offsetX));
+      showTip([`${this.rows[row].title} at ${time}`, ...counts], event);
     } else {
       hideTip();
     }

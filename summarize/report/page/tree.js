@@ -172,8 +172,11 @@ class Tree {
     const found = [];
     const pending = [this.root];
     for (let frame; (frame = pending.pop());) {
-      if (marked[frame.name]) found.push(frame);
-      else if (this.leadsToMarked(frame, marked)) this.childrenOf(frame).forEach(c => pending.push(c));
+      if (marked[frame.name]) {
+        found.push(frame);
+      } else if (this.leadsToMarked(frame, marked)) {
+        for (const child of this.childrenOf(frame)) pending.push(child);
+      }
     }
     return found.sort((a, b) => b.whole - a.whole);
   }
@@ -184,7 +187,8 @@ class Tree {
    */
   leadsToMarked(frame, marked) {
     for (let i = frame.first; i < frame.end; i++) {
-      for (let depth = frame.depth + 1, at; (at = this.position(this.order[i], depth)) >= 0; depth++) {
+      const stack = this.order[i];
+      for (let depth = frame.depth + 1, at; (at = this.position(stack, depth)) >= 0; depth++) {
         if (marked[this.profile.names[at]]) return true;
       }
     }
