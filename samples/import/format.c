@@ -1,6 +1,7 @@
 #include "samples/import/format.h"
 
 #include "base/clock.h"
+#include "samples/import/scan.h"
 
 /* More threads than any snapshot has: text with no TS line must not fill the memory. */
 #define MAX_WAITING_SAMPLES 131072
@@ -27,8 +28,46 @@ void reader_add_sample(struct reader *r, const struct sample *sample)
 	if (r->waiting.len == MAX_WAITING_SAMPLES)
 		reader_flush(r, 0);
 	VEC_PUSH(&r->waiting, *sample);
-	r->sample_count++;
 	r->in_snapshot = true;
+}
+
+draft_id reader_draft(struct reader *r, struct slice text,
+		      bool (*parse)(struct profile *p, struct slice text, struct frame *frame))
+{
+	draft_id draft = stack_builder_recall(&r->builder, text);
+	struct frame frame = { 0 };
+
+	if (draft == NOT_INTERNED && parse(r->import->profile, text, &frame)) {
+		draft = stack_builder_draft(&r->builder, &frame);
+		stack_builder_remember(&r->builder, text, draft);
+	}
+	return draft;
+}
+
+void reader_push_unknown(struct reader *r)
+{
+	stack_builder_push(&r->builder, stack_builder_draft(&r->builder, &(struct frame){ 0 }));
+}
+
+void reader_add_stack(struct reader *r, struct sample sample, enum stack_end end)
+{
+	r->too_deep |= stack_builder_depth(&r->builder) > MAX_STACK_DEPTH;
+	if (r->too_deep || !sample.weight) {
+		stack_builder_discard(&r->builder);
+		return;
+	}
+	sample.stack = stack_builder_finish(&r->builder, end, 0);
+	reader_add_sample(r, &sample);
+	reader_flush(r, 0);
+}
+
+void reader_skip_line(struct reader *r, struct slice line)
+{
+	struct slice text = line;
+	uint64_t number;
+
+	if (take_frame_number(&text, &number) && slice_starts_with(text, "0x"))
+		reader_count_unreadable(r, r->lines.number, line);
 }
 
 void reader_end_snapshot(struct reader *r, int64_t time_ns)

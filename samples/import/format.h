@@ -9,25 +9,37 @@
 /* The state of one input. */
 struct reader {
 	const struct import *import;
+	const char *name; /* for messages */
 	struct lines lines;
 	struct stack_builder builder;
 	struct origin origin; /* of the samples that are waiting */
 
 	/* A snapshot's time is written after it, so its samples wait here. */
 	VEC(struct sample) waiting;
-	uint64_t sample_count;
 	bool in_snapshot;
+	bool too_deep;
 
 	uint64_t unreadable_count, first_unreadable_number;
 	struct buf first_unreadable;
 };
 
+enum likeness {
+	UNLIKE,
+	POSSIBLE, /* the format allows the line, but prose has such lines too */
+	LIKELY,
+};
+
+/* Lines come without their indentation. A format is listed in detect.c. */
 struct format {
 	const char *name; /* for people */
-	/* Whether this line, from the beginning of an input, is a sure sign of the format. */
+	/* Whether this line is a sure sign of the format. May be NULL. */
 	bool (*recognizes)(struct slice line);
-	/* Reads all the lines. */
+	/* Asked of many lines, if none is a sure sign of any format. May be NULL. */
+	enum likeness (*resembles)(struct slice line);
+	/* Reads all the lines, with reader_next_line(). */
 	int (*read)(struct reader *r, struct error *err);
+	/* Its lines begin with a time, which is not to be taken for a log's stamp. */
+	bool keeps_stamps;
 };
 
 /* A format that is not lines of text. It may come compressed as a whole, too. */
@@ -42,7 +54,28 @@ struct binary_format {
 
 #define BINARY_HEAD_LEN 64
 
-extern const struct format gdb_format;
+extern const struct format thread_dump_format, perf_script_format, bpftrace_format, bcc_format,
+	summary_text_format, folded_text_format;
+
+/* A weight that no tool prints, and that keeps sums far from overflow. */
+#define MAX_WEIGHT (UINT64_C(1) << 48)
+
+/* False at the end, after a failure, or when the stack being built is too deep. */
+static inline bool reader_next_line(struct reader *r, struct slice *line)
+{
+	r->too_deep |= stack_builder_depth(&r->builder) > MAX_STACK_DEPTH;
+	return !r->too_deep && lines_next(&r->lines, line);
+}
+
+/* The draft of a frame, by the builder's memo or else by `parse`. NOT_INTERNED if that fails. */
+draft_id reader_draft(struct reader *r, struct slice text,
+		      bool (*parse)(struct profile *p, struct slice text, struct frame *frame));
+/* Holds the place of a frame that cannot be read: without it a caller would seem to be wrong. */
+void reader_push_unknown(struct reader *r);
+/* Adds a sample of the stack being built, unless that is too deep or weighs nothing. */
+void reader_add_stack(struct reader *r, struct sample sample, enum stack_end end);
+/* Counts a line that the format does not read, if it is a frame of another. */
+void reader_skip_line(struct reader *r, struct slice line);
 
 /* A sample without a time gets its snapshot's. */
 void reader_add_sample(struct reader *r, const struct sample *sample);

@@ -2,14 +2,11 @@
 
 #include <ctype.h>
 
+#include "samples/import/frame_text.h"
+#include "samples/import/scan.h"
 #include "samples/import/stack_builder.h"
 #include "samples/names.h"
 #include "samples/text_fields.h"
-
-static bool is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
 
 /* Such as this, __args#0, ~r0 or x@entry. */
 static bool is_argument_name_char(char c)
@@ -116,6 +113,20 @@ static bool is_special_frame(struct slice text)
 	       slice_is(text, "<cross-architecture call>");
 }
 
+/* pt-pmp's pteu prints no arguments: "0xADDR in NAME at FILE:LINE", or "from MODULE". */
+static bool split_without_arguments(struct slice text, struct gdb_frame_text *parts)
+{
+	const char *location = find_last_text(text, " from ");
+
+	if (!location && (find_line_number(text) || last_char(text) == '?'))
+		location = find_last_text(text, " at ");
+	if (!location || !slice_starts_with(text, "0x"))
+		return false;
+	parts->head = slice_between(text.ptr, location + 1);
+	parts->location = slice_between(location, slice_end(text));
+	return true;
+}
+
 enum gdb_frame_shape gdb_frame_split(struct slice text, struct gdb_frame_text *parts)
 {
 	const char *end = slice_end(text);
@@ -125,7 +136,9 @@ enum gdb_frame_shape gdb_frame_split(struct slice text, struct gdb_frame_text *p
 	if (!open)
 		open = find_empty_arguments(text);
 	if (!open)
-		return is_special_frame(text) ? GDB_FRAME_WHOLE : GDB_FRAME_NO_ARGUMENTS;
+		return is_special_frame(text) || split_without_arguments(text, parts)
+			       ? GDB_FRAME_WHOLE
+			       : GDB_FRAME_NO_ARGUMENTS;
 	parts->head = slice_between(text.ptr, open);
 
 	const char *close = find_arguments_end(slice_between(open, end));
@@ -172,30 +185,30 @@ static void parse_head(struct profile *p, struct slice head, bool ours, struct f
 
 static void parse_location(struct profile *p, struct slice text, bool ours, struct frame *frame)
 {
-	struct slice module = text;
+	struct slice module = slice_of("");
+	struct source_text source;
 
 	if (slice_take(&text, " at ")) {
-		const char *from = memmem(text.ptr, text.len, " from ", strlen(" from "));
-		struct slice source = from ? slice_between(text.ptr, from) : text;
+		const char *from = find_text(text, " from ");
 
-		if (!find_line_number(source))
-			source = text;
-
-		const char *colon = find_line_number(source);
-		uint64_t line = 0;
-
-		/* With frame filters, as of libstdc++'s pretty printers, "at" names libraries too.
-		 */
-		module = colon ? slice_between(slice_end(source), slice_end(text)) : text;
-		if (colon) {
-			struct slice digits = slice_between(colon + 1, slice_end(source));
-
-			slice_take_decimal(&digits, &line);
-			frame->file = gdb_add_string(p, slice_between(source.ptr, colon), ours);
-			frame->line = line <= UINT32_MAX ? line : 0;
-		}
+		if (from && find_line_number(slice_between(text.ptr, from)))
+			module = cut_at(&text, from, " from ");
+	} else if (slice_take(&text, " from ") && ours) {
+		module = text;
+		text.len = 0;
 	}
-	slice_take(&module, " from ");
+	/* With frame filters "at" names libraries too, and quickstack's "from" names sources. */
+	if (parse_source(text, &source)) {
+		if (ours && source.column) /* the path ends in a number */
+			source = (struct source_text){
+				slice_between(text.ptr, find_line_number(text)), source.column
+			};
+		frame->file = gdb_add_string(p, source.file, ours);
+		frame->line = source.line;
+		frame->column = source.column;
+	} else if (text.len && !slice_starts_with(text, "??")) {
+		module = text;
+	}
 	if (module.len)
 		frame->module = profile_add_module(
 			p, &(struct module){ .path = gdb_add_string(p, module, ours) });

@@ -2,26 +2,13 @@
 
 #include "samples/import/format.h"
 #include "samples/import/gdb_frame.h"
+#include "samples/import/scan.h"
 #include "samples/text_fields.h"
-
-static const char *find(struct slice text, const char *wanted)
-{
-	return memmem(text.ptr, text.len, wanted, strlen(wanted));
-}
-
-static int32_t take_id(struct slice *text)
-{
-	uint64_t id = 0;
-	bool read = slice_starts_with(*text, "0x") ? slice_take_hex(text, &id)
-						   : slice_take_decimal(text, &id);
-
-	return read && id <= INT32_MAX ? (int32_t)id : 0;
-}
 
 /* A lone number after "Thread" is a pthread_t, which tells nothing. */
 static void parse_target(struct slice target, struct gdb_thread_header *header)
 {
-	const char *lwp = find(target, "LWP ");
+	const char *lwp = find_text(target, "LWP ");
 
 	if (lwp) {
 		target = slice_between(lwp + strlen("LWP "), slice_end(target));
@@ -48,7 +35,7 @@ static bool parse_thread(struct slice text, const char *closing, struct gdb_thre
 	    !slice_take(&text, " ("))
 		return false;
 
-	const char *end = find(text, closing);
+	const char *end = find_text(text, closing);
 
 	if (!end)
 		return false;
@@ -61,7 +48,7 @@ static bool parse_thread(struct slice text, const char *closing, struct gdb_thre
 		struct slice rest = slice_between(quote + 1, slice_end(text));
 		const char *unquote = memchr(rest.ptr, '"', rest.len);
 
-		end = unquote ? find(slice_between(unquote, slice_end(text)), closing) : NULL;
+		end = unquote ? find_text(slice_between(unquote, slice_end(text)), closing) : NULL;
 		if (!end)
 			return false;
 		/* gdb does not escape a quote in a name. */
@@ -73,7 +60,16 @@ static bool parse_thread(struct slice text, const char *closing, struct gdb_thre
 
 bool gdb_parse_thread_header(struct slice line, struct gdb_thread_header *header)
 {
-	return slice_take(&line, "Thread ") && parse_thread(line, "):", header);
+	if (!slice_take(&line, "Thread "))
+		return false;
+	if (parse_thread(line, "):", header))
+		return true;
+	/* quickstack's "Thread 1 (LWP 51), name:" */
+	if (!drop_suffix(&line, ":") || !parse_thread(line, "), ", header))
+		return false;
+	header->name = header->fields;
+	header->fields = slice_of("");
+	return true;
 }
 
 bool gdb_parse_current_thread(struct slice line, struct gdb_thread_header *header)

@@ -3,48 +3,88 @@
 #include <inttypes.h>
 
 #include "samples/import/binary_formats.h"
-#include "samples/import/format.h"
+#include "samples/import/detect.h"
+#include "samples/import/utf16.h"
 
-#define DETECTION_BYTES (64 * KIB)
+/* Stands before the caller's sink, and keeps out weights that cannot be added to those it has. */
+struct unit_guard {
+	struct sink sink;
+	struct import import; /* for the formats */
+	struct sink *next;
+	struct origin accepted; /* of the last sample that was passed on */
+	enum weight_unit refused;
+	bool passed_any;
+};
 
-/* The first one also reads what none recognizes: gdb can chatter for long before a stack. */
-static const struct format *const formats[] = { &gdb_format };
-
-static const struct format *detect_format(struct input *input)
+static void guard_add(struct sink *sink, const struct sample *sample)
 {
-	CLEANUP(input_deinit) struct input head;
-	struct lines lines = { .input = &head };
-	struct slice line;
+	struct unit_guard *guard = CONTAINER_OF(sink, struct unit_guard, sink);
+	struct origin *origin = &guard->import.profile->origin;
 
-	input_init_memory(&head, input_peek(input, DETECTION_BYTES));
-	while (lines_next(&lines, &line))
-		for (size_t i = 0; i < ARRAY_LEN(formats); i++)
-			if (formats[i]->recognizes(line))
-				return formats[i];
-	return formats[0];
+	if (guard->accepted.unit && origin->unit != guard->accepted.unit) {
+		guard->refused = origin->unit;
+		return;
+	}
+	guard->accepted = *origin;
+	guard->passed_any = true;
+	sink_add(guard->next, sample);
+}
+
+static void guard_end_snapshot(struct sink *sink, int64_t time_ns)
+{
+	struct unit_guard *guard = CONTAINER_OF(sink, struct unit_guard, sink);
+
+	if (!guard->refused || guard->import.profile->origin.unit == guard->accepted.unit)
+		sink_end_snapshot(guard->next, time_ns);
+}
+
+static void guard_add_event(struct sink *sink, const struct event *event)
+{
+	struct unit_guard *guard = CONTAINER_OF(sink, struct unit_guard, sink);
+
+	guard->passed_any = true;
+	sink_add_event(guard->next, event);
+}
+
+static void guard_flush(struct sink *sink)
+{
+	sink_flush(CONTAINER_OF(sink, struct unit_guard, sink)->next);
+}
+
+static const char *unit_name(enum weight_unit unit)
+{
+	return unit == UNIT_MICROSECONDS ? "microseconds" : "samples";
+}
+
+static int refuse_unit(struct unit_guard *guard, struct error *err)
+{
+	guard->import.profile->origin = guard->accepted;
+	return error_set(err, EINVAL,
+			 "its %s cannot be added to the %s before them, and were left out",
+			 unit_name(guard->refused), unit_name(guard->accepted.unit));
 }
 
 static int refuse_stackless(struct error *err)
 {
 	CLEANUP(buf_deinit) struct buf names = { 0 };
 
-	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
-		buf_format(&names, "%s%s", i ? ", " : "", formats[i]->name);
+	add_format_names(&names);
 	return error_set(err, ENODATA, "no stack found; looked for %s", buf_text(&names));
 }
 
-static void warn_of_unreadable(const struct reader *r, const char *name)
+static void warn_of_unreadable(const struct reader *r)
 {
 	if (!r->unreadable_count)
 		return;
 	notice_warn(r->import->notices,
-		    "%s:%" PRIu64 ": cannot read this frame (%" PRIu64 " in all): %s", name,
+		    "%s:%" PRIu64 ": cannot read this frame (%" PRIu64 " in all): %s", r->name,
 		    r->first_unreadable_number, r->unreadable_count,
 		    buf_text(&r->first_unreadable));
 }
 
 static void reader_deinit(struct reader *r)
 {
+	lines_deinit(&r->lines);
 	stack_builder_deinit(&r->builder);
 	VEC_FREE(&r->waiting);
 	buf_deinit(&r->first_unreadable);
@@ -56,31 +96,49 @@ static int read_text(const struct import *import, struct input *input, const cha
 	CLEANUP(reader_deinit)
 	struct reader r = {
 		.import = import,
+		.name = name,
 		.lines = { .input = input },
 		.builder = { .profile = import->profile },
 		.origin = { .unit = UNIT_SAMPLES },
 	};
-	int rc = detect_format(input)->read(&r, err);
+
+	input_decode_utf16(input);
+
+	const struct format *format = detect_format(&r.lines);
+	int rc = format ? format->read(&r, err) : 0;
 
 	reader_flush(&r, 0);
-	warn_of_unreadable(&r, name);
-	if (rc == 0)
-		rc = lines_result(&r.lines, err);
-	return rc == 0 && !r.sample_count ? refuse_stackless(err) : rc;
+	warn_of_unreadable(&r);
+	if (rc == 0 && r.too_deep)
+		rc = error_set(err, EFBIG,
+			       "line %" PRIu64 ": the stack is deeper than the limit of %d",
+			       r.lines.number, MAX_STACK_DEPTH);
+	return rc < 0 ? rc : lines_result(&r.lines, err);
 }
 
 int import_input(const struct import *import, struct input *input, const char *name,
 		 struct error *err)
 {
+	struct unit_guard guard = {
+		.sink = { guard_add, guard_end_snapshot, guard_add_event, guard_flush },
+		.import = *import,
+		.next = import->sink,
+		.accepted = import->profile->origin,
+	};
 	const struct binary_format *binary = binary_format_of(input);
 
 	if (!binary && input_decompress(input))
 		binary = binary_format_of(input);
+	guard.import.sink = &guard.sink;
 
-	int rc = (binary ? binary->read : read_text)(import, input, name, err);
+	int rc = (binary ? binary->read : read_text)(&guard.import, input, name, err);
 
 	if (input->damage)
 		notice_warn(import->notices, "%s: %s", name, input->damage);
+	if (guard.refused)
+		rc = refuse_unit(&guard, err);
+	else if (rc == 0 && !guard.passed_any)
+		rc = refuse_stackless(err);
 	return rc < 0 ? error_prefix(err, rc, "%s", name) : 0;
 }
 

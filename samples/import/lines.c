@@ -2,15 +2,39 @@
 
 #include <inttypes.h>
 
+#include "samples/import/prefix.h"
+#include "samples/import/repair.h"
+#include "samples/import/scan.h"
+
 #define UTF8_BOM "\xef\xbb\xbf"
+#define MIN_WRAP_WIDTH 60
+
+void lines_deinit(struct lines *lines)
+{
+	buf_deinit(&lines->prefix);
+	buf_deinit(&lines->held);
+	buf_deinit(&lines->repaired);
+	buf_deinit(&lines->joined);
+}
+
+/* A CR is the end only where no LF is at hand, and then never the last byte, which one may follow.
+ */
+static const char *find_line_end(struct slice bytes, size_t searched)
+{
+	const char *newline = memchr(bytes.ptr + searched, '\n', bytes.len - searched);
+
+	if (newline || bytes.len < searched + 2)
+		return newline;
+	return memrchr(bytes.ptr + searched, '\r', bytes.len - searched - 1);
+}
 
 static bool take_raw_line(struct lines *lines, struct slice *line)
 {
 	struct slice bytes = lines->input->unread;
 	size_t searched = 0;
-	const char *newline;
+	const char *end;
 
-	while (!(newline = memchr(bytes.ptr + searched, '\n', bytes.len - searched))) {
+	while (!(end = find_line_end(bytes, searched))) {
 		searched = bytes.len;
 		if (searched > MAX_LINE_LEN)
 			break;
@@ -18,37 +42,166 @@ static bool take_raw_line(struct lines *lines, struct slice *line)
 		if (bytes.len == searched)
 			break;
 	}
-	*line = newline ? slice_between(bytes.ptr, newline) : bytes;
+	*line = end ? slice_between(bytes.ptr, end) : bytes;
 	if (line->len > MAX_LINE_LEN) {
 		lines->too_long = true;
 		return false;
 	}
-	input_take(lines->input, line->len + (newline != NULL));
-	return newline || line->len;
+	input_take(lines->input, line->len + (end != NULL));
+	while (line->len && line->ptr[line->len - 1] == '\r')
+		line->len--;
+	return end || line->len;
 }
 
-static bool is_blank(char c)
+static struct slice take_held(struct lines *lines)
 {
-	return c == ' ' || c == '\t' || c == '\r';
+	struct slice rest = { lines->held.data + lines->held_taken,
+			      lines->held.len - lines->held_taken };
+	struct slice line = slice_take_until(&rest, '\r');
+
+	lines->held_taken = lines->held.len - rest.len;
+	return line;
+}
+
+/* Returns the first of the lines in `text`, and holds the others. */
+static struct slice hold(struct lines *lines, struct slice text)
+{
+	buf_clear(&lines->held);
+	buf_add_slice(&lines->held, text);
+	lines->held_taken = 0;
+	return take_held(lines);
+}
+
+static bool is_frame(struct slice line)
+{
+	return line.len > 1 && line.ptr[0] == '#' && is_digit(line.ptr[1]);
+}
+
+/* Whether a line that follows a full one can be the rest of it. */
+static bool may_be_rest(struct slice line)
+{
+	static const char *const own_lines[] = { "\r",	 "\n",	"  ",	  "\t",	    "Thread ",
+						 "TID ", "TS ", "No ",	  "(gdb)",  "Backtrace ",
+						 "```",	 "[In", "(More ", "Cannot " };
+
+	for (size_t i = 0; i < ARRAY_LEN(own_lines); i++)
+		if (slice_starts_with(line, own_lines[i]))
+			return false;
+	return line.len && !is_frame(line);
+}
+
+/* No line is longer, and different frames of just that length go on in the next line. */
+size_t find_wrap_width(struct slice text)
+{
+	size_t width = 0;
+	struct slice first = { 0 };
+	bool is_proved = false;
+
+	while (text.len) {
+		struct slice line = slice_take_until(&text, '\n');
+
+		drop_suffix(&line, "\r");
+		if (line.len > width) {
+			width = line.len;
+			first.len = 0;
+			is_proved = false;
+		}
+		if (line.len < width || !is_frame(line) || !may_be_rest(text))
+			continue;
+		if (!first.len)
+			first = line;
+		is_proved |= memcmp(first.ptr, line.ptr, width) != 0;
+	}
+	return is_proved && width >= MIN_WRAP_WIDTH ? width : 0;
+}
+
+static struct slice unwrap(struct lines *lines, struct slice piece)
+{
+	buf_clear(&lines->held);
+	buf_add_slice(&lines->held, piece);
+	while (piece.len == lines->wrap_width && lines->held.len < MAX_LINE_LEN &&
+	       may_be_rest(input_peek(lines->input, 16)) && take_raw_line(lines, &piece)) {
+		buf_add_slice(&lines->held, piece);
+		lines->number++;
+	}
+	lines->held_taken = 0;
+	return take_held(lines);
+}
+
+static bool take_line(struct lines *lines, struct slice *line)
+{
+	if (lines_are_held(lines))
+		*line = take_held(lines);
+	else if (!take_raw_line(lines, line))
+		return false;
+	else if (memchr(line->ptr, '\r', line->len))
+		*line = hold(lines, *line);
+	else if (line->len == lines->wrap_width && is_frame(*line))
+		*line = unwrap(lines, *line);
+	lines->number++;
+	return true;
+}
+
+static void remove_prefixes(struct lines *lines, struct slice *line)
+{
+	/* Frames are most of the input. */
+	if (!is_frame(*line) && !lines->keeps_stamps && take_stamps(line) &&
+	    !lines_are_held(lines) && is_syslog_record(*line)) {
+		CLEANUP(buf_deinit) struct buf record = { 0 };
+
+		*line = hold(lines, split_syslog_record(*line, &record));
+	}
+	if (lines->prefix.len)
+		take_prefix_like(line, buf_slice(&lines->prefix));
+}
+
+static bool take_repaired_line(struct lines *lines, struct slice *line)
+{
+	if (!take_line(lines, line))
+		return false;
+	slice_take(line, UTF8_BOM); /* on any line, because files get concatenated */
+	if (needs_repair(*line))
+		*line = repair_line(*line, &lines->repaired);
+	remove_prefixes(lines, line);
+	return true;
+}
+
+/* A prompt comes wherever the screen is full, also in the middle of a word. */
+static struct slice join_around_prompts(struct lines *lines, struct slice line)
+{
+	bool is_cut = true;
+
+	buf_clear(&lines->joined);
+	buf_add_slice(&lines->joined, line);
+	while (is_cut && lines->joined.len < MAX_LINE_LEN && take_repaired_line(lines, &line)) {
+		is_cut = take_pager_prompt(&line);
+		if (is_frame(line) && lines->joined.len && !lines_are_held(lines)) {
+			/* The line before the prompt was whole after all. */
+			buf_add_char(&lines->joined, '\r');
+			buf_add_slice(&lines->joined, line);
+			lines->number--;
+			return hold(lines, buf_slice(&lines->joined));
+		}
+		buf_add_slice(&lines->joined, line);
+	}
+	return buf_slice(&lines->joined);
 }
 
 bool lines_next(struct lines *lines, struct slice *line)
 {
-	if (!take_raw_line(lines, line))
+	if (!take_repaired_line(lines, line))
 		return false;
-	lines->number++;
-	slice_take(line, UTF8_BOM); /* on any line, because files get concatenated */
-	while (line->len && is_blank(line->ptr[line->len - 1]))
-		line->len--;
+	if (take_pager_prompt(line))
+		*line = join_around_prompts(lines, *line);
+	*line = without_trailing_blanks(*line);
+	lines->indent = take_blanks(line);
 	return true;
 }
 
 int lines_result(const struct lines *lines, struct error *err)
 {
-	if (lines->input->failure)
-		return input_result(lines->input, err);
 	if (lines->too_long)
 		return error_set(err, EFBIG, "line %" PRIu64 " is longer than the limit of %zu MiB",
 				 lines->number + 1, MAX_LINE_LEN / MIB);
-	return 0;
+	return input_result(lines->input, err);
 }

@@ -1,10 +1,11 @@
 /*
  * The one reader of lines. What saving and pasting do to text is undone here, so that no format
- * has to know of it: a byte order mark, CRLF, blanks at the end, a missing last newline.
+ * has to know of it: any line end, byte order marks, colours, pager prompts, prefixes, the records
+ * of container and system logs, a terminal's wrapping, and blanks at either end.
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/buf.h"
 #include "base/input.h"
 
 #define MAX_LINE_LEN (8 * MIB)
@@ -12,11 +13,31 @@
 /* Set `input` and zero the rest. */
 struct lines {
 	struct input *input;
-	uint64_t number; /* of the line last returned */
+	/* Of the line last returned. */
+	uint64_t number;
+	size_t indent;
 	bool too_long;
+
+	bool keeps_stamps;
+	struct buf prefix; /* an example of what precedes each line, after any stamps */
+	size_t wrap_width; /* where a terminal broke long frames, or 0 */
+
+	struct buf held; /* lines, between CRs, that came as one */
+	size_t held_taken;
+	struct buf repaired, joined;
 };
 
+void lines_deinit(struct lines *lines);
 /* False at the end, or after a failure. The line is valid until the next call. */
 bool lines_next(struct lines *lines, struct slice *line);
 /* After the last line: 0 if it was the end of the input, or else the failure. */
 int lines_result(const struct lines *lines, struct error *err);
+
+/* Whether lines that were taken from the input are still to be returned. */
+static inline bool lines_are_held(const struct lines *lines)
+{
+	return lines->held_taken < lines->held.len;
+}
+
+/* The `wrap_width` for a text that begins so. */
+size_t find_wrap_width(struct slice text);

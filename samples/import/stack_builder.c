@@ -84,6 +84,11 @@ static const struct frame *draft_at(const struct stack_builder *b, size_t index)
 	return (const void *)interned(&b->drafts, b->current.items[index]).ptr;
 }
 
+struct frame stack_builder_pop(struct stack_builder *b)
+{
+	return *draft_at(b, --b->current.len);
+}
+
 static void complete_frames(struct stack_builder *b, size_t depth)
 {
 	/* The innermost frame was interrupted, just like one below a signal frame. */

@@ -53,6 +53,9 @@ static inline void stack_builder_push(struct stack_builder *b, draft_id draft)
 	VEC_PUSH(&b->current, draft);
 }
 
+/* Takes back the draft last pushed, for a format whose next line tells more of it. */
+struct frame stack_builder_pop(struct stack_builder *b);
+
 static inline size_t stack_builder_depth(const struct stack_builder *b)
 {
 	return b->current.len;

@@ -1,0 +1,56 @@
+/* Gathers the frames of thread dumps, whichever tool wrote them, into one sample for each thread.
+ */
+#pragma once
+
+#include "samples/import/format.h"
+
+/* Whose frames are expected. One file can hold several kinds. */
+enum dialect { DIALECT_ANY, DIALECT_GDB, DIALECT_PSTACK, DIALECT_PLAIN, DIALECT_LLDB, DIALECT_LOG };
+
+/* The stack being read. */
+struct backtrace {
+	bool open;
+	bool has_header;
+	bool from_top;	/* its first frame is #0 */
+	bool is_marked; /* a log said that it begins */
+	enum dialect dialect;
+	uint64_t last_number;
+	uint64_t last_line; /* of its header or its latest frame */
+	struct sample sample;
+	enum stack_end end;
+	string_id reason;
+};
+
+struct backtraces {
+	struct reader *reader;
+	struct profile *profile;
+	struct stack_builder *builder;
+	struct thread process;
+	thread_id current_thread; /* whose stack a plain `bt` shows */
+	struct backtrace current;
+
+	/*
+	 * Stacks without a header are held back, while their weight is not 0. A plain `bt` is
+	 * dropped if `thread apply all bt` repeats it. A lone #0 is what a debugger prints on
+	 * attaching or switching threads, and counts only if its snapshot has nothing else.
+	 */
+	struct sample plain, lone;
+};
+
+/* Both end the backtrace before. */
+void backtrace_begin(struct backtraces *b, thread_id thread, enum dialect dialect);
+void backtrace_begin_thread(struct backtraces *b, int32_t tid, struct slice name,
+			    enum dialect dialect);
+void backtrace_end(struct backtraces *b);
+/* Whether a frame of this number belongs to the backtrace being read. */
+bool backtrace_continues(const struct backtraces *b, uint64_t number);
+/* Begins a backtrace if the frame continues none. */
+void backtrace_add_frame(struct backtraces *b, uint64_t number, draft_id draft,
+			 enum dialect dialect);
+/* Counts a frame that cannot be read, and keeps its place. */
+void backtrace_add_unreadable(struct backtraces *b, uint64_t number, struct slice text,
+			      uint64_t line_number);
+void backtrace_set_end(struct backtraces *b, enum stack_end end, string_id reason);
+
+/* Passes on the stacks that are held back. */
+void backtraces_release(struct backtraces *b);

@@ -1,0 +1,235 @@
+#include "samples/import/detect.h"
+
+#include "samples/import/prefix.h"
+#include "samples/import/scan.h"
+
+/* Text is judged in windows that overlap by half, so a format also gets what precedes its sign. */
+#define WINDOW_SIZE (512 * KIB)
+/* Without a sure sign, a format's lines must be at least one in so many bytes. */
+#define MIN_SHARE 10
+
+/* Of two that recognize the same line, the first wins. */
+static const struct format *const formats[] = {
+	&thread_dump_format, &perf_script_format,  &bpftrace_format,
+	&bcc_format,	     &summary_text_format, &folded_text_format,
+};
+
+void add_format_names(struct buf *out)
+{
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		buf_format(out, "%s%s", i ? "; " : "", formats[i]->name);
+}
+
+/* One pass over a window. */
+struct pass {
+	struct input input;
+	struct lines lines;
+};
+
+static void pass_init(struct pass *pass, struct slice window)
+{
+	input_init_memory(&pass->input, window);
+	pass->lines = (struct lines){ .input = &pass->input };
+}
+
+static void pass_deinit(struct pass *pass)
+{
+	lines_deinit(&pass->lines);
+	input_deinit(&pass->input);
+}
+
+static bool next_filled_line(struct pass *pass, struct slice *line)
+{
+	while (lines_next(&pass->lines, line))
+		if (line->len)
+			return true;
+	return false;
+}
+
+static const struct format *recognize(struct slice line, bool with_stamps)
+{
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		if (formats[i]->keeps_stamps == with_stamps && formats[i]->recognizes &&
+		    formats[i]->recognizes(line))
+			return formats[i];
+	return NULL;
+}
+
+static const struct format *find_sure_sign(struct slice window, bool with_stamps)
+{
+	CLEANUP(pass_deinit) struct pass pass;
+	const struct format *format = NULL;
+	struct slice line;
+
+	pass_init(&pass, window);
+	pass.lines.keeps_stamps = with_stamps;
+	while (!format && next_filled_line(&pass, &line))
+		format = recognize(line, with_stamps);
+	return format;
+}
+
+/* Judges what follows a prefix. */
+typedef const struct format *judge(struct slice prefix, struct slice rest);
+
+static const struct format *judge_sure(struct slice prefix, struct slice rest)
+{
+	return recognize(rest, false);
+}
+
+/* Almost any text can begin such a line, so the prefix must look like one. */
+static const struct format *judge_likely(struct slice prefix, struct slice rest)
+{
+	if (!strchr(":|]>", last_char(prefix)) || slice_end(prefix) == rest.ptr ||
+	    has_char(prefix, ';') || has_char(prefix, ','))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		if (formats[i]->resembles && formats[i]->resembles(rest) == LIKELY)
+			return formats[i];
+	return NULL;
+}
+
+static bool may_end_prefix(struct slice line, size_t len)
+{
+	char last = line.ptr[len - 1];
+
+	return !is_blank(last) && (is_blank(line.ptr[len]) || strchr(":|]>", last));
+}
+
+/* Seeks the shortest beginning that both lines have, and after which the first is of a format. */
+static const struct format *judge_pair(struct slice line, struct slice neighbour, judge *is_format,
+				       struct buf *prefix)
+{
+	for (size_t len = 1; len < MIN(line.len, MAX_PREFIX_LEN); len++) {
+		struct slice start = { line.ptr, len }, rest = after(line, len), other = neighbour;
+
+		if (!may_end_prefix(line, len))
+			continue;
+		if (!take_prefix_like(&other, start))
+			break;
+		take_blanks(&rest);
+
+		const struct format *format = is_format(start, rest);
+
+		if (format) {
+			buf_add_slice(prefix, start);
+			return format;
+		}
+	}
+	return NULL;
+}
+
+static const struct format *learn_prefix(struct slice window, judge *is_format, struct buf *prefix)
+{
+	CLEANUP(pass_deinit) struct pass pass;
+	CLEANUP(buf_deinit) struct buf previous = { 0 };
+	const struct format *format = NULL;
+	struct slice line;
+
+	pass_init(&pass, window);
+	while (!format && next_filled_line(&pass, &line)) {
+		format = judge_pair(buf_slice(&previous), line, is_format, prefix);
+		if (!format)
+			format = judge_pair(line, buf_slice(&previous), is_format, prefix);
+		buf_clear(&previous);
+		buf_add_slice(&previous, line);
+	}
+	return format;
+}
+
+static bool is_resembled(const struct format *format, struct slice window, struct slice prefix)
+{
+	CLEANUP(pass_deinit) struct pass pass;
+	size_t bytes[LIKELY + 1] = { 0 };
+	struct slice line;
+
+	pass_init(&pass, window);
+	buf_add_slice(&pass.lines.prefix, prefix);
+	while (next_filled_line(&pass, &line))
+		bytes[format->resembles(line)] += line.len;
+
+	size_t alike = bytes[POSSIBLE] + bytes[LIKELY];
+
+	return bytes[LIKELY] ? alike * MIN_SHARE >= alike + bytes[UNLIKE] : alike && !bytes[UNLIKE];
+}
+
+static const struct format *find_resemblance(struct slice window, struct buf *prefix)
+{
+	const struct format *format = learn_prefix(window, judge_likely, prefix);
+
+	if (format && is_resembled(format, window, buf_slice(prefix)))
+		return format;
+	buf_clear(prefix);
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		if (formats[i]->resembles && is_resembled(formats[i], window, slice_of("")))
+			return formats[i];
+	return NULL;
+}
+
+static bool any_format_keeps_stamps(void)
+{
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		if (formats[i]->keeps_stamps)
+			return true;
+	return false;
+}
+
+static const struct format *judge_window(struct slice window, struct buf *prefix)
+{
+	const struct format *format = find_sure_sign(window, false);
+
+	if (!format && any_format_keeps_stamps())
+		format = find_sure_sign(window, true);
+	if (!format)
+		format = learn_prefix(window, judge_sure, prefix);
+	return format ? format : find_resemblance(window, prefix);
+}
+
+/* Whole lines, and at least one unless it is too long. */
+static struct slice peek_window(struct input *input)
+{
+	for (size_t size = WINDOW_SIZE;; size *= 2) {
+		struct slice bytes = input_peek(input, size + 1);
+
+		if (bytes.len <= size)
+			return bytes;
+
+		const char *end = memrchr(bytes.ptr, '\n', size);
+
+		if (!end)
+			end = memrchr(bytes.ptr, '\r', size);
+		if (end || size > MAX_LINE_LEN)
+			return slice_between(bytes.ptr, end ? end + 1 : bytes.ptr);
+	}
+}
+
+/* Returns false if the lines end first. */
+static bool skip_bytes(struct lines *lines, size_t count)
+{
+	struct input *input = lines->input;
+	size_t left = input->unread.len - count;
+	struct slice line;
+
+	/* A line past the window makes the input read on, so the lines are bounded too. */
+	do {
+		if (!lines_next(lines, &line))
+			return false;
+	} while (lines_are_held(lines) || (count-- && input->unread.len > left));
+	return true;
+}
+
+const struct format *detect_format(struct lines *lines)
+{
+	for (;;) {
+		struct slice window = peek_window(lines->input);
+		const struct format *format = judge_window(window, &lines->prefix);
+		bool is_last = lines->input->at_end && window.len == lines->input->unread.len;
+
+		if (format) {
+			lines->keeps_stamps = format->keeps_stamps;
+			lines->wrap_width = find_wrap_width(window);
+			return format;
+		}
+		if (is_last || !skip_bytes(lines, window.len / 2))
+			return NULL;
+	}
+}

@@ -1,0 +1,50 @@
+/*
+ * The tools that print thread dumps, for thread_dump.c. A function that reads a line returns
+ * whether the line was its tool's.
+ */
+#pragma once
+
+#include "samples/import/backtraces.h"
+#include "samples/import/gdb_frame.h"
+
+/* gdb, and what imitates it: gstack, pt-pmp's pteu, quickstack and stackpmp. */
+struct gdb_reader {
+	struct backtraces *backtraces;
+	bool ours; /* stackpmp wrote this part */
+	struct buf memo_key;
+
+	/* A frame that the next line may continue. */
+	struct buf wrapped;
+	enum gdb_frame_shape shape;
+	uint64_t number, line_number;
+	unsigned line_count; /* 0 if there is no such frame */
+};
+
+bool gdb_recognizes(struct slice line);
+/* `text` is what follows "#N". */
+void gdb_read_frame(struct gdb_reader *g, uint64_t number, struct slice text);
+/* To be given each line first while line_count is not 0, and an empty one at the end. */
+bool gdb_read_wrapped_line(struct gdb_reader *g, struct slice line);
+bool gdb_read_line(struct gdb_reader *g, struct slice line);
+
+/* "#N 0xADDRESS NAME ...", of eu-stack, systemd-coredump and MySQL 8.4. `text` follows "#N". */
+bool is_plain_frame(struct slice text);
+void plain_read_frame(struct backtraces *b, uint64_t number, struct slice text);
+bool eu_stack_read_line(struct backtraces *b, struct slice line);
+bool coredump_read_line(struct backtraces *b, struct slice line);
+
+/* The pstack that does not run gdb. */
+bool pstack_recognizes(struct slice line);
+void pstack_read_frame(struct backtraces *b, uint64_t number, struct slice text);
+bool pstack_read_line(struct backtraces *b, struct slice line);
+
+struct lldb_reader {
+	bool shows_one_thread; /* what follows is not from `bt all` */
+};
+
+bool lldb_recognizes(struct slice line);
+bool lldb_read_line(struct lldb_reader *lldb, struct backtraces *b, struct slice line);
+
+/* The frames without numbers that MySQL, MariaDB and glibc write to a log. */
+bool error_log_recognizes(struct slice line);
+bool error_log_read_line(struct backtraces *b, struct slice line);

@@ -1,0 +1,19 @@
+/* Undoes what terminals, pagers, web pages and logs put inside a line. For the line reader. */
+#pragma once
+
+#include "base/buf.h"
+
+bool needs_repair(struct slice line);
+/* The line without escape sequences and no-break spaces, and out of Docker's JSON record. */
+struct slice repair_line(struct slice line, struct buf *out);
+
+/* Removes a prompt from either end. Returns true if it ended the line, which may then go on. */
+bool take_pager_prompt(struct slice *line);
+
+/* rsyslog writes a message of many lines as one, with "#012" between them. */
+bool is_syslog_record(struct slice line);
+/* Its lines, between CRs. */
+struct slice split_syslog_record(struct slice line, struct buf *out);
+
+/* Adds a character as UTF-8, and returns the end. */
+char *put_utf8(char *out, uint32_t code);
