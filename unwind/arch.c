@@ -42,6 +42,7 @@ const struct arch arch_aarch64 = {
 	.reg_count = 32,
 	.sp = 31,
 	.fp = 29,
+	.link = 30,
 	.syscall_args = { 0, 1, 2, 3, 4, 5 },
 	.callee_saved = REG_BIT(30) - REG_BIT(19), /* x19 to x29 */
 	.code_addr_mask = (UINT64_C(1) << 48) - 1,

@@ -11,6 +11,7 @@ struct arch {
 	uint16_t elf_machine;
 	/* DWARF register numbers */
 	uint8_t reg_count, sp, fp;
+	uint8_t link; /* where a call leaves the return address; 0 if it pushes it */
 	uint8_t syscall_args[SYSCALL_ARG_COUNT];
 	uint32_t callee_saved;
 

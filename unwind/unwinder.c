@@ -2,6 +2,12 @@
 
 #include "unwind/walk/fde_index.h"
 
+/*
+ * In a raw frame's flags: its `module` is its name, from a perf map. Generated code is named as it
+ * is seen, because its address may later serve another function.
+ */
+#define RAW_FRAME_NAMED (UINT32_C(1) << 31)
+
 /* The named frames of one raw frame: a run in unwinder.frames. */
 struct expansion {
 	struct binary *binary;
@@ -11,7 +17,7 @@ struct expansion {
 
 struct unwinder {
 	struct profile *profile;
-	bool use_libunwind;
+	bool use_libunwind, no_lines;
 	struct symbolizer *symbolizer;
 	struct rulebook rulebook;
 	struct interner binary_keys;
@@ -33,6 +39,7 @@ struct unwinder *unwinder_create(struct profile *p, const struct unwinder_option
 
 	u->profile = p;
 	u->use_libunwind = options->use_libunwind;
+	u->no_lines = options->symbols.no_lines;
 	u->symbolizer = symbolizer_create(p, &options->symbols);
 	u->rulebook.symbolizer = u->symbolizer;
 	return u;
@@ -92,10 +99,38 @@ static void queue_frame(struct unwinder *u, struct space *space, const struct ra
 	VEC_PUSH(&u->expansions, { binary, binary ? lookup_addr_of(raw) - region->bias : 0 });
 }
 
+static void name_generated_code(struct unwinder *u, struct space *space)
+{
+	bool refreshed = false;
+
+	VEC_FOR_EACH (raw, &u->walk.frames) {
+		if (raw->flags & (FRAME_SIGNAL | RAW_FRAME_NAMED) ||
+		    profile_module(u->profile, raw->module)->build_id)
+			continue;
+
+		const struct region *region = space_code_at(space, lookup_addr_of(raw));
+
+		if (!region || region->binary)
+			continue;
+		if (!refreshed && !perf_map_refresh(&space->perf_map))
+			perf_map_attach(&space->perf_map, space->open_perf_map(space));
+		refreshed = true;
+
+		struct slice name = perf_map_find(&space->perf_map, lookup_addr_of(raw));
+
+		if (name.len) {
+			raw->module = profile_add_string(u->profile, name);
+			raw->flags |= RAW_FRAME_NAMED;
+		}
+	}
+}
+
 raw_stack_id unwinder_keep_walk(struct unwinder *u, struct space *space)
 {
 	struct walk *walk = &u->walk;
 
+	if (space->open_perf_map)
+		name_generated_code(u, space);
 	VEC_PUSH(&walk->frames, { .flags = walk->end });
 
 	raw_stack_id id = intern(&u->raw_stacks, walk->frames.items,
@@ -109,6 +144,22 @@ raw_stack_id unwinder_keep_walk(struct unwinder *u, struct space *space)
 	return id;
 }
 
+/* Leaves the frame as it is unless the address is in a Go function. */
+static void name_go_frame(struct unwinder *u, const struct expansion *expansion,
+			  struct frame *frame)
+{
+	const struct go_table *table = rulebook_go_table(&u->rulebook, expansion->binary);
+	struct go_place place;
+
+	if (!table || !go_table_find(table, expansion->elf_addr, &place))
+		return;
+	frame->name = profile_add_string(u->profile, place.function);
+	if (!u->no_lines && place.file.len) {
+		frame->file = profile_add_string(u->profile, place.file);
+		frame->line = place.line;
+	}
+}
+
 static void expand(struct unwinder *u, const struct raw_frame *raw, struct expansion *expansion)
 {
 	uint64_t elf_addr = expansion->elf_addr;
@@ -120,6 +171,10 @@ static void expand(struct unwinder *u, const struct raw_frame *raw, struct expan
 		count = symbolizer_frames(u->symbolizer, expansion->binary, elf_addr, &found);
 	if (raw->flags & FRAME_SIGNAL)
 		unnamed.name = profile_add_text(u->profile, SIGNAL_FRAME_NAME);
+	else if (raw->flags & RAW_FRAME_NAMED)
+		unnamed.name = raw->module;
+	else if (expansion->binary && !count)
+		name_go_frame(u, expansion, &unnamed);
 	expansion->first = u->frames.len;
 	expansion->count = MAX(count, 1);
 	for (size_t i = 0; i < expansion->count; i++) {
@@ -127,8 +182,8 @@ static void expand(struct unwinder *u, const struct raw_frame *raw, struct expan
 		struct code_range function;
 
 		frame.addr = raw->addr;
-		frame.module = raw->module;
-		frame.flags |= raw->flags;
+		frame.module = raw->flags & RAW_FRAME_NAMED ? 0 : raw->module;
+		frame.flags |= raw->flags & ~RAW_FRAME_NAMED;
 		if (!frame.name && expansion->binary &&
 		    fde_bounds(expansion->binary, elf_addr, &function))
 			frame.function_start = function.start;

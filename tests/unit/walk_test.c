@@ -30,7 +30,8 @@ __asm__(".text\n"
 	"nop\n hlt\n after_no_call: hlt\n" END(outermost)
 
 	BEGIN(moves_sp_later) FRAME_POINTER
-	"sub $32, %rsp\n push %rax\n push %rax\n syscall\n in_moves_sp_later: leave\n ret\n"
+	"sub $32, %rsp\n push %rax\n push %rax\n syscall\n in_moves_sp_later:\n"
+	"call *%rax\n after_own_call: leave\n ret\n"
 	END(moves_sp_later)
 
 	BEGIN(has_cold_part) FRAME_POINTER
@@ -59,7 +60,7 @@ __asm__(".text\n"
 
 extern const char after_moves_sp_later[], after_has_cold_part[], after_probes_in_a_loop[],
 	after_calls_noreturn[], after_grows_at_run_time[], after_without_cfi[],
-	after_indirect_call[], after_no_call[], in_moves_sp_later[], in_cold_part[],
+	after_indirect_call[], after_no_call[], after_own_call[], in_moves_sp_later[], in_cold_part[],
 	in_probes_in_a_loop[], in_calls_noreturn[], in_grows_at_run_time[], in_without_cfi[],
 	in_nameless_code[];
 
@@ -197,7 +198,7 @@ static void a_walk_says_why_it_ends(void **state)
 
 	/* A frame record that points at itself. */
 	stack[6] = STACK_ADDR + 6 * sizeof(*stack);
-	stack[7] = ADDR(in_moves_sp_later);
+	stack[7] = ADDR(after_own_call);
 	assert_int_equal(walk_from(in_moves_sp_later, 6, sizeof(stack))->end, STACK_NO_PROGRESS);
 }
 

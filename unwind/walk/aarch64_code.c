@@ -14,4 +14,30 @@ static enum call_kind call_before(struct space *space, uint64_t return_addr, uin
 						 : CALL_NONE; /* blr, blraa, blrab */
 }
 
-const struct code_reader aarch64_code_reader = { .call_before = call_before };
+static struct rule *signal_return_rule(struct space *space, uint64_t addr)
+{
+	/* mov x8, #SYS_rt_sigreturn; svc #0 */
+	static const uint32_t trampoline[] = { 0xd2801168, 0xd4000001 };
+	/* x0 to x30, sp and pc, in the ucontext that follows the siginfo at sp. */
+	enum { SAVED_AT = 128 + 184, SAVED_COUNT = 32 };
+
+	if (!code_is(space, addr, trampoline, sizeof(trampoline)) &&
+	    !code_is(space, addr - 4, trampoline, sizeof(trampoline)))
+		return NULL;
+
+	struct rule *rule = rule_create(SAVED_COUNT);
+
+	rule->source = RULE_CFI; /* the kernel's layout is as certain */
+	rule->is_signal_frame = rule->interrupts_caller = rule->switches_stack = true;
+	rule->cfa = register_plus(arch_aarch64.sp, SAVED_AT);
+	for (int reg = 0; reg < SAVED_COUNT; reg++)
+		rule->saved[rule->saved_count++] = at_cfa(reg, 8 * reg);
+	rule->return_addr = at_cfa(0, 8 * SAVED_COUNT);
+	return rule;
+}
+
+const struct code_reader aarch64_code_reader = {
+	.decode = aarch64_decode_one,
+	.call_before = call_before,
+	.signal_return_rule = signal_return_rule,
+};

@@ -92,7 +92,7 @@ struct rule *rule_from_cfi(Dwarf_CFI *cfi, const struct arch *arch, uint64_t elf
 	struct rule *rule = rule_create(arch->reg_count);
 
 	rule->source = RULE_CFI;
-	rule->is_signal_frame = is_signal_frame;
+	rule->is_signal_frame = rule->interrupts_caller = rule->switches_stack = is_signal_frame;
 	if (count == 1 && ops[0].atom == DW_OP_bregx && fits_offset(ops[0].number2))
 		rule->cfa = in_register(ops[0].number, ops[0].number2);
 	else

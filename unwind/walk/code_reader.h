@@ -5,16 +5,20 @@
 #pragma once
 
 #include "unwind/space.h"
+#include "unwind/walk/instruction.h"
 #include "unwind/walk/rule.h"
 
 enum call_kind { CALL_NONE, CALL_INDIRECT, CALL_DIRECT };
 
-/* The functions after call_before may be NULL. */
+/* The functions after signal_return_rule may be NULL. */
 struct code_reader {
+	bool (*decode)(struct slice code, uint64_t elf_addr, struct instruction *out);
 	/* The call instruction that ends at `return_addr`. *target is set for a direct one. */
 	enum call_kind (*call_before)(struct space *space, uint64_t return_addr, uint64_t *target);
-	/* A new rule if `addr` begins the code that returns from a signal handler, else NULL. */
+	/* A new rule if `addr` is in the code that returns from a signal handler, else NULL. */
 	struct rule *(*signal_return_rule)(struct space *space, uint64_t addr);
+	/* Whether the call before `return_addr` is the first of a new thread. */
+	bool (*starts_thread)(struct space *space, uint64_t return_addr);
 	/* A new rule for `elf_addr`, read off the function around it, or NULL. */
 	struct rule *(*rule_from_code)(const struct binary *binary, struct code_range function,
 				       uint64_t elf_addr);
@@ -25,3 +29,16 @@ struct code_reader {
 };
 
 extern const struct code_reader x86_64_code_reader, aarch64_code_reader;
+
+static inline const struct code_reader *code_reader_of(const struct arch *arch)
+{
+	return arch == &arch_x86_64 ? &x86_64_code_reader : &aarch64_code_reader;
+}
+
+static inline bool code_is(struct space *space, uint64_t addr, const void *wanted, size_t len)
+{
+	uint8_t code[16];
+
+	return len <= sizeof(code) && space_read_code(space, addr, code, len) &&
+	       memcmp(code, wanted, len) == 0;
+}

@@ -25,7 +25,8 @@ struct location {
 enum rule_source {
 	RULE_NONE, /* only a frame-pointer chain could go on from here */
 	RULE_CFI,
-	RULE_CODE, /* read off the instructions; its result must be checked */
+	RULE_CODE,     /* read off the instructions; its result must be checked */
+	RULE_DEAD_END, /* the caller is known to be out of reach */
 };
 
 /* A function, or the hot or cold part of one, as elf_addrs. */
@@ -44,18 +45,42 @@ struct frame_size {
 struct rule {
 	enum rule_source source;
 	bool is_signal_frame;
+	bool interrupts_caller; /* the return address is where the caller was stopped, at any place
+				 */
+	bool switches_stack;	/* the caller's frame may lie anywhere */
+	bool is_no_return_addr; /* a caller cannot be here: no call precedes the address */
+	bool is_proven;		/* for RULE_CODE: it holds whoever the caller is */
 	struct location cfa;
 	struct location return_addr; /* undefined in the outermost frame */
 	uint32_t kept;		     /* registers that the caller has unchanged */
-	uint64_t entry;		     /* for RULE_CODE: where the function begins */
+	/* For RULE_CODE, as elf_addrs: a direct call to the first proves it, to the second not. */
+	uint64_t entry, refuted_entry;
 	struct frame_size size;
 	uint8_t saved_count;
 	struct location saved[];
 };
 
+static inline struct location at_cfa(unsigned reg, int32_t offset)
+{
+	return (struct location){ .kind = LOCATION_AT_CFA, .reg = reg, .offset = offset };
+}
+
+static inline struct location register_plus(unsigned reg, int32_t offset)
+{
+	return (struct location){ .kind = LOCATION_REGISTER, .base = reg, .offset = offset };
+}
+
 /* A zeroed rule with room for `saved_capacity` saved registers. */
 struct rule *rule_create(size_t saved_capacity);
 void rule_destroy(struct rule *rule);
+
+static inline void rule_destroy_indirect(struct rule **rule)
+{
+	if (*rule)
+		rule_destroy(*rule);
+}
+
+#define AUTO_RULE CLEANUP(rule_destroy_indirect) struct rule *
 
 enum eval_result { EVAL_OK, EVAL_UNKNOWN_REG, EVAL_PAST_COPY, EVAL_INVALID };
 

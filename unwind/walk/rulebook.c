@@ -3,12 +3,17 @@
 #include "base/map.h"
 #include "unwind/walk/cfi.h"
 #include "unwind/walk/fde_index.h"
+#include "unwind/walk/way_out.h"
+
+#define MAX_START_CODE 64
 
 struct binary_rules {
 	struct map rules; /* elf_addr to struct rule * */
 	Dwarf_CFI *eh_frame;
 	bool tried_debug_frame;
 	Dwarf *debug_frame_owner;
+	bool is_go;
+	struct go_table go;
 };
 
 void rulebook_deinit(struct rulebook *book)
@@ -29,11 +34,6 @@ void rulebook_deinit(struct rulebook *book)
 	VEC_FREE(&book->by_binary);
 }
 
-const struct code_reader *code_reader_of(const struct arch *arch)
-{
-	return arch == &arch_x86_64 ? &x86_64_code_reader : &aarch64_code_reader;
-}
-
 static struct binary_rules *rules_of(struct rulebook *book, struct binary *binary)
 {
 	struct binary_rules **slot = VEC_SLOT(&book->by_binary, binary->index);
@@ -42,6 +42,7 @@ static struct binary_rules *rules_of(struct rulebook *book, struct binary *binar
 		*slot = must_alloc(1, sizeof(**slot));
 		(*slot)->eh_frame = dwarf_getcfi_elf(binary->elf);
 		fde_index_prepare(binary);
+		(*slot)->is_go = go_table_init(&(*slot)->go, binary);
 	}
 	return *slot;
 }
@@ -74,23 +75,91 @@ static struct rule *cfi_rule(struct rulebook *book, const struct arch *arch, str
 	return rule ? rule : rule_from_cfi(debug_frame_of(book, binary), arch, elf_addr);
 }
 
-static struct rule *make_rule(struct rulebook *book, struct space *space, struct binary *binary,
-			      uint64_t addr, uint64_t elf_addr)
+const struct go_table *rulebook_go_table(struct rulebook *book, struct binary *binary)
+{
+	const struct binary_rules *known = rules_of(book, binary);
+
+	return known->is_go ? &known->go : NULL;
+}
+
+/* Whether the call before `addr` is the first of the process or of a thread. */
+static bool is_first_call(struct space *space, const struct region *region, uint64_t addr)
 {
 	const struct code_reader *reader = code_reader_of(space->arch);
-	struct rule *rule = NULL;
+	struct instruction insn = { 0 };
+	GElf_Ehdr header;
+
+	if (reader->starts_thread && reader->starts_thread(space, addr))
+		return true;
+	if (!region->is_executable_file || !gelf_getehdr(region->binary->elf, &header) ||
+	    addr - region->bias - header.e_entry > MAX_START_CODE)
+		return false;
+
+	uint64_t at = header.e_entry;
+
+	while (insn.effect < EFFECT_CALL && at < addr - region->bias &&
+	       reader->decode(binary_bytes_at(region->binary, at), at, &insn))
+		at += insn.len;
+	return insn.effect == EFFECT_CALL && at == addr - region->bias;
+}
+
+static struct rule *code_rule(struct rulebook *book, struct space *space,
+			      const struct region *region, uint64_t addr, bool interrupted)
+{
+	const struct code_reader *reader = code_reader_of(space->arch);
+	uint64_t elf_addr = lookup_addr(addr, interrupted) - region->bias;
 	struct code_range function;
 
+	if (!interrupted && is_first_call(space, region, addr)) {
+		struct rule *outermost = rule_create(0);
+
+		outermost->source = RULE_CODE;
+		return outermost;
+	}
+
+	struct rule *rule = rule_from_way_out(space, addr, interrupted);
+
+	if ((rule && rule->is_proven) ||
+	    !symbolizer_function_bounds(book->symbolizer, region->binary, elf_addr, &function.start,
+					&function.end))
+		return rule;
+	if (rule && way_in_agrees(space, function.start + region->bias, addr, rule)) {
+		rule->is_proven = true;
+		return rule;
+	}
+	/* The way out may have led past a call that never returns. */
+	if (rule)
+		rule_destroy(rule);
+	return reader->rule_from_code ? reader->rule_from_code(region->binary, function, elf_addr)
+				      : NULL;
+}
+
+static struct rule *make_rule(struct rulebook *book, struct space *space,
+			      const struct region *region, uint64_t addr, bool interrupted)
+{
+	const struct code_reader *reader = code_reader_of(space->arch);
+	const struct go_table *go = rulebook_go_table(book, region->binary);
+	uint64_t elf_addr = lookup_addr(addr, interrupted) - region->bias, target;
 	/* Asked first, since the byte before a trampoline can belong to any function's CFI. */
-	if (reader->signal_return_rule)
-		rule = reader->signal_return_rule(space, addr);
+	struct rule *rule = reader->signal_return_rule(space, addr);
+
+	/* Go's CFI says neither where a stack ends nor where the runtime switches stacks. */
+	if (!rule && go)
+		rule = rule_from_go_table(go, space->arch, elf_addr, interrupted);
 	if (!rule)
-		rule = cfi_rule(book, space->arch, binary, elf_addr);
-	if (!rule && reader->rule_from_code &&
-	    symbolizer_function_bounds(book->symbolizer, binary, elf_addr, &function.start,
-				       &function.end))
-		rule = reader->rule_from_code(binary, function, elf_addr);
-	return rule ? rule : rule_create(0);
+		rule = cfi_rule(book, space->arch, region->binary, elf_addr);
+	if (!rule)
+		rule = code_rule(book, space, region, addr, interrupted);
+	if (!rule)
+		rule = rule_create(0);
+
+	/* The first frame of a goroutine or coroutine is made up, not left by a call. */
+	bool is_outermost =
+		rule->source == RULE_CFI && rule->return_addr.kind == LOCATION_UNDEFINED;
+
+	rule->is_no_return_addr = !interrupted && !rule->is_signal_frame && !is_outermost &&
+				  reader->call_before(space, addr, &target) == CALL_NONE;
+	return rule;
 }
 
 struct rule *rulebook_find(struct rulebook *book, struct space *space, const struct region *region,
@@ -101,7 +170,7 @@ struct rule *rulebook_find(struct rulebook *book, struct space *space, const str
 		map_slot(&rules_of(book, region->binary)->rules, elf_addr << 1 | interrupted);
 
 	if (!*slot)
-		*slot = (uintptr_t)make_rule(book, space, region->binary, addr, elf_addr);
+		*slot = (uintptr_t)make_rule(book, space, region, addr, interrupted);
 	return (struct rule *)(uintptr_t)*slot;
 }
 

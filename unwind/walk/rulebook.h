@@ -6,6 +6,7 @@
 
 #include "unwind/symbols/symbolizer.h"
 #include "unwind/walk/code_reader.h"
+#include "unwind/walk/go_table.h"
 
 /* Set `symbolizer` and zero the rest. The binaries must outlive it. */
 struct rulebook {
@@ -16,11 +17,11 @@ struct rulebook {
 
 void rulebook_deinit(struct rulebook *book);
 
-const struct code_reader *code_reader_of(const struct arch *arch);
-
 /* Never NULL. `region` holds the frame's lookup address, and has a binary. */
 struct rule *rulebook_find(struct rulebook *book, struct space *space, const struct region *region,
 			   uint64_t addr, bool interrupted);
+/* The binary's Go function table, or NULL. */
+const struct go_table *rulebook_go_table(struct rulebook *book, struct binary *binary);
 /* The rule's `size`, which is filled on the first call. */
 const struct frame_size *rulebook_frame_size(struct rulebook *book, const struct arch *arch,
 					     struct binary *binary, uint64_t elf_addr,

@@ -1,8 +1,10 @@
 #include "unwind/walk/walk.h"
 
+#include "unwind/walk/way_out.h"
+
 #define WORD sizeof(uint64_t)
 #define X86_64_PC_COLUMN 16
-#define MAX_SIGNAL_FRAMES 1000
+#define MAX_STACK_SWITCHES 1000
 
 /* What a step returns when there is a caller. No walk ends that way. */
 #define GO_ON STACK_UNREAD
@@ -17,9 +19,10 @@ struct walker {
 	/* The current frame */
 	struct registers regs;
 	bool interrupted;
+	bool sp_is_too_low; /* an aarch64 frame record does not tell where its frame ends */
 	const struct region *region;
 
-	unsigned signal_frames;
+	unsigned stack_switches;
 	/*
 	 * After a step that nothing proved: how many frames came before it, and what to report if
 	 * the walk then fails to reach the outermost frame.
@@ -46,10 +49,17 @@ static enum call_kind call_before(struct walker *w, uint64_t return_addr, uint64
 
 static bool is_signal_return(struct walker *w, uint64_t addr)
 {
-	const struct region *region = space_code_at(w->space, addr - 1);
+	AUTO_RULE rule = code_reader_of(w->arch)->signal_return_rule(w->space, addr);
 
-	return region && region->binary &&
-	       rulebook_find(w->book, w->space, region, addr, false)->is_signal_frame;
+	return rule != NULL;
+}
+
+static void cast_doubt(struct walker *w, enum stack_end doubt)
+{
+	if (!w->certain_len) {
+		w->certain_len = w->out->frames.len;
+		w->doubt = doubt;
+	}
 }
 
 /*
@@ -64,11 +74,26 @@ static bool check_return_addr(struct walker *w, uint64_t return_addr, uint64_t e
 
 	if (call == CALL_NONE && !is_signal_return(w, return_addr))
 		return false;
-	if ((call != CALL_DIRECT || target != entry) && !w->certain_len) {
-		w->certain_len = w->out->frames.len;
-		w->doubt = doubt;
-	}
+	if (call != CALL_DIRECT || target != entry)
+		cast_doubt(w, doubt);
 	return true;
+}
+
+/* The same for a rule that was read off the code. It learns which calls lead here. */
+static bool check_code_rule(struct walker *w, struct rule *rule, uint64_t return_addr)
+{
+	uint64_t target, bias = w->region->bias;
+	enum call_kind call = call_before(w, return_addr, &target);
+
+	if (rule->is_proven)
+		return call != CALL_NONE || is_signal_return(w, return_addr);
+	if (call == CALL_DIRECT && target - bias != rule->entry &&
+	    target - bias != rule->refuted_entry && space_code_at(w->space, target) == w->region) {
+		bool agrees = way_in_agrees(w->space, target, w->regs.pc, rule);
+
+		*(agrees ? &rule->entry : &rule->refuted_entry) = target - bias;
+	}
+	return check_return_addr(w, return_addr, rule->entry + bias, STACK_NO_RULE);
 }
 
 static enum stack_end end_of(enum eval_result result)
@@ -105,7 +130,8 @@ static enum eval_result find_only_return_slot(struct walker *w, uint64_t entry, 
 /* /proc gives no frame pointer, so the CFA must come from sp and the function's code. */
 static enum eval_result derive_cfa(struct walker *w, struct rule *rule, struct eval *e)
 {
-	if (rule->cfa.kind != LOCATION_REGISTER || rule->return_addr.kind != LOCATION_AT_CFA)
+	if (rule->cfa.kind != LOCATION_REGISTER || rule->return_addr.kind != LOCATION_AT_CFA ||
+	    rule->switches_stack || !w->region->binary)
 		return EVAL_UNKNOWN_REG;
 
 	const struct frame_size *size =
@@ -144,16 +170,40 @@ static void restore_registers(const struct walker *w, const struct rule *rule, s
 	}
 }
 
+/* Where sp is not exact, the frame is found by its own record, at which fp points. */
+static enum eval_result cfa_from_frame_record(const struct walker *w, const struct rule *rule,
+					      struct eval *e)
+{
+	if (rule->is_signal_frame || rule->return_addr.kind != LOCATION_AT_CFA)
+		return EVAL_INVALID;
+	for (const struct location *saved = rule->saved; saved < rule->saved + rule->saved_count;
+	     saved++) {
+		if (saved->reg == w->arch->fp && saved->kind == LOCATION_AT_CFA &&
+		    (int64_t)saved->offset + (int)WORD == rule->return_addr.offset) {
+			e->cfa = w->regs.values[w->arch->fp] - saved->offset;
+			return EVAL_OK;
+		}
+	}
+	return EVAL_INVALID;
+}
+
 static enum stack_end step_by_rule(struct walker *w, struct rule *rule, struct registers *caller)
 {
 	struct eval e = { .snap = w->snap,
 			  .regs = &w->regs,
 			  .pc_reg = w->arch == &arch_x86_64 ? X86_64_PC_COLUMN : MAX_REGS };
 
+	if (rule->source == RULE_NONE || rule->source == RULE_DEAD_END)
+		return STACK_NO_RULE;
 	if (rule->return_addr.kind == LOCATION_UNDEFINED)
 		return STACK_COMPLETE;
+	/* A function that has made a call has its return address in memory. */
+	if (rule->return_addr.kind == LOCATION_REGISTER && !w->interrupted)
+		return STACK_NO_RULE;
 
-	enum eval_result result = location_eval(&rule->cfa, &e, &e.cfa);
+	enum eval_result result = w->sp_is_too_low && rule->cfa.base != w->arch->fp
+					  ? cfa_from_frame_record(w, rule, &e)
+					  : location_eval(&rule->cfa, &e, &e.cfa);
 
 	if (result == EVAL_UNKNOWN_REG)
 		result = derive_cfa(w, rule, &e);
@@ -161,47 +211,39 @@ static enum stack_end step_by_rule(struct walker *w, struct rule *rule, struct r
 		result = location_eval(&rule->return_addr, &e, &caller->pc);
 	if (result != EVAL_OK)
 		return end_of(result);
-	if (rule->source == RULE_CODE &&
-	    !check_return_addr(w, caller->pc, rule->entry + w->region->bias, STACK_NO_RULE))
+	if (rule->source == RULE_CODE && !check_code_rule(w, rule, caller->pc))
 		return STACK_NO_RULE;
 	restore_registers(w, rule, &e, caller);
+	w->sp_is_too_low = false;
 	return GO_ON;
 }
 
-/* Whether the code from a direct call's target on leads here, with a frame of this size. */
-static bool is_own_frame_record(struct walker *w, uint64_t record, uint64_t return_addr)
+/* Whether the code from a direct call's target on leads here, and makes a frame record. */
+static bool is_own_frame_record(struct walker *w, uint64_t return_addr)
 {
-	const struct code_reader *reader = code_reader_of(w->arch);
+	const struct rule by_record = { .cfa = register_plus(w->arch->fp, 2 * WORD) };
 	uint64_t entry;
 
-	if (!w->region->binary || !reader->rule_from_code ||
-	    call_before(w, return_addr, &entry) != CALL_DIRECT || entry < w->region->start ||
-	    entry > w->regs.pc)
-		return false;
-
-	struct code_range function = { entry - w->region->bias, elf_addr_of(w) + 16 };
-	struct rule *rule = reader->rule_from_code(w->region->binary, function, elf_addr_of(w));
-	struct eval e = { .snap = w->snap, .regs = &w->regs, .pc_reg = MAX_REGS };
-	bool is_own = rule && location_eval(&rule->cfa, &e, &e.cfa) == EVAL_OK &&
-		      e.cfa == record + 2 * WORD;
-
-	if (rule)
-		rule_destroy(rule);
-	return is_own;
+	return call_before(w, return_addr, &entry) == CALL_DIRECT &&
+	       way_in_agrees(w->space, entry, w->regs.pc, &by_record);
 }
 
 /*
  * A function without a frame pointer leaves its caller's in the register, and following that
- * would skip a frame. Its own return address would then lie below the frame record.
+ * would skip a frame. Its own return address would then lie below the frame record, or still be
+ * in the link register.
  */
-static bool has_return_addr_below(struct walker *w, uint64_t record)
+static bool may_skip_a_frame(struct walker *w, uint64_t record, uint64_t return_addr)
 {
 	uint64_t word, target;
 
-	for (uint64_t addr = sp_of(w); addr < record; addr += WORD)
+	if (w->arch->link && w->interrupted)
+		return true;
+	/* Where sp is too low, the words above it are the callee's. */
+	for (uint64_t addr = sp_of(w); addr < record && !w->sp_is_too_low; addr += WORD)
 		if (!snapshot_read_word(w->snap, addr, &word) ||
 		    call_before(w, word, &target) != CALL_NONE)
-			return true;
+			return !is_own_frame_record(w, return_addr);
 	return false;
 }
 
@@ -218,39 +260,55 @@ static enum stack_end step_by_frame_pointer(struct walker *w, struct registers *
 	if (!snapshot_read_word(w->snap, record, &callers_fp) ||
 	    !snapshot_read_word(w->snap, record + WORD, &caller->pc))
 		return STACK_PAST_COPY;
-	if (has_return_addr_below(w, record) && !is_own_frame_record(w, record, caller->pc))
+	if (may_skip_a_frame(w, record, caller->pc))
 		return STACK_NO_RULE;
 	if (!check_return_addr(w, caller->pc, 0, STACK_NO_RULE))
 		return STACK_NO_RULE;
 	caller->known = 0;
 	register_set(caller, w->arch->fp, callers_fp);
 	register_set(caller, w->arch->sp, record + 2 * WORD);
+	w->sp_is_too_low = w->arch->link;
 	return GO_ON;
 }
 
-/* Adds the current frame, and moves to its caller. */
-static enum stack_end step(struct walker *w)
+static enum stack_end find_caller(struct walker *w, struct rule *rule, struct registers *caller)
 {
-	struct rule *rule = NULL;
+	if (rule && rule->source != RULE_NONE) {
+		enum stack_end end = step_by_rule(w, rule, caller);
 
-	w->region = space_code_at(w->space, lookup_addr(w->regs.pc, w->interrupted));
-	if (!w->region && !w->interrupted)
+		if (end != STACK_NO_RULE || rule->source != RULE_CODE ||
+		    !register_is_known(&w->regs, w->arch->fp))
+			return end;
+	}
+
+	enum stack_end end = step_by_frame_pointer(w, caller);
+
+	if (end == GO_ON || rule || !w->interrupted)
+		return end;
+
+	/* Generated code, before it has made its frame or after. It changes, so nothing is kept. */
+	AUTO_RULE way_out = rule_from_way_out(w->space, w->regs.pc, true);
+
+	return way_out && step_by_rule(w, way_out, caller) == GO_ON ? GO_ON : end;
+}
+
+/* Adds the current frame, and moves to its caller. `rule` may be NULL. */
+static enum stack_end step_with(struct walker *w, struct rule *rule)
+{
+	static const struct rule plain;
+	const struct rule *traits = rule ? rule : &plain;
+
+	if (traits->is_no_return_addr)
 		return STACK_BAD_ADDRESS;
-	if (w->region && w->region->binary)
-		rule = rulebook_find(w->book, w->space, w->region, w->regs.pc, w->interrupted);
-
-	bool is_signal_frame = rule && rule->is_signal_frame;
-
 	VEC_PUSH(&w->out->frames, { .addr = w->regs.pc,
 				    .module = w->region ? w->region->module : 0,
 				    .flags = (w->interrupted ? FRAME_INTERRUPTED : 0) |
-					     (is_signal_frame ? FRAME_SIGNAL : 0) });
+					     (traits->is_signal_frame ? FRAME_SIGNAL : 0) });
 	if (!w->region)
 		return STACK_BAD_ADDRESS;
 
 	struct registers caller = w->regs;
-	enum stack_end end = rule && rule->source != RULE_NONE ? step_by_rule(w, rule, &caller)
-							       : step_by_frame_pointer(w, &caller);
+	enum stack_end end = find_caller(w, rule, &caller);
 
 	if (end != GO_ON)
 		return end;
@@ -258,15 +316,35 @@ static enum stack_end step(struct walker *w)
 	/* A handler may have run on another stack; a leaf may have no frame at all. */
 	uint64_t callers_sp = caller.values[w->arch->sp];
 
-	if (is_signal_frame ? ++w->signal_frames > MAX_SIGNAL_FRAMES
-			    : callers_sp < sp_of(w) + !w->interrupted)
+	if (traits->switches_stack ? ++w->stack_switches > MAX_STACK_SWITCHES
+				   : callers_sp < sp_of(w) + !w->interrupted)
 		return STACK_NO_PROGRESS;
 	if (w->out->frames.len >= MAX_STACK_DEPTH)
 		return STACK_DEPTH_LIMIT;
 	caller.pc &= w->arch->code_addr_mask;
 	w->regs = caller;
-	w->interrupted = is_signal_frame;
+	w->interrupted = traits->interrupts_caller;
 	return GO_ON;
+}
+
+static enum stack_end step(struct walker *w)
+{
+	uint64_t pc = w->regs.pc, addr = lookup_addr(pc, w->interrupted), target;
+
+	if (!w->region || addr < w->region->start || addr >= w->region->end)
+		w->region = space_code_at(w->space, addr);
+	if (w->region && w->region->binary)
+		return step_with(w,
+				 rulebook_find(w->book, w->space, w->region, pc, w->interrupted));
+	if (w->region && !w->interrupted && call_before(w, pc, &target) != CALL_NONE)
+		return step_with(w, NULL);
+
+	/* A trampoline may begin a page of its own, as under an emulator. */
+	AUTO_RULE signal_return = code_reader_of(w->arch)->signal_return_rule(w->space, pc);
+
+	if (signal_return)
+		w->region = space_code_at(w->space, pc);
+	return signal_return || w->interrupted ? step_with(w, signal_return) : STACK_BAD_ADDRESS;
 }
 
 void walk_stack(struct rulebook *book, struct space *space, const struct snapshot *snap,
@@ -287,7 +365,7 @@ void walk_stack(struct rulebook *book, struct space *space, const struct snapsho
 	out->last_sp = sp_of(&w);
 	if (out->end != STACK_COMPLETE && w.certain_len) {
 		out->frames.len = w.certain_len;
-		if (out->end != STACK_PAST_COPY)
+		if (out->end != STACK_PAST_COPY && out->end != STACK_UNKNOWN_REG)
 			out->end = w.doubt;
 	}
 }

@@ -45,16 +45,6 @@ static enum call_kind call_before(struct space *space, uint64_t return_addr, uin
 	return CALL_NONE;
 }
 
-static struct location at_cfa(unsigned reg, int32_t offset)
-{
-	return (struct location){ .kind = LOCATION_AT_CFA, .reg = reg, .offset = offset };
-}
-
-static struct location register_plus(unsigned reg, int32_t offset)
-{
-	return (struct location){ .kind = LOCATION_REGISTER, .base = reg, .offset = offset };
-}
-
 static struct rule *signal_return_rule(struct space *space, uint64_t addr)
 {
 	/* mov $SYS_rt_sigreturn, %rax; syscall */
@@ -65,21 +55,28 @@ static struct rule *signal_return_rule(struct space *space, uint64_t addr)
 		X86_64_R14, X86_64_R15, X86_64_RDI, X86_64_RSI, X86_64_RBP, X86_64_RBX,
 		X86_64_RDX, X86_64_RAX, X86_64_RCX, X86_64_RSP,
 	};
-	uint8_t code[sizeof(trampoline)];
 
-	if (!space_read_code(space, addr, code, sizeof(code)) ||
-	    memcmp(code, trampoline, sizeof(code)) != 0)
+	if (!code_is(space, addr, trampoline, sizeof(trampoline)) &&
+	    !code_is(space, addr - 7, trampoline, sizeof(trampoline)))
 		return NULL;
 
 	struct rule *rule = rule_create(X86_64_REG_COUNT);
 
 	rule->source = RULE_CFI; /* the kernel's layout is as certain */
-	rule->is_signal_frame = true;
+	rule->is_signal_frame = rule->interrupts_caller = rule->switches_stack = true;
 	rule->cfa = register_plus(X86_64_RSP, 40);
 	for (int i = 0; i < X86_64_REG_COUNT; i++)
 		rule->saved[rule->saved_count++] = at_cfa(saved[i], 8 * i);
 	rule->return_addr = at_cfa(0, 8 * X86_64_REG_COUNT);
 	return rule;
+}
+
+static bool starts_thread(struct space *space, uint64_t return_addr)
+{
+	/* musl's clone(): xor %ebp, %ebp; pop %rdi; call *%r9 */
+	static const uint8_t call[] = { 0x31, 0xed, 0x5f, 0x41, 0xff, 0xd1 };
+
+	return code_is(space, return_addr - sizeof(call), call, sizeof(call));
 }
 
 static struct rule *rule_from_code(const struct binary *binary, struct code_range function,
@@ -95,8 +92,10 @@ static struct rule *rule_from_code(const struct binary *binary, struct code_rang
 
 	rule->source = RULE_CODE;
 	rule->entry = function.start;
-	rule->cfa = shape.sp ? register_plus(X86_64_RSP, shape.sp)
-			     : register_plus(X86_64_RBP, shape.fp);
+	/* In a JavaScript engine's code callees pop their arguments, which the flow does not see.
+	 */
+	rule->cfa = shape.sp && shape.fp != 16 ? register_plus(X86_64_RSP, shape.sp)
+					       : register_plus(X86_64_RBP, shape.fp);
 	rule->return_addr = at_cfa(0, -8);
 	if (shape.saved_fp)
 		rule->saved[rule->saved_count++] = at_cfa(X86_64_RBP, -shape.saved_fp);
@@ -210,7 +209,9 @@ static void measure_frame(const struct binary *binary, struct code_range part, b
 }
 
 const struct code_reader x86_64_code_reader = {
+	.decode = x86_64_decode_one,
 	.call_before = call_before,
+	.starts_thread = starts_thread,
 	.signal_return_rule = signal_return_rule,
 	.rule_from_code = rule_from_code,
 	.measure_frame = measure_frame,

@@ -40,7 +40,7 @@ static bool lowers(const cs_insn *insn, x86_reg reg, int64_t *amount)
 		return true;
 	if (!(has_constant && insn->id == X86_INS_ADD) && !copies(insn, reg, reg, amount))
 		return false;
-	*amount = -*amount;
+	*amount = (int64_t) - (uint64_t)*amount;
 	return true;
 }
 
@@ -119,27 +119,41 @@ static enum effect effect_of(csh decoder, const cs_insn *insn, int64_t *value)
 	}
 }
 
+static bool leaves_function(const cs_insn *insn)
+{
+	const cs_x86_op *operand = &insn->detail->x86.operands[0];
+
+	return insn->id == X86_INS_RET || (insn->id == X86_INS_JMP && operand->type == X86_OP_MEM &&
+					   operand->mem.base == X86_REG_RIP);
+}
+
+bool x86_64_decode_one(struct slice code, uint64_t elf_addr, struct instruction *out)
+{
+	static __thread csh decoder;
+	static __thread cs_insn *insn;
+	const uint8_t *bytes = (const uint8_t *)code.ptr;
+
+	if (!insn && cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) == CS_ERR_OK) {
+		cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
+		insn = cs_malloc(decoder);
+	}
+	if (!insn || !cs_disasm_iter(decoder, &bytes, &code.len, &elf_addr, insn))
+		return false;
+	*out = (struct instruction){ .elf_addr = insn->address,
+				     .len = insn->size,
+				     .leaves_function = leaves_function(insn) };
+	out->effect = effect_of(decoder, insn, &out->value);
+	return true;
+}
+
 void x86_64_decode(const struct binary *binary, struct code_range range, struct instructions *out)
 {
-	struct slice bytes = binary_bytes_at(binary, range.start);
-	const uint8_t *code = (const uint8_t *)bytes.ptr;
-	size_t left = MIN(bytes.len, range.end - range.start);
-	uint64_t elf_addr = range.start;
-	csh decoder;
+	struct slice code = binary_bytes_at(binary, range.start);
+	struct instruction insn;
 
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
-		return;
-	cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
-
-	cs_insn *insn = cs_malloc(decoder);
-
-	while (insn && cs_disasm_iter(decoder, &code, &left, &elf_addr, insn)) {
-		struct instruction decoded = { .elf_addr = insn->address, .len = insn->size };
-
-		decoded.effect = effect_of(decoder, insn, &decoded.value);
-		VEC_PUSH(&out->list, decoded);
+	code.len = MIN(code.len, range.end - range.start);
+	for (uint64_t at = range.start; x86_64_decode_one(code, at, &insn); at += insn.len) {
+		VEC_PUSH(&out->list, insn);
+		code = slice_between(code.ptr + insn.len, slice_end(code));
 	}
-	if (insn)
-		cs_free(insn, 1);
-	cs_close(&decoder);
 }

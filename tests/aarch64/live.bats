@@ -1,0 +1,54 @@
+#!/usr/bin/env bats
+# What `make test-aarch64` runs in the emulated machine.
+
+load ../e2e/helpers/common
+load ../e2e/helpers/mariadb
+
+CHAINS=(asleep running alloca_asleep alloca_running signal_asleep signal_running alt_asleep)
+
+check_build() {
+	start_target --awake 3 "$TARGETS/other/$1" "${CHAINS[@]}"
+	snapshot --show-tids
+	echo "$output" >summary.txt
+	grep -H . "/proc/$TARGET_PID"/task/*/comm |
+		awk -f "$ROOT/tests/e2e/helpers/check_chains.awk" - summary.txt "$TARGET_LOG"
+	assert_whole_stacks
+}
+
+@test "signed return addresses" {
+	grep -qw paca /proc/cpuinfo
+	check_build aarch64-signed
+}
+
+@test "sleeping threads need no stop" {
+	local before
+
+	start_target "$TARGETS/other/aarch64-signed" asleep alloca_asleep signal_asleep
+	before=$(run_counts "$TARGET_PID")
+	snapshot
+	assert_samples 4
+	assert_whole_stacks
+	assert_equal "$(run_counts "$TARGET_PID")" "$before"
+}
+
+@test "a stripped Go program" {
+	start_target --awake 1 "$TARGETS/other/aarch64-go"
+	snapshot
+	assert_samples 1 'sleepHere.*,main\.middle\(parked\.go:[0-9]+\),.*runtime\.goexit[^,]*$'
+}
+
+@test "no wrong frame at any instruction of the C library, the PLT or the vDSO" {
+	expect_status 0 "$ROOT/build/tests/tools/step_check" 200000 "$TARGETS/other/aarch64-busy"
+	echo "# ${lines[-2]}" >&3
+	assert_matches "$output" 'all registers: [1-9][0-9]{4,} whole'
+	refute_matches "$output" 'truncated after \[vdso\]'
+}
+
+@test "MariaDB's waiters" {
+	start_mariadb "$PWD"
+	stall_on_metadata_lock 3 2
+	expect_status 0 stackpmp -p "$MARIADB_PID"
+	echo "# $stderr" >&3
+	assert_samples 3 'MDL_wait::timed_wait.*,do_command'
+	assert_whole_stacks
+}

@@ -1,0 +1,15 @@
+/*
+ * Finds the frame of code that has neither CFI nor a symbol, by following it forward to where it
+ * returns. That covers a stripped musl, PLT stubs, the aarch64 vDSO and generated code.
+ */
+#pragma once
+
+#include "unwind/walk/code_reader.h"
+
+/*
+ * A new rule for the frame at `addr`, or NULL. It is proven if no call lies on the way: one that
+ * never returns would lead on into some other function.
+ */
+struct rule *rule_from_way_out(struct space *space, uint64_t addr, bool interrupted);
+/* Whether a call to `entry` leads to `addr`, and has the rule's CFA there. */
+bool way_in_agrees(struct space *space, uint64_t entry, uint64_t addr, const struct rule *rule);
