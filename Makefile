@@ -37,7 +37,7 @@ $(PROGRAM): $(BUILD)/cmd/main.o $(LIBRARY)
 
 $(LIBRARY): $(filter-out $(BUILD)/cmd/main.o,$(OBJECTS))
 	@rm -f $@
-	@$(AR) qcs $@ $^
+	@$(AR) qcs $@ $(filter %.o,$^)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)

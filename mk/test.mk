@@ -18,6 +18,10 @@ TARGET_PROGRAMS := $(patsubst tests/targets/%,$(TARGETS)/%, \
 UNIT_NAMES := $(filter $(TESTS),$(patsubst tests/unit/%_test.c,%,$(wildcard tests/unit/*_test.c)))
 E2E_NAMES := $(filter $(TESTS),$(patsubst tests/e2e/%.bats,%,$(wildcard tests/e2e/*.bats)))
 E2E_NAMES := $(filter-out $(if $(SANITIZE),$(UNSANITIZED)),$(E2E_NAMES))
+ifeq ($(BPF),0)
+E2E_NAMES := $(filter-out $(BPF_TESTS),$(E2E_NAMES))
+UNIT_NAMES := $(filter-out $(BPF_TESTS),$(UNIT_NAMES))
+endif
 UNIT_PROGRAMS := $(UNIT_NAMES:%=$(BUILD)/tests/unit/%_test)
 E2E_FILES := $(E2E_NAMES:%=tests/e2e/%.bats)
 

@@ -1,0 +1,34 @@
+# BPF programs, trace/**/NAME.bpf.c, become build/bpf/NAME.bpf.o. The file NAME.c beside each
+# embeds it.
+#
+#   make BPF=0   builds without clang and libbpf, and so without all of trace/
+#
+# Another mk file may set:
+#   BPF_TESTS   (+=) tests that BPF=0 leaves out; in a file that sorts before test.mk
+
+BPF ?= 1
+ALL_CFLAGS += -DWITH_BPF=$(BPF)
+export BPF
+
+BPF_SOURCES := $(shell find trace -name '*.bpf.c')
+BPF_ARCH := $(if $(filter aarch64,$(shell uname -m)),arm64,x86)
+# Debian keeps the kernel's asm/ headers where only a native compiler looks.
+BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -I. \
+	      -D__TARGET_ARCH_$(BPF_ARCH) -idirafter /usr/include/$(shell uname -m)-linux-gnu
+
+ifeq ($(BPF),0)
+SOURCES := $(filter-out trace/%,$(SOURCES))
+else
+PACKAGES += libbpf
+endif
+
+define bpf_rules
+$(BUILD)/$(1:.bpf.c=.o): build/bpf/$(notdir $(1:.c=.o))
+build/bpf/$(notdir $(1:.c=.o)): $1
+	@mkdir -p $$(@D)
+	@echo BPF $$<
+	@clang $(BPF_CFLAGS) -fdebug-compilation-dir=. -MMD -MP -c -o $$@ $$<
+endef
+$(foreach source,$(BPF_SOURCES),$(eval $(call bpf_rules,$(source))))
+
+-include $(wildcard build/bpf/*.d)
