@@ -75,6 +75,11 @@ struct binary **unwinder_binary_slot(struct unwinder *u, const void *key, size_t
 	return VEC_SLOT(&u->binaries, id);
 }
 
+struct symbolizer *unwinder_symbolizer(struct unwinder *u)
+{
+	return u->symbolizer;
+}
+
 const struct walk *unwinder_walk(struct unwinder *u, struct space *space,
 				 const struct snapshot *snap)
 {

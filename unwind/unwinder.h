@@ -26,6 +26,8 @@ void unwinder_destroy(struct unwinder *u);
  */
 struct binary **unwinder_binary_slot(struct unwinder *u, const void *key, size_t key_len);
 
+struct symbolizer *unwinder_symbolizer(struct unwinder *u);
+
 /* The result is valid until the next walk. */
 const struct walk *unwinder_walk(struct unwinder *u, struct space *space,
 				 const struct snapshot *snap);
