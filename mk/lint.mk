@@ -3,7 +3,7 @@
 #   make lint FILES='base/buf.c tests/e2e'   only these files and folders
 
 LINT := build/lint
-FILES ?= $(wildcard $(SOURCE_FOLDERS) tests bench scripts man .ci)
+FILES ?= $(wildcard $(SOURCE_FOLDERS) tests bench scripts completion man .ci)
 LINT_FILES := $(sort $(shell find $(FILES) -type f ! -path 'tests/data/*'))
 
 LINT_C := $(filter-out %.bpf.c,$(filter %.c,$(LINT_FILES)))
