@@ -31,10 +31,65 @@ static uint64_t at_most(struct record *r, uint64_t value, uint64_t limit)
 	return value > limit ? 0 : value;
 }
 
-/* For an enum that a later writer may have extended. */
-static unsigned known_or(uint64_t value, unsigned last_known, unsigned fallback)
+/* A later writer may have extended an enum. These give what stands in for a number it added. */
+
+static enum stack_end as_stack_end(uint64_t number)
 {
-	return value <= last_known ? value : fallback;
+	enum stack_end end = STACK_TRUNCATED;
+
+	stack_end_from_name(slice_of(stack_end_name(MIN(number, INT32_MAX))), &end);
+	return end;
+}
+
+/* Without a default, so that the compiler points here when a value is added. */
+static enum thread_state as_state(uint64_t number)
+{
+	switch ((enum thread_state)MIN(number, INT32_MAX)) {
+	case STATE_UNKNOWN:
+	case STATE_RUNNING:
+	case STATE_SLEEPING:
+	case STATE_DISK:
+	case STATE_STOPPED:
+	case STATE_RUNNABLE:
+		return number;
+	}
+	return STATE_UNKNOWN;
+}
+
+static enum capture_method as_method(uint64_t number)
+{
+	switch ((enum capture_method)MIN(number, INT32_MAX)) {
+	case CAPTURE_IMPORTED:
+	case CAPTURE_NO_STOP:
+	case CAPTURE_PTRACE:
+	case CAPTURE_GDB:
+	case CAPTURE_CORE:
+	case CAPTURE_PERF:
+	case CAPTURE_BPF:
+		return number;
+	}
+	return CAPTURE_IMPORTED;
+}
+
+static enum event_kind as_event_kind(uint64_t number)
+{
+	switch ((enum event_kind)MIN(number, INT32_MAX)) {
+	case EVENT_SPAN:
+	case EVENT_INSTANT:
+	case EVENT_COUNTER:
+	case EVENT_FLOW:
+	case EVENT_ON_CPU:
+	case EVENT_LOSS:
+	case EVENT_LOCK_WAIT:
+	case EVENT_LOCK_HOLD:
+		return number;
+	}
+	return 0;
+}
+
+static enum time_base as_time_base(uint64_t number)
+{
+	return number <= TIME_BOOT ? number : TIME_NONE;
 }
 
 static uint32_t id_of(struct record *r, enum record_type type, uint64_t number)
@@ -106,7 +161,7 @@ static uint32_t read_stack(struct record *r)
 	struct run_decoder *d = r->decoder;
 	struct stack stack = { 0 };
 
-	stack.end = known_or(take(r), STACK_BAD_ADDRESS, STACK_TRUNCATED);
+	stack.end = as_stack_end(take(r));
 	stack.reason = take_id(r, RECORD_STRING);
 	stack.depth = at_most(r, take(r), MIN(r->cursor.len, MAX_STACK_DEPTH));
 	VEC_RESERVE(&d->frames, stack.depth);
@@ -148,7 +203,7 @@ static void read_origin(struct record *r)
 	origin->host = take_id(r, RECORD_STRING);
 	origin->command = take_id(r, RECORD_STRING);
 	origin->unit = at_most(r, take(r), UNIT_MICROSECONDS);
-	origin->time_base = known_or(take(r), TIME_BOOT, TIME_NONE);
+	origin->time_base = as_time_base(take(r));
 	origin->period_ns = as_duration(take(r));
 }
 
@@ -169,8 +224,8 @@ static void read_sample(struct record *r)
 		.weight = values[COLUMN_WEIGHT],
 		.stack = required_id(r, RECORD_STACK, values[COLUMN_STACK]),
 		.thread = id_of(r, RECORD_THREAD, thread),
-		.state = known_or(values[COLUMN_STATE], STATE_RUNNABLE, STATE_UNKNOWN),
-		.method = known_or(values[COLUMN_METHOD], CAPTURE_BPF, CAPTURE_IMPORTED),
+		.state = as_state(values[COLUMN_STATE]),
+		.method = as_method(values[COLUMN_METHOD]),
 		.syscall = id_of(r, RECORD_STRING, values[COLUMN_SYSCALL]),
 		.cpu_plus_one = values[COLUMN_CPU],
 		.flags = values[COLUMN_FLAGS],
@@ -224,7 +279,7 @@ static void take_fields(struct record *r, struct event *event)
 
 static void read_event(struct record *r)
 {
-	struct event event = { .kind = known_or(take(r), EVENT_LOCK_HOLD, 0) };
+	struct event event = { .kind = as_event_kind(take(r)) };
 
 	event.flags = take(r);
 	event.name = take_id(r, RECORD_STRING);
