@@ -223,7 +223,7 @@ assert_hold_ends() {
 	local dumper
 
 	[[ -e /proc/$$/task/$$/children ]] || skip "the kernel does not list a process's children"
-	start_target --awake 2 signal_storm
+	start_target --awake 1 signal_loop
 	for dumper in "${DUMPERS[@]}"; do
 		"$TARGETS/saboteur" 150 "$TARGET_PID" "$STACKPMP" -p "$TARGET_PID" -d "$dumper" -i 100000 -s 0
 	done

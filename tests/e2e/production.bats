@@ -120,7 +120,7 @@ move_debug_information() {
 
 	cp "$TARGETS/plugin-old.so" plugin.so
 	section_table=$(readelf -h plugin.so | awk '/Start of section headers/ { print $5 }')
-	head -c 1024 /dev/zero | tr '\0' '\377' |
+	head -c 4096 /dev/zero | tr '\0' '\377' |
 		dd of=plugin.so bs=1 seek="$section_table" conv=notrunc status=none
 	start_target plugin_host "$PWD/plugin.so"
 	snapshot

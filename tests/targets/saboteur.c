@@ -6,13 +6,14 @@
  */
 #include <fcntl.h>
 #include <glob.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 
 #include "tests/targets/target.h"
 
-enum { PATIENCE_S = 30, MAX_DELAY_US = 600 };
+enum { PATIENCE_S = 30, MAX_LOOKS = 100 };
 
 static const struct blow {
 	int to_tracer, to_group; /* in this order; 0 is none */
@@ -40,6 +41,7 @@ static pid_t start_profiler(char **argv)
 	setpgid(pid, pid);
 	if (pid == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		signal(SIGTSTP, SIG_DFL);
 		CHECK(execv(argv[0], argv) == 0);
 	}
 	return pid;
@@ -52,7 +54,7 @@ static int await_tracer(pid_t profiler)
 	int fd = -1;
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", profiler, profiler);
-	for (time_t deadline = time(NULL) + PATIENCE_S; fd < 0; usleep(50)) {
+	for (time_t deadline = time(NULL) + PATIENCE_S; fd < 0; usleep(200)) {
 		CHECK(time(NULL) < deadline);
 		read_text(path, children, sizeof(children));
 		fd = (int)syscall(SYS_pidfd_open, strtol(children, NULL, 10), 0);
@@ -77,7 +79,9 @@ static void play_round(char **command, const struct blow *blow, const glob_t *th
 	pid_t profiler = start_profiler(command);
 	int tracer = await_tracer(profiler);
 
-	usleep(random() % MAX_DELAY_US);
+	/* Mostly it strikes as soon as it sees a hold; where it sees none, at some other moment. */
+	for (long looks = random() % MAX_LOOKS; looks > 0 && !is_held(threads); looks--)
+		usleep(100);
 	syscall(SYS_pidfd_send_signal, tracer, blow->to_tracer, NULL, 0);
 	CHECK(kill(-profiler, blow->to_group) == 0);
 	CHECK(waitid(P_PID, profiler, &(siginfo_t){ 0 }, WEXITED | WSTOPPED | WNOWAIT) == 0);
@@ -98,6 +102,8 @@ int main(int argc, char **argv)
 	CHECK(argc > 3);
 	snprintf(pattern, sizeof(pattern), "/proc/%s/task/*/status", argv[2]);
 	CHECK(glob(pattern, 0, NULL, &threads) == 0);
+	/* Level with the tracer, where that is allowed, or a stop is over before we get a CPU. */
+	sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){ 1 });
 	/* The timer's usual slack is as long as a whole stop. */
 	prctl(PR_SET_TIMERSLACK, 1);
 	for (size_t round = strtoul(argv[1], NULL, 10); round > 0; round--)
