@@ -100,9 +100,14 @@ static int check_no_stop(const struct snapshot_settings *settings, struct error 
 }
 
 /* Better now than after the target has been frozen for nothing. */
-static int check_states(const struct dumper_kind *first, const struct filter_options *filter,
-			struct error *err)
+static int check_filter(const struct snapshot_settings *settings,
+			const struct filter_options *filter, struct error *err)
 {
+	const struct dumper_kind *first = settings->dumpers.kinds[0];
+
+	if (filter->group_by == GROUP_QUERY && !settings->queries)
+		return error_set(err, EINVAL,
+				 "--group-by query needs --queries, without which no SQL is read");
 	if (first->runs_gdb && filter->states)
 		return error_set(err, EINVAL,
 				 "--state cannot be used with -d %s, which sees no states",
@@ -229,7 +234,7 @@ int snapshot_run(const struct snapshot_settings *settings, const struct target_s
 	struct error err;
 
 	if (check_no_stop(settings, &err) < 0 ||
-	    check_states(settings->dumpers.kinds[0], &pipeline_settings->filter, &err) < 0)
+	    check_filter(settings, &pipeline_settings->filter, &err) < 0)
 		return fail_usage(&err);
 	if (pipeline_open(&pipeline, pipeline_settings, &err) < 0)
 		return fail(&err);

@@ -83,3 +83,10 @@ agrees_with_gdb() {
 	connections_are 100 "state = 'Waiting for table metadata lock'"
 	connections_are 20 "command = 'Sleep'"
 }
+
+@test "--group-by query counts by statement, and reads no SQL unasked" {
+	expect_status 2 stackpmp -p "$TARGET_PID" --group-by query
+	assert_matches "$stderr" 'needs --queries'
+	snapshot --group-by query --queries
+	assert_samples 100 'MDL_wait::timed_wait.*,SELECT \* FROM shop.orders$'
+}
