@@ -115,6 +115,7 @@ static void derive_mariadb(const struct exports *exports, struct layout *layout)
 	fields[SESSION_TEXT_LEN] = field_of(place_load(string, 8, 8));
 	fields[SESSION_STAMP] = field_of(follow(exports, "thd_query_id").result);
 	fields[SESSION_IN_TRANSACTION] = mariadb_transaction_flag(exports);
+	layout->thread_handling = variable_named(exports, "thread_handling");
 }
 
 static void derive_mysql(const struct exports *exports, struct layout *layout)

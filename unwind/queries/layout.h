@@ -25,6 +25,7 @@ struct layout {
 	int64_t session_slot;
 	/* From the session's address, or else from the program's. */
 	struct place fields[SESSION_FIELD_COUNT];
+	struct place thread_handling;	   /* MariaDB's setting */
 	uint64_t vtable_start, vtable_end; /* elf_addrs */
 };
 

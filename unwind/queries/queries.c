@@ -2,6 +2,8 @@
 
 #include "unwind/queries/session.h"
 
+#define POOL_OF_THREADS 2 /* a value of thread_handling */
+
 struct server {
 	bool is_examined, is_readable;
 	struct layout layout;
@@ -80,9 +82,24 @@ static int examine(struct server *server, const struct process *process,
 	return 0;
 }
 
-static struct server *server_of(struct queries *queries, const struct process *process,
-				const struct binary *program)
+/* The connection that blocks the others is often idle, and its absence must not mislead. */
+static void warn_of_pool(const struct queries *queries, const struct process *process,
+			 struct place setting, uint64_t bias)
 {
+	uint64_t value = 0;
+
+	if (setting.base)
+		process_read(process, bias + setting.offsets[0], &value, setting.size);
+	if (value == POOL_OF_THREADS)
+		notice_warn(
+			queries->notices,
+			"the server has a thread pool: idle connections have no thread, and are not shown");
+}
+
+static struct server *server_of(struct queries *queries, const struct process *process,
+				const struct region *code)
+{
+	const struct binary *program = code->binary;
 	struct server *server = VEC_SLOT(&queries->servers, program ? program->index + 1 : 0);
 	struct error err;
 
@@ -91,7 +108,9 @@ static struct server *server_of(struct queries *queries, const struct process *p
 	server->is_examined = true;
 	server->path = process->executable;
 	server->is_readable = examine(server, process, program, &err) == 0;
-	if (!server->is_readable)
+	if (server->is_readable)
+		warn_of_pool(queries, process, server->layout.thread_handling, code->bias);
+	else
 		warn(queries, server, err.message);
 	return server;
 }
@@ -100,7 +119,7 @@ void queries_before_stack(struct queries *queries, struct process *process, pid_
 {
 	const struct region *code = program_code(&process->space);
 
-	queries->server = code ? server_of(queries, process, code->binary) : NULL;
+	queries->server = code ? server_of(queries, process, code) : NULL;
 	if (!code || !queries->server->is_readable) {
 		queries->server = NULL;
 		return;

@@ -1,0 +1,151 @@
+#!/usr/bin/env bats
+# -f brief, --no-idle, --stuck and --rules, on dumps that the tests write.
+# shellcheck disable=SC2154 # bats sets $stderr
+
+load helpers/common
+
+setup() {
+	common_setup
+	export COLUMNS=100
+	TID=100
+}
+
+# usage: threads COUNT FRAME...   As gdb prints them, with ids that count on from $TID.
+threads() {
+	local i frame level
+
+	for ((i = 0; i < $1; i++)); do
+		echo "Thread $((++TID)) (LWP $TID):"
+		level=0
+		for frame in "${@:2}"; do
+			echo "#$((level++))  0x0000000000401000 in $frame ()"
+		done
+		echo
+	done
+}
+
+end_snapshot() {
+	echo 'TS 1798196139.000000000 2026-12-25 10:55:39'
+	TID=100
+}
+
+CONNECTION=(do_command handle_one_connection start_thread clone)
+
+server() {
+	threads 30 poll vio_io_wait vio_read my_real_read my_net_read "${CONNECTION[@]}"
+	threads 4 pthread_cond_wait os_event_wait_low srv_monitor_thread start_thread clone
+	threads 3 __lll_lock_wait pthread_mutex_lock open_table open_tables "${CONNECTION[@]}"
+	threads 1 __lll_lock_wait pthread_mutex_lock log_writer start_thread clone
+	threads 2 row_search std::__invoke sub_select "${CONNECTION[@]}"
+}
+
+@test "wrappers are folded, idle threads come last, and a thread at a lock is never idle" {
+	server >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_equal "$output" "\
+      3 waiting        open_table < open_tables
+          > Table cache: threads queue for its lock. Check table_open_cache and
+            table_open_cache_instances.
+      2 busy           row_search < sub_select
+      1 waiting        log_writer
+     30 idle connections
+      4 idle background threads"
+}
+
+@test "a stack that no rule knows is shown as it is, and one of wrappers alone is still shown" {
+	{
+		threads 2 stir '??' bake cook
+		threads 1 poll main
+	} >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_equal "$output" "\
+      2 busy           stir < ?? < bake < cook
+      1 waiting        poll < main"
+}
+
+@test "a client that stops in the middle of a statement is not idle" {
+	threads 1 poll vio_io_wait vio_read my_real_read my_net_read mysql_load "${CONNECTION[@]}" >dump
+	expect_status 0 stackpmp --no-idle dump
+	assert_samples 1
+}
+
+@test "counts are threads per snapshot" {
+	{
+		threads 2 stir && end_snapshot
+		threads 3 stir && end_snapshot
+	} >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_equal "$output" $'Threads per snapshot, over 2 snapshots:\n    2.5 busy           stir'
+}
+
+@test "hundreds of stacks fit one screen, and every thread is counted" {
+	local i
+
+	for ((i = 0; i < 60; i++)); do
+		threads 1 "compare_$i" "sort_$((i % 30))" filesort run_select
+		threads 1 pthread_cond_wait wait_for_page "a_rather_long_name_of_caller_$i" "and_of_its_caller_$i"
+	done >dump
+	threads 40 pthread_cond_wait wait_for_log commit >>dump
+	for COLUMNS in 40 80; do
+		expect_status 0 stackpmp -f brief dump
+		((${#lines[@]} < 25))
+		refute_matches "$output" $'[^\n]'"{$((COLUMNS + 1))}"
+		assert_samples 160
+	done
+	assert_samples 60 'busy +\.\.\. < filesort < run_select$'
+	assert_samples 60 'waiting +wait_for_page < \.\.\.$'
+	assert_samples 40 'wait_for_log < commit$'
+}
+
+@test "--no-idle works on any format, and sees the frames that -l drops" {
+	server >dump
+	expect_status 0 stackpmp --no-idle -l 1 -k saved dump
+	assert_equal "$output" $'      4 __lll_lock_wait\n      2 row_search'
+	expect_status 0 stackpmp saved
+	assert_samples 40
+}
+
+@test "--rules go before the shipped ones" {
+	server >dump
+	threads 5 pthread_cond_wait queue_pop worker_loop >>dump
+	printf '%s\r\n' '# ours' 'wait queue_p?p' 'idle background worker_*' 'idle never srv_monitor_thread' >one
+	printf '%s\n' $'advice Call \e[31mAnn.' $'\twhen ... < open_tables' >two
+	expect_status 0 stackpmp -f brief --rules one --rules two dump
+	assert_samples 5 'idle background'
+	assert_samples 4 'waiting +srv_monitor_thread'
+	assert_matches "$output" '> Call \\x1b\[31mAnn\.'
+	refute_matches "$output" 'Table cache'
+}
+
+@test "a bad rule is named by its file and line" {
+	local rule
+
+	server >dump
+	for rule in 'sleep x' wait 'idle x' 'idle background a b' 'idle background a <' 'when a' advice; do
+		printf '\n%s\n' "$rule" >bad
+		expect_status 1 stackpmp --rules bad dump
+		assert_matches "$stderr" '^stackpmp: bad:2: '
+	done
+	expect_status 1 stackpmp --rules absent dump
+	assert_matches "$stderr" 'absent: No such file'
+}
+
+@test "--stuck keeps the threads that were in the same place in every snapshot" {
+	{
+		threads 2 stays main && threads 1 leaves main && threads 1 ends main && end_snapshot
+		threads 2 stays main && threads 1 away main && threads 1 ends main && end_snapshot
+		threads 2 stays main && threads 1 leaves main && TID=200 && threads 1 late main && end_snapshot
+	} >dump
+	expect_status 0 stackpmp --stuck dump
+	assert_equal "$output" '      6 stays,main'
+
+	server >once
+	expect_status 1 stackpmp --stuck once
+	assert_matches "$stderr" 'there is only one'
+}
+
+@test "a live process" {
+	start_target stalled
+	snapshot -f brief --stuck -i 2 -s 0
+	assert_matches "${lines[1]}" '^     12 waiting .{6} lock_ledger < update_balance < serve_client$'
+}
