@@ -23,22 +23,15 @@ static bool is_in_file(const struct binary *binary, uint64_t elf_addr)
 	return false;
 }
 
-static void destroy_indirect(struct symbolizer **symbolizer)
-{
-	symbolizer_destroy(*symbolizer);
-}
-
 string_id lock_name(struct unwinder *unwinder, struct space *space, uint64_t addr)
 {
 	const struct region *code = code_below(space, addr);
 	struct frame named = { 0 };
 	struct symbol symbol;
-	CLEANUP(destroy_indirect)
-	struct symbolizer *symbolizer =
-		symbolizer_create(space->profile, &(struct symbol_options){ .no_lines = true });
 
 	if (!code || !code->binary || !is_in_file(code->binary, addr - code->bias) ||
-	    !symbolizer_data_symbol(symbolizer, code->binary, addr - code->bias, &symbol))
+	    !symbolizer_data_symbol(unwinder_symbolizer(unwinder), code->binary, addr - code->bias,
+				    &symbol))
 		return 0;
 	frame_set_function(space->profile, &named, slice_of(symbol.name));
 
