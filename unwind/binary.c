@@ -72,6 +72,13 @@ int open_directory_in(int root_fd, const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
+bool build_id_is_valid(const char *hex)
+{
+	size_t len = strspn(hex, "0123456789abcdef");
+
+	return len > 0 && len / 2 <= MAX_BUILD_ID_LEN && !hex[len];
+}
+
 bool build_id_from_notes(struct slice notes, size_t align, char hex[2 * MAX_BUILD_ID_LEN + 1])
 {
 	struct cursor c = cursor_over(notes.ptr, notes.len);

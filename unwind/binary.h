@@ -46,6 +46,8 @@ struct slice binary_bytes_at(const struct binary *b, uint64_t elf_addr);
 const GElf_Phdr *binary_segment(const struct binary *b, uint32_t type);
 /* The section of that name, if it has content, or NULL. `header` may be NULL. */
 Elf_Scn *binary_section(const struct binary *b, const char *name, GElf_Shdr *header);
+/* Whether text from a file is lower-case hex, and so fit for a path or a URL. */
+bool build_id_is_valid(const char *hex);
 /* Finds the build id among ELF notes, and writes it as hex. False if there is none. */
 bool build_id_from_notes(struct slice notes, size_t align, char hex[2 * MAX_BUILD_ID_LEN + 1]);
 

@@ -176,7 +176,7 @@ struct binary *debug_file_find_by_id(const struct debug_dirs *dirs, const char *
 {
 	CLEANUP(search_deinit) struct search s = { .dirs = dirs, .build_id = build_id };
 
-	if (!build_id[0] || build_id[strspn(build_id, "0123456789abcdef")])
+	if (!build_id_is_valid(build_id))
 		return NULL;
 	add_build_id_paths(&s);
 	add_namesake_paths(&s, path);

@@ -17,6 +17,7 @@ struct binary *debuginfod_fetch(struct debuginfod *d, const char *build_id, cons
 #else
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -85,6 +86,30 @@ void debuginfod_deinit(struct debuginfod *d)
 	free(d->session);
 }
 
+/*
+ * The library notes a download that was ended as "no server has it", by an empty file in its
+ * cache. Another try with more time would then get nothing for ten minutes.
+ */
+static void forget_miss(const char *build_id)
+{
+	static const struct {
+		const char *variable, *folder;
+	} caches[] = { { "DEBUGINFOD_CACHE_PATH", "" },
+		       { "XDG_CACHE_HOME", "/debuginfod_client" },
+		       { "HOME", "/.cache/debuginfod_client" },
+		       { "HOME", "/.debuginfod_client_cache" } };
+	struct stat status;
+
+	for (size_t i = 0; i < ARRAY_LEN(caches); i++) {
+		const char *base = getenv(caches[i].variable);
+		AUTO_FREE char *note = must_format("%s%s/%s/debuginfo", base ? base : "",
+						   caches[i].folder, build_id);
+
+		if (base && lstat(note, &status) == 0 && S_ISREG(status.st_mode) && !status.st_size)
+			unlink(note);
+	}
+}
+
 /* Returns a descriptor, or a negative errno. */
 static int download_file(struct debuginfod *d, const char *build_id, const char *path, char **file)
 {
@@ -97,6 +122,8 @@ static int download_file(struct debuginfod *d, const char *build_id, const char 
 
 	d->time_left_ns = download.deadline_ns - monotonic_ns();
 	notice_progress_end(d->notices);
+	if (fd < 0 && d->time_left_ns <= 0)
+		forget_miss(build_id);
 	return fd;
 }
 
@@ -115,7 +142,7 @@ static void give_up(struct debuginfod *d, const char *path, int code)
 
 struct binary *debuginfod_fetch(struct debuginfod *d, const char *build_id, const char *path)
 {
-	if (d->has_given_up || !build_id[0])
+	if (d->has_given_up || !build_id_is_valid(build_id))
 		return NULL;
 	if (!d->session && !(d->session = begin_session())) {
 		notice_warn(d->notices,

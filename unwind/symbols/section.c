@@ -42,7 +42,7 @@ const char *section_string(struct slice strings, uint64_t offset)
 	return strings.ptr + offset;
 }
 
-static bool find_zdebug(const struct binary *b, const char *name, GElf_Shdr *header)
+static Elf_Scn *find_zdebug(const struct binary *b, const char *name, GElf_Shdr *header)
 {
 	AUTO_FREE char *old_name = must_format(".z%s", name + 1);
 
@@ -59,7 +59,7 @@ bool debug_section_is_packed(const struct binary *b, const char *name)
 	GElf_Shdr header;
 
 	return binary_section(b, name, &header) ? header.sh_flags & SHF_COMPRESSED
-						: find_zdebug(b, name, NULL);
+						: find_zdebug(b, name, NULL) != NULL;
 }
 
 static struct packed_section read_compression_header(const struct binary *b, struct slice stored)
@@ -128,18 +128,32 @@ static int unpack(const struct binary *b, const char *name, struct packed_sectio
 	return 0;
 }
 
+/* Once libdw has opened the file, the header describes libelf's copy, not the file's bytes. */
+static bool was_inflated_by_libelf(const struct binary *b, Elf_Scn *section, struct slice *content)
+{
+	Elf_Data *data = elf_rawdata(section, NULL);
+
+	if (!data || !data->d_buf || (uintptr_t)data->d_buf - (uintptr_t)b->bytes < b->size)
+		return false;
+	*content = (struct slice){ data->d_buf, data->d_size };
+	return true;
+}
+
 int debug_section_load(const struct binary *b, const char *name, struct slice *content,
 		       struct error *err)
 {
 	GElf_Shdr header;
-	bool is_zdebug = !binary_section(b, name, &header);
+	Elf_Scn *section = binary_section(b, name, &header);
+	bool is_zdebug = !section;
 
 	*content = slice_of("");
-	if (is_zdebug && !find_zdebug(b, name, &header))
+	if (is_zdebug && !(section = find_zdebug(b, name, &header)))
 		return 0;
 
 	struct slice stored = section_stored_bytes(b, &header);
 
+	if (was_inflated_by_libelf(b, section, content))
+		return 0;
 	if (!stored.len)
 		return error_set(err, EBADMSG, "%s lies beyond the end of the file", name);
 	if (is_zdebug)
