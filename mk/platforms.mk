@@ -11,8 +11,10 @@ AARCH64_TARGETS := $(addprefix $(OTHER)/,aarch64-signed aarch64-b-key aarch64-de
 	aarch64-static aarch64-busy aarch64-go)
 
 NEEDS_languages := $(addprefix $(OTHER)/,go go-stripped rust musl musl-static)
-NEEDS_every_instruction := $(STEP_CHECK) $(addprefix $(OTHER)/,busy-musl busy-lld busy-no-cfi)
+NEEDS_every_instruction = $(STEP_CHECK) $(addprefix $(OTHER)/,busy-musl busy-lld busy-no-cfi) \
+	$(MARIADB_DATA)
 NEEDS_aarch64_core = $(if $(HAS_AARCH64_CC),$(AARCH64_TARGETS))
+NEEDS_damaged_walk = $(addprefix $(OTHER)/,busy-lld musl-static go-stripped) $(NEEDS_aarch64_core)
 
 $(OTHER):
 	@mkdir -p $@
@@ -44,9 +46,9 @@ $(addprefix $(OTHER)/,busy-musl busy-lld busy-no-cfi aarch64-busy): tests/target
 	@$(BUILD_$(@F)) $(OTHER_CFLAGS) -g0 -o $@ $<
 
 FLAGS_aarch64-signed := -mbranch-protection=standard
-FLAGS_aarch64-b-key := -mbranch-protection=pac-ret+leaf+b-key
+FLAGS_aarch64-b-key := -mbranch-protection=pac-ret+leaf+b-key -static
 FLAGS_aarch64-debug-frame := -mbranch-protection=pac-ret -fno-asynchronous-unwind-tables \
-	-fno-unwind-tables
+	-fno-unwind-tables -static
 FLAGS_aarch64-static := -mbranch-protection=pac-ret+leaf -fomit-frame-pointer -static
 
 $(filter-out %-busy %-go,$(AARCH64_TARGETS)): tests/targets/call_chain.c $(wildcard tests/targets/*.h) | $(OTHER)

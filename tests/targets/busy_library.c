@@ -24,9 +24,11 @@ FRAME static size_t sort_numbers(size_t count)
 
 int main(int argc, char **argv)
 {
+	raise(SIGURG); /* step_check begins here */
+
 	char *copy = strdup(argv[0]);
 
 	KEEP(copy);
 	free(copy);
-	return (int)sort_numbers(argc + 3);
+	_exit((int)sort_numbers(argc + 1));
 }

@@ -2,6 +2,7 @@
  * usage: step_check STEPS PROGRAM ARG...
  *        step_check STEPS TID
  *
+ * A PROGRAM runs freely until it raises SIGURG.
  * Runs a thread one instruction at a time, notes each call and return, and so knows the true
  * return addresses. At every instruction the walker must give those, from all registers and from
  * the few that /proc has. Prints where it was wrong or stopped early, and then the counts.
@@ -25,7 +26,7 @@ struct call {
 
 struct counts {
 	const char *name;
-	long whole, truncated, wrong;
+	long whole, truncated, within_known_calls, wrong;
 };
 
 static struct profile profile;
@@ -104,13 +105,16 @@ static void check(const struct snapshot *snap, struct counts *counts, bool repor
 		return;
 	}
 	counts->truncated++;
-	if (reports_truncation)
+	counts->within_known_calls += walk->frames.len <= calls.len;
+	if (reports_truncation && walk->frames.len <= calls.len)
 		report(counts, "truncated", &frames[walk->frames.len - 1]);
 }
 
 static pid_t start(char **argv)
 {
 	pid_t tid = (pid_t)strtol(argv[0], NULL, 10);
+
+	int status;
 
 	if (tid)
 		return ptrace(PTRACE_ATTACH, tid, NULL, NULL) < 0 ? -1 : tid;
@@ -121,6 +125,8 @@ static pid_t start(char **argv)
 		execvp(argv[0], argv);
 		_exit(127);
 	}
+	if (tid < 0 || waitpid(tid, &status, 0) < 0 || ptrace(PTRACE_CONT, tid, NULL, NULL) < 0)
+		return -1;
 	return tid;
 }
 
@@ -168,9 +174,10 @@ int main(int argc, char **argv)
 	    process_refresh(&process, &err) < 0)
 		return 2;
 	step_through(tid, strtol(argv[1], NULL, 10), &counts[0], &counts[1]);
-	ptrace(WSTOPSIG(status) == SIGTRAP ? PTRACE_KILL : PTRACE_DETACH, tid, NULL, NULL);
+	ptrace(WSTOPSIG(status) == SIGURG ? PTRACE_KILL : PTRACE_DETACH, tid, NULL, NULL);
 	for (size_t i = 0; i < ARRAY_LEN(counts); i++)
-		printf("%s: %ld whole, %ld truncated, %ld wrong\n", counts[i].name, counts[i].whole,
-		       counts[i].truncated, counts[i].wrong);
+		printf("%s: %ld whole, %ld truncated (%ld within known calls), %ld wrong\n",
+		       counts[i].name, counts[i].whole, counts[i].truncated,
+		       counts[i].within_known_calls, counts[i].wrong);
 	return counts[0].wrong || counts[1].wrong;
 }

@@ -60,9 +60,9 @@ __asm__(".text\n"
 
 extern const char after_moves_sp_later[], after_has_cold_part[], after_probes_in_a_loop[],
 	after_calls_noreturn[], after_grows_at_run_time[], after_without_cfi[],
-	after_indirect_call[], after_no_call[], after_own_call[], in_moves_sp_later[], in_cold_part[],
-	in_probes_in_a_loop[], in_calls_noreturn[], in_grows_at_run_time[], in_without_cfi[],
-	in_nameless_code[];
+	after_indirect_call[], after_no_call[], after_own_call[], in_moves_sp_later[],
+	in_cold_part[], in_probes_in_a_loop[], in_calls_noreturn[], in_grows_at_run_time[],
+	in_without_cfi[], in_nameless_code[];
 
 #define STACK_ADDR UINT64_C(0x7ffffffff000)
 #define ADDR(label) ((uint64_t)(uintptr_t)(label))
