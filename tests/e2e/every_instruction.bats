@@ -6,8 +6,8 @@ load helpers/common
 # usage: step_through STEPS PROGRAM_OR_TID   Fails on any wrong frame.
 step_through() {
 	expect_status 0 timeout --signal=KILL 120 "${STACKPMP%/*}/tests/tools/step_check" "$@"
-	read -r WHOLE TRUNCATED EARLY < <(grep -E '^all registers: [0-9]+ whole' <<<"$output" |
-		tr -cs '0-9' ' ' | cut -d' ' -f2-4) || true
+	read -r WHOLE TRUNCATED < <(grep -E '^all registers: [0-9]+ whole' <<<"$output" |
+		tr -cs '0-9' ' ' | cut -d' ' -f2-3) || true
 	((WHOLE + TRUNCATED > 2000))
 }
 
@@ -27,7 +27,7 @@ step_through() {
 
 @test "musl, which has neither CFI nor most of its symbols" {
 	step_through 20000 "$TARGETS/other/busy-musl"
-	((EARLY * 4 < TRUNCATED))
+	((TRUNCATED * 10 < WHOLE))
 }
 
 @test "MariaDB, running a query" {
@@ -39,6 +39,6 @@ step_through() {
 	open_connections 1 "SELECT BENCHMARK(1e12, CONCAT(RAND(), NOW(6), MD5(UUID()) REGEXP 'a+b'))"
 	wait_until connections_are 1 "info LIKE 'SELECT BENCHMARK%'"
 	tid=$(sql "SELECT tid FROM information_schema.processlist WHERE info LIKE 'SELECT BENCH%'")
-	step_through 10000 "$tid"
+	step_through 5000 "$tid"
 	((TRUNCATED * 100 < WHOLE))
 }

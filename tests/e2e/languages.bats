@@ -23,11 +23,11 @@ at() {
 	assert_whole_stacks
 }
 
-@test "musl, stripped: all but the library's outermost frames" {
+@test "musl, stripped" {
 	start_target --awake 1 "$TARGETS/other/musl" "${MUSL_CHAINS[@]}"
 	snapshot
-	assert_expected_chains '[^,]+,\[truncated\]'
-	assert_samples 6 '(asleep|running|main)\(call_chain.c:[0-9]+\),[^,]+,\[truncated\]$'
+	assert_expected_chains '[^,]+,[^,]+'
+	assert_whole_stacks
 }
 
 # usage: check_go PROGRAM SLEEPER_PATTERN

@@ -4,6 +4,7 @@
 
 #define WORD sizeof(uint64_t)
 #define X86_64_PC_COLUMN 16
+#define MAX_STARTER_FRAME (8 * WORD)
 #define MAX_STACK_SWITCHES 1000
 
 /* What a step returns when there is a caller. No walk ends that way. */
@@ -271,6 +272,35 @@ static enum stack_end step_by_frame_pointer(struct walker *w, struct registers *
 	return GO_ON;
 }
 
+/*
+ * musl starts a thread from a small function that has no symbol and never returns. A frame between
+ * it and the thread's first call would have left a return address on the way.
+ */
+static bool step_to_first_call(struct walker *w, struct registers *caller)
+{
+	uint64_t addr = sp_of(w), word, target;
+
+	do {
+		if (addr - sp_of(w) == MAX_STARTER_FRAME ||
+		    !snapshot_read_word(w->snap, addr, &word))
+			return false;
+		addr += WORD;
+	} while (call_before(w, word, &target) == CALL_NONE);
+
+	const struct region *region = space_code_at(w->space, word - 1);
+
+	if (!region || !region->binary)
+		return false;
+
+	const struct rule *rule = rulebook_find(w->book, w->space, region, word, false);
+
+	if (rule->source != RULE_CODE || rule->return_addr.kind != LOCATION_UNDEFINED)
+		return false;
+	caller->pc = word;
+	register_set(caller, w->arch->sp, addr);
+	return true;
+}
+
 static enum stack_end find_caller(struct walker *w, struct rule *rule, struct registers *caller)
 {
 	if (rule && rule->source != RULE_NONE) {
@@ -280,6 +310,8 @@ static enum stack_end find_caller(struct walker *w, struct rule *rule, struct re
 		    !register_is_known(&w->regs, w->arch->fp))
 			return end;
 	}
+	if (rule && !w->interrupted && !w->arch->link && step_to_first_call(w, caller))
+		return GO_ON;
 
 	enum stack_end end = step_by_frame_pointer(w, caller);
 
