@@ -9,7 +9,7 @@ struct bcc_reader {
 	struct reader *reader;
 	struct sample sample;
 	enum stack_end end;
-	bool has_owner;
+	bool has_owner, knows_unit;
 	size_t indent; /* of the frames so far */
 	uint64_t first_line;
 	struct buf last_frame;
@@ -73,6 +73,7 @@ static void read_weight(struct bcc_reader *b, uint64_t weight)
 		set_owner(b, buf_slice(&b->last_frame), 0);
 	}
 	b->sample.weight = weight;
+	b->knows_unit |= b->has_owner;
 	if (b->has_owner)
 		reader_add_stack(b->reader, b->sample, b->end);
 	forget_stack(b);
@@ -103,6 +104,10 @@ static void read_stack_line(struct bcc_reader *b, struct slice line)
 	} else if (slice_starts_with(line, "[Missed User Stack]")) {
 		b->end = STACK_TRUNCATED;
 	} else if (!slice_is(line, "--") && !slice_starts_with(line, "[Missed ")) {
+		/* offcputime's libbpf version prints no heading, but shows its own program. */
+		if (!b->knows_unit && slice_starts_with(line, "bpf_prog_") &&
+		    slice_ends_with(line, "_sched_switch"))
+			r->origin.unit = UNIT_MICROSECONDS;
 		stack_builder_push(&r->builder, reader_draft(r, line, parse_profiler_frame));
 		buf_clear(&b->last_frame);
 		buf_add_slice(&b->last_frame, line);
@@ -118,6 +123,7 @@ static void read_line(struct bcc_reader *b, struct slice line)
 		read_weight(b, weight);
 	} else if (tells_microseconds(line) || slice_starts_with(line, "Sampling at ")) {
 		drop_stack(b);
+		b->knows_unit = true;
 		b->reader->origin.unit =
 			tells_microseconds(line) ? UNIT_MICROSECONDS : UNIT_SAMPLES;
 	} else if (line.len) {

@@ -225,11 +225,12 @@ const struct format *detect_format(struct lines *lines)
 		bool is_last = lines->input->at_end && window.len == lines->input->unread.len;
 
 		if (format) {
+			lines->clean_len = 0;
 			lines->keeps_stamps = format->keeps_stamps;
 			lines->wrap_width = find_wrap_width(window);
 			return format;
 		}
-		if (is_last || !skip_bytes(lines, window.len / 2))
+		if (!skip_bytes(lines, is_last ? window.len : window.len / 2) || is_last)
 			return NULL;
 	}
 }

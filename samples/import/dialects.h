@@ -7,19 +7,30 @@
 #include "samples/import/backtraces.h"
 #include "samples/import/gdb_frame.h"
 
+/* The text that a draft was made of, and the draft that came after it last time. */
+struct known_frame {
+	char *text; /* the head, and then the location */
+	size_t head_len, location_len;
+	draft_id next_plus_one;
+};
+
 /* gdb, and what imitates it: gstack, pt-pmp's pteu, quickstack and stackpmp. */
 struct gdb_reader {
 	struct backtraces *backtraces;
 	bool ours; /* stackpmp wrote this part */
 	struct buf memo_key;
+	VEC(struct known_frame) known; /* by draft, plus one; 0 is the start of a stack */
+	size_t last_known;
 
 	/* A frame that the next line may continue. */
 	struct buf wrapped;
 	enum gdb_frame_shape shape;
+	draft_id draft; /* of the frame as it stands, or NOT_INTERNED */
 	uint64_t number, line_number;
 	unsigned line_count; /* 0 if there is no such frame */
 };
 
+void gdb_reader_deinit(struct gdb_reader *g);
 bool gdb_recognizes(struct slice line);
 /* `text` is what follows "#N". */
 void gdb_read_frame(struct gdb_reader *g, uint64_t number, struct slice text);

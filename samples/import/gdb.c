@@ -38,30 +38,92 @@ static draft_id draft_of(struct gdb_reader *g, const struct gdb_frame_text *part
 	return draft;
 }
 
-static void end_wrapped_frame(struct gdb_reader *g)
+void gdb_reader_deinit(struct gdb_reader *g)
 {
-	struct slice text = buf_slice(&g->wrapped);
-	struct gdb_frame_text parts;
-
-	g->line_count = 0;
-	if (gdb_frame_split(text, &parts) != GDB_FRAME_NO_ARGUMENTS)
-		backtrace_add_frame(g->backtraces, g->number, draft_of(g, &parts), DIALECT_GDB);
-	else
-		backtrace_add_unreadable(g->backtraces, g->number, text, g->line_number);
+	VEC_FOR_EACH (known, &g->known)
+		free(known->text);
+	VEC_FREE(&g->known);
+	buf_deinit(&g->memo_key);
+	buf_deinit(&g->wrapped);
 }
 
-void gdb_read_frame(struct gdb_reader *g, uint64_t number, struct slice text)
+static draft_id learn_frame(struct gdb_reader *g, const struct gdb_frame_text *parts)
+{
+	draft_id draft = draft_of(g, parts);
+	struct known_frame *known = VEC_SLOT(&g->known, draft + 1);
+
+	if (g->ours)
+		return draft;
+	if (!known->text) {
+		known->head_len = parts->head.len;
+		known->location_len = parts->location.len;
+		known->text = must_alloc(known->head_len + known->location_len + 1, 1);
+		memcpy(mempcpy(known->text, parts->head.ptr, known->head_len), parts->location.ptr,
+		       known->location_len);
+	}
+	g->known.items[g->last_known].next_plus_one = draft + 1;
+	return draft;
+}
+
+/*
+ * A frame mostly has the caller that it had last time. Two comparisons prove that, and spare the
+ * reading of its arguments and the memo. Sets the shape and the draft.
+ */
+static bool is_as_predicted(struct gdb_reader *g, struct slice text)
+{
+	size_t next = g->known.len ? g->known.items[g->last_known].next_plus_one : 0;
+
+	if (!next || g->ours)
+		return false;
+
+	const struct known_frame *known = &g->known.items[next];
+	size_t len = known->head_len + known->location_len + strlen("()");
+
+	if (text.len < len || (!known->location_len && text.len > len))
+		return false;
+
+	const char *location = slice_end(text) - known->location_len;
+
+	g->shape = known->location_len ? GDB_FRAME_WHOLE : GDB_FRAME_NO_LOCATION;
+	g->draft = next - 1;
+	return text.ptr[known->head_len] == '(' && location[-1] == ')' &&
+	       memcmp(text.ptr, known->text, known->head_len) == 0 &&
+	       memcmp(location, known->text + known->head_len, known->location_len) == 0;
+}
+
+static void split_frame(struct gdb_reader *g, struct slice text)
 {
 	struct gdb_frame_text parts;
 
 	g->shape = gdb_frame_split(text, &parts);
+	g->draft = g->shape == GDB_FRAME_NO_ARGUMENTS ? NOT_INTERNED : learn_frame(g, &parts);
+}
+
+static void end_frame(struct gdb_reader *g)
+{
+	g->line_count = 0;
+	if (g->draft == NOT_INTERNED) {
+		backtrace_add_unreadable(g->backtraces, g->number, buf_slice(&g->wrapped),
+					 g->line_number);
+		return;
+	}
+	g->last_known = g->draft + 1;
+	backtrace_add_frame(g->backtraces, g->number, g->draft, DIALECT_GDB);
+}
+
+void gdb_read_frame(struct gdb_reader *g, uint64_t number, struct slice text)
+{
+	g->number = number;
+	if (number == 0)
+		g->last_known = 0;
+	if (!is_as_predicted(g, text))
+		split_frame(g, text);
 	if (g->shape == GDB_FRAME_WHOLE) {
-		backtrace_add_frame(g->backtraces, number, draft_of(g, &parts), DIALECT_GDB);
+		end_frame(g);
 		return;
 	}
 	buf_clear(&g->wrapped);
 	buf_add_slice(&g->wrapped, text);
-	g->number = number;
 	g->line_number = g->backtraces->reader->lines.number;
 	g->line_count = 1;
 }
@@ -81,7 +143,8 @@ static bool continues_frame(const struct gdb_reader *g, struct slice line)
 {
 	struct slice text = buf_slice(&g->wrapped);
 
-	if (!line.len || g->line_count == MAX_WRAPPED_LINES || text.len > MAX_LINE_LEN)
+	if (!line.len || line.ptr[0] == '#' || g->line_count == MAX_WRAPPED_LINES ||
+	    text.len > MAX_LINE_LEN)
 		return false;
 	if (g->shape == GDB_FRAME_OPEN_ARGUMENTS || slice_ends_with(text, " at") ||
 	    slice_ends_with(text, " from"))
@@ -99,18 +162,16 @@ static bool continues_frame(const struct gdb_reader *g, struct slice line)
 
 bool gdb_read_wrapped_line(struct gdb_reader *g, struct slice line)
 {
-	struct gdb_frame_text parts;
-
 	if (!continues_frame(g, line)) {
-		end_wrapped_frame(g);
+		end_frame(g);
 		return false;
 	}
 	buf_add_char(&g->wrapped, ' ');
 	buf_add_slice(&g->wrapped, line);
 	g->line_count++;
-	g->shape = gdb_frame_split(buf_slice(&g->wrapped), &parts);
+	split_frame(g, buf_slice(&g->wrapped));
 	if (g->shape == GDB_FRAME_WHOLE)
-		end_wrapped_frame(g);
+		end_frame(g);
 	return true;
 }
 

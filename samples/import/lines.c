@@ -8,6 +8,8 @@
 
 #define UTF8_BOM "\xef\xbb\xbf"
 #define MIN_WRAP_WIDTH 60
+#define CLEAN_CHECK_LEN (16 * KIB)
+#define DOUBTED_LINES 64
 
 void lines_deinit(struct lines *lines)
 {
@@ -48,6 +50,7 @@ static bool take_raw_line(struct lines *lines, struct slice *line)
 		return false;
 	}
 	input_take(lines->input, line->len + (end != NULL));
+	lines->clean_len -= MIN(lines->clean_len, line->len + 1);
 	while (line->len && line->ptr[line->len - 1] == '\r')
 		line->len--;
 	return end || line->len;
@@ -80,9 +83,11 @@ static bool is_frame(struct slice line)
 /* Whether a line that follows a full one can be the rest of it. */
 static bool may_be_rest(struct slice line)
 {
-	static const char *const own_lines[] = { "\r",	 "\n",	"  ",	  "\t",	    "Thread ",
-						 "TID ", "TS ", "No ",	  "(gdb)",  "Backtrace ",
-						 "```",	 "[In", "(More ", "Cannot " };
+	static const char *const own_lines[] = {
+		"\r",	   "\n",   "  ",    "\t",	  "```",	  "Thread ",
+		"TS ",	   "No ",  "(gdb)", "Backtrace ", "[In",	  "(More ",
+		"Cannot ", "TID ", "PID ",  "eu-stack: ", "Stack trace ",
+	};
 
 	for (size_t i = 0; i < ARRAY_LEN(own_lines); i++)
 		if (slice_starts_with(line, own_lines[i]))
@@ -110,7 +115,8 @@ size_t find_wrap_width(struct slice text)
 			continue;
 		if (!first.len)
 			first = line;
-		is_proved |= memcmp(first.ptr, line.ptr, width) != 0;
+		/* The same frame can come with another number. */
+		is_proved |= memcmp(first.ptr + width / 2, line.ptr + width / 2, width / 2) != 0;
 	}
 	return is_proved && width >= MIN_WRAP_WIDTH ? width : 0;
 }
@@ -187,7 +193,38 @@ static struct slice join_around_prompts(struct lines *lines, struct slice line)
 	return buf_slice(&lines->joined);
 }
 
-bool lines_next(struct lines *lines, struct slice *line)
+static size_t count_clean_bytes(struct slice bytes)
+{
+	size_t len = MIN(bytes.len, CLEAN_CHECK_LEN);
+
+	for (const char *mark = "\r\033\xc2"; *mark; mark++) {
+		const char *found = memchr(bytes.ptr, *mark, len);
+
+		if (found)
+			len = found - bytes.ptr;
+	}
+	return len;
+}
+
+/* Nearly all lines of a large dump are undamaged frames, which one search of many lines proves. */
+static inline bool take_clean_line(struct lines *lines, struct slice *line)
+{
+	struct slice bytes = lines->input->unread;
+	const char *end = memchr(bytes.ptr, '\n', lines->clean_len);
+
+	if (!end)
+		return false;
+	*line = slice_between(bytes.ptr, end);
+	if (line->len && (!is_frame(*line) || !(is_digit(end[-1]) || end[-1] == ')')))
+		return false;
+	lines->clean_len -= line->len + 1;
+	input_take(lines->input, line->len + 1);
+	lines->number++;
+	lines->indent = 0;
+	return true;
+}
+
+static bool take_any_line(struct lines *lines, struct slice *line)
 {
 	if (!take_repaired_line(lines, line))
 		return false;
@@ -195,6 +232,21 @@ bool lines_next(struct lines *lines, struct slice *line)
 		*line = join_around_prompts(lines, *line);
 	*line = without_trailing_blanks(*line);
 	lines->indent = take_blanks(line);
+	return true;
+}
+
+bool lines_next(struct lines *lines, struct slice *line)
+{
+	if (lines->clean_len && take_clean_line(lines, line))
+		return true;
+	if (!take_any_line(lines, line))
+		return false;
+	if (lines_are_held(lines) || lines->prefix.len || lines->wrap_width) {
+		lines->clean_len = 0;
+	} else if (!lines->clean_len && !lines->doubted_lines--) {
+		lines->clean_len = count_clean_bytes(lines->input->unread);
+		lines->doubted_lines = lines->clean_len < KIB ? DOUBTED_LINES : 0;
+	}
 	return true;
 }
 

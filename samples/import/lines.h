@@ -22,6 +22,9 @@ struct lines {
 	struct buf prefix; /* an example of what precedes each line, after any stamps */
 	size_t wrap_width; /* where a terminal broke long frames, or 0 */
 
+	/* So many unread bytes need no repair; or so many lines are not even checked for that. */
+	size_t clean_len, doubted_lines;
+
 	struct buf held; /* lines, between CRs, that came as one */
 	size_t held_taken;
 	struct buf repaired, joined;

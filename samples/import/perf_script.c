@@ -99,14 +99,18 @@ static bool take_frame_address(struct slice *text)
 	return !slice_starts_with(*text, "0x") && slice_take_hex(text, &addr) && take_blanks(text);
 }
 
-/* Prose can begin with a word like "add", so there must be a module too. */
+/*
+ * Prose can begin with a word like "add", so there must be a module too. A prefix can begin with a
+ * number, so no second address may follow.
+ */
 static bool is_sure_frame(struct slice line)
 {
 	struct slice module = drop_module(&line);
 
 	return (first_char(module) == '/' || first_char(module) == '[' ||
 		slice_is(module, "inlined")) &&
-	       take_frame_address(&line) && !take_frame_address(&line);
+	       take_frame_address(&line) && !has_char(line, '\t') && !find_text(line, " 0x") &&
+	       !take_frame_address(&line);
 }
 
 static void end_sample(struct perf_reader *perf)
@@ -232,7 +236,10 @@ static bool recognizes_perf(struct slice line)
 
 	if (last_char(line) != ')')
 		return false;
-	return is_sure_frame(parse_header(line, &header) ? header.rest : line);
+	/* A tab begins the frames of a call chain, so what precedes one is a prefix. */
+	if (!has_char(line, '\t') && parse_header(line, &header))
+		line = header.rest;
+	return is_sure_frame(line);
 }
 
 static enum likeness resembles_perf(struct slice line)

@@ -103,17 +103,8 @@ static bool take_sender(struct slice *text)
 {
 	if (slice_take(text, "stdout F") || slice_take(text, "stderr F"))
 		return true;
-	if (!take_label(text) || !slice_take(text, " "))
-		return false;
-
-	bool is_word = is_letter(first_char(*text));
-
-	if (!take_label(text))
-		return false;
-	if (first_char(*text) == '[')
-		return take_pid(text);
-	/* Neither "TID 51:" nor a C++ name. */
-	return is_word && slice_take(text, ":") && first_char(*text) != ':';
+	return take_label(text) && slice_take(text, " ") &&
+	       (slice_take(text, "kernel:") || (take_label(text) && take_pid(text)));
 }
 
 /* Takes a whole word or nothing. */
@@ -150,6 +141,8 @@ static bool take_margin(struct slice *line)
 static bool may_have_stamp(struct slice line)
 {
 	take_blanks(&line);
+	if (slice_starts_with(line, "Thread "))
+		return false;
 	if (line.len > 3 && line.ptr[3] == ' ')
 		return true;
 	for (size_t i = 0; i < line.len; i++) {

@@ -141,8 +141,14 @@ static inline int32_t take_id(struct slice *text)
 static inline bool take_frame_number(struct slice *line, uint64_t *number)
 {
 	struct slice rest = *line;
+	size_t len = 0;
 
-	if (!slice_take(&rest, "#") || !slice_take_decimal(&rest, number) || !take_blanks(&rest))
+	if (!slice_take(&rest, "#"))
+		return false;
+	for (*number = 0; len < MIN(rest.len, 18) && is_digit(rest.ptr[len]); len++)
+		*number = *number * 10 + (rest.ptr[len] - '0');
+	rest = after(rest, len);
+	if (!len || !take_blanks(&rest))
 		return false;
 	*line = rest;
 	return true;

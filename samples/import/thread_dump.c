@@ -58,8 +58,7 @@ static int read_thread_dump(struct reader *r, struct error *err)
 		backtrace_end(&d.backtraces);
 	}
 	backtraces_release(&d.backtraces);
-	buf_deinit(&d.gdb.wrapped);
-	buf_deinit(&d.gdb.memo_key);
+	gdb_reader_deinit(&d.gdb);
 	return 0;
 }
 

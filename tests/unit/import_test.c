@@ -1,0 +1,423 @@
+/* Properties of all text formats. Random choices are seeded, so that a failure repeats. */
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "samples/import/lines.h"
+#include "tests/unit/recorder.h"
+
+#define HEADER "Thread 1 (LWP 51):\n"
+#define NAP_MAIN "#0  0x10 in nap () at n.c:1\n#1  0x20 in main () at m.c:2\n"
+
+static unsigned seed;
+static struct buf warnings;
+
+static unsigned below(unsigned limit)
+{
+	return rand_r(&seed) % limit;
+}
+
+static void keep_warning(const char *message)
+{
+	buf_format(&warnings, "%s\n", message);
+}
+
+/* "WEIGHT LABELS" for each sample, or the error. The caller frees it. */
+static char *read_all(struct slice text)
+{
+	static const struct notices notices = { keep_warning };
+	CLEANUP(recorder_deinit) struct recorder r;
+	CLEANUP(input_deinit) struct input input;
+	struct buf result = { 0 };
+
+	buf_clear(&warnings);
+	recorder_init(&r);
+	r.import.notices = &notices;
+	input_init_memory(&input, text);
+	if (import_input(&r.import, &input, "input", &r.error) < 0)
+		return must_format("error: %s", r.error.message);
+
+	struct slice labels = slice_of(recorder_labels(&r, FRAMES_LINE));
+
+	VEC_FOR_EACH (sample, &r.samples) {
+		struct slice line = slice_take_until(&labels, '\n');
+
+		buf_format(&result, "%" PRIu64 " %.*s\n", sample->weight, SLICE_ARGS(line));
+	}
+	return result.data;
+}
+
+static void assert_reads_as(struct slice text, const char *expected)
+{
+	AUTO_FREE char *found = read_all(text);
+
+	if (strcmp(found, expected) == 0)
+		return;
+	fprintf(stderr, "%.*s\nis read as\n%s\nand not as\n%s\n", SLICE_ARGS(text), found,
+		expected);
+	fail();
+}
+
+static void assert_refused(struct slice text, const char *reason)
+{
+	AUTO_FREE char *found = read_all(text);
+
+	assert_contains(found, "error: ");
+	assert_contains(found, reason);
+}
+
+static void for_each_file(const char *pattern, void (*check)(struct slice text, const char *result))
+{
+	glob_t paths;
+
+	seed = 1;
+	assert_int_equal(glob(pattern, GLOB_BRACE, NULL, &paths), 0);
+	for (size_t i = 0; i < paths.gl_pathc; i++) {
+		CLEANUP(buf_deinit) struct buf text = { 0 };
+
+		assert_int_equal(buf_read_file(&text, AT_FDCWD, paths.gl_pathv[i], MIB), 0);
+
+		AUTO_FREE char *result = read_all(buf_slice(&text));
+
+		assert_false(slice_starts_with(slice_of(result), "error"));
+		assert_string_equal(buf_text(&warnings), "");
+		check(buf_slice(&text), result);
+	}
+	globfree(&paths);
+}
+
+#define DUMPS "tests/data/dumps/*.txt"
+#define ALL_FILES "tests/data/{dumps,pasted}/*.txt"
+
+/* In `before`, each 9 becomes a random digit. */
+static void assert_survives(struct slice text, const char *result, const char *before,
+			    const char *after)
+{
+	CLEANUP(buf_deinit) struct buf damaged = { 0 };
+
+	while (text.len) {
+		for (const char *c = before; *c; c++)
+			buf_add_char(&damaged, *c == '9' ? (char)('0' + below(10)) : *c);
+
+		struct slice line = slice_take_until(&text, '\n');
+
+		buf_add(&damaged, line.ptr, line.len - slice_ends_with(line, "\r"));
+		buf_add_text(&damaged, after);
+	}
+	assert_reads_as(buf_slice(&damaged), result);
+}
+
+static void check_stamps(struct slice text, const char *result)
+{
+	static const char *const stamps[] = {
+		"    ",
+		"> ",
+		">> > ",
+		"2029-09-19T09:59:59.9999999Z ",
+		"[2029-09-19 09:59:59,999] ",
+		"[  999.999999] ",
+		"Mar  9 09:59:59 box mysqld[999]: ",
+		"Mar 19 09:59:59 box kernel: ",
+		"2029-09-19T09:59:59+0100 db9.example.org sh[99]: ",
+		"2029-09-19T09:59:59.999999999Z stderr F ",
+		"db-9  | ",
+		"[pod/db-9/mysql] ",
+		"> db_9 | 09:59:59 ",
+		"    99\t",
+		"\033[32m",
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(stamps); i++)
+		assert_survives(text, result, stamps[i], "\n");
+}
+
+static void known_stamps_change_nothing(void **state)
+{
+	for_each_file(ALL_FILES, check_stamps);
+}
+
+static void check_random_prefixes(struct slice text, const char *result)
+{
+	static const char *const words[] = { "job",   "INFO", "[worker-9]", "<99>",
+					     "node9", "999",  "(x 9.9)",    "--",
+					     "a=9",   "//",   "I9999" };
+	static const char *const endings[] = { ": ", " | ", "] ", "> " };
+
+	for (int round = 0; round < 40; round++) {
+		CLEANUP(buf_deinit) struct buf prefix = { 0 };
+
+		for (unsigned i = 0, count = 1 + below(4); i < count; i++)
+			buf_format(&prefix, "%s%s", i ? " " : "", words[below(ARRAY_LEN(words))]);
+		buf_add_text(&prefix, endings[below(ARRAY_LEN(endings))]);
+		assert_survives(text, result, buf_text(&prefix), "\n");
+	}
+}
+
+static void any_prefix_changes_nothing(void **state)
+{
+	for_each_file(DUMPS, check_random_prefixes);
+}
+
+static void assert_survives_utf16(struct slice text, const char *result, bool is_big_endian,
+				  bool has_mark)
+{
+	CLEANUP(buf_deinit) struct buf wide = { 0 };
+
+	if (has_mark)
+		buf_add_text(&wide, is_big_endian ? "\xfe\xff" : "\xff\xfe");
+	for (size_t i = 0; i < text.len; i++) {
+		char unit[2] = { 0 };
+
+		unit[is_big_endian] = text.ptr[i];
+		buf_add(&wide, unit, sizeof(unit));
+	}
+	assert_reads_as(buf_slice(&wide), result);
+}
+
+static void check_saving(struct slice text, const char *result)
+{
+	static const char *const ends[] = { "\r\n", "\r", "\r\r\n", " \t\n", "\033[0m\033[K\n" };
+	AUTO_FREE char *ticket = must_format("Hello,\n\n3 servers hang; see ticket 12 (a,b).\n"
+					     "#1 priority: add more logs\n\n```text\n%.*s\n```\n\n"
+					     "2 cents\nRegards 1\n",
+					     SLICE_ARGS(text));
+
+	for (size_t i = 0; i < ARRAY_LEN(ends); i++)
+		assert_survives(text, result, "", ends[i]);
+	for (int i = 0; i < 4; i++)
+		assert_survives_utf16(text, result, i & 1, i & 2);
+	assert_reads_as(slice_of(ticket), result);
+}
+
+static void saving_and_pasting_change_nothing(void **state)
+{
+	for_each_file(ALL_FILES, check_saving);
+}
+
+static void check_prompts(struct slice text, const char *result)
+{
+	for (int round = 0; round < 200; round++) {
+		size_t at = below(text.len);
+		AUTO_FREE char *paged = must_format(
+			"%.*s--Type <RET> for more, q to quit, c to continue without paging--%s\n%.*s",
+			(int)at, text.ptr, round % 2 ? "c" : "", (int)(text.len - at),
+			text.ptr + at);
+
+		assert_reads_as(slice_of(paged), result);
+	}
+}
+
+static void a_prompt_anywhere_changes_nothing(void **state)
+{
+	for_each_file("tests/data/dumps/gdb*.txt", check_prompts);
+}
+
+static void check_cuts(struct slice text, const char *result)
+{
+	for (size_t len = 0; len < text.len; len++) {
+		AUTO_FREE char *copy = must_realloc(NULL, len + !len, 1); /* for ASan */
+		AUTO_FREE char *found =
+			read_all((struct slice){ memcpy(copy, text.ptr, len), len });
+
+		if (slice_starts_with(slice_of(found), "error"))
+			assert_contains(found, "no stack found");
+	}
+}
+
+static void text_cut_at_any_byte_is_read_or_has_no_stack(void **state)
+{
+	for_each_file(ALL_FILES, check_cuts);
+}
+
+/* How a tool prints a stack. N is the frame's number, F its function and W the weight. */
+static const struct printer {
+	const char *start, *frame, *separator, *end;
+	bool is_outermost_first;
+} printers[] = {
+	{ "Thread 1 (LWP 5):\n", "#N  0x0000000000401000 in F (a=1)\n", "", "\n" },
+	{ "TID 5:\n", "#N  0x0000000000401000 F\n", "", "" },
+	{ "Stack trace of thread 5:\n", "#N  0x0000000000401000 F (mill + 0x10)\n", "", "" },
+	{ "  thread #1\n", "    frame #N: 0x0000000000401000 mill`F + 4\n", "", "" },
+	{ "stack_bottom = 0\n", "mill(F+0x10) [0x401000]\n", "", "" },
+	{ "a b 5 1.5: 9 cycles:\n", "\t401000 F+0x10 (/opt/mill)\n", "", "\n" },
+	{ "@[\n", "    F+16\n", "", "]: W\n" },
+	{ "", "    F\n", "", "    -                mill (5)\n        W\n\n" },
+	{ "", "F", ";", " W\n", true },
+	{ "      W ", "F", ",", "\n" },
+};
+
+static const char *const functions[][2] = {
+	{ "main", "main" },
+	{ "add", "add" },
+	{ "_ZN4Gate4waitEi", "Gate::wait" },
+	{ "Dial<(Mode)2, int>::spin", "Dial::spin" },
+	{ "kv::(anonymous namespace)::load", "kv::(anonymous namespace)::load" },
+	{ "Job::run()::{lambda(int)#1}::operator()", "Job::run::{lambda#1}::operator()" },
+	{ "Sum::operator+", "Sum::operator+" },
+	{ "_ZN4core3mem4swap17hcb834a1162e5ad6cE", "core::mem::swap" },
+	{ "net/http.(*conn).serve", "net/http.(*conn).serve" },
+};
+
+static void print(struct buf *out, const char *template, unsigned number, const char *function)
+{
+	for (; *template; template ++) {
+		if (*template == 'N' || (*template == 'W' && template[1] != 'P'))
+			buf_format(out, "%u", number);
+		else if (*template == 'F')
+			buf_add_text(out, function);
+		else
+			buf_add_char(out, *template);
+	}
+}
+
+static void write_stack(const struct printer *printer, struct buf *text, struct buf *expected)
+{
+	bool has_weight = strchr(printer->end, 'W') || strstr(printer->start, "W ");
+	unsigned weight = has_weight ? 1 + below(999) : 1, depth = 2 + below(6), picks[8];
+
+	buf_format(expected, "%u ", weight);
+	for (unsigned i = 0; i < depth; i++) {
+		picks[i] = below(ARRAY_LEN(functions));
+		buf_format(expected, "%s%c", functions[picks[i]][1], i + 1 < depth ? ',' : '\n');
+	}
+	print(text, printer->start, weight, "");
+	for (unsigned i = 0; i < depth; i++) {
+		buf_add_text(text, i ? printer->separator : "");
+		print(text, printer->frame, i,
+		      functions[picks[printer->is_outermost_first ? depth - 1 - i : i]][0]);
+	}
+	print(text, printer->end, weight, "");
+}
+
+static void what_is_written_is_read(void **state)
+{
+	seed = 1;
+	for (size_t round = 0; round < 50 * ARRAY_LEN(printers); round++) {
+		CLEANUP(buf_deinit) struct buf text = { 0 };
+		CLEANUP(buf_deinit) struct buf expected = { 0 };
+
+		for (unsigned count = 1 + below(5); count--;)
+			write_stack(&printers[round % ARRAY_LEN(printers)], &text, &expected);
+		assert_reads_as(buf_slice(&text), buf_text(&expected));
+	}
+}
+
+static void reads_rarer_damage(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "{\"log\":\"#0  0x10 in A\\u003cB\\u003e::f (s=\\\"x\\\") at a.c:1\\r\\n\",\"stream\":"
+		  "\"stderr\"}\n",
+		  "1 A::f(a.c:1)\n" },
+		{ "Mar  1 08:00:00 box systemd-coredump[9]: Dumped.#012#012Stack trace of thread 5:"
+		  "#012#0  0x10 nap (libx.so)#012#1  0x20 main (mill)\n",
+		  "1 nap(libx.so),main\n" },
+		{ "#0 \xc2\xa0"
+		  "0x10 in\xc2\xa0nap () at n.c:1\n",
+		  "1 nap(n.c:1)\n" },
+		/* Wrapped by mail, and by a terminal of 60 columns. */
+		{ "> #0  0x10 in\n> Map<int,\n> long>::find (k=1) at\n> m.h:1\n> #1  0x20 in main () "
+		  "from\n> /lib/libx.so\n",
+		  "1 Map::find(m.h:1),main(libx.so)\n" },
+		{ "#0  0x0000000000401010 in wait_for_the_replica_to_confirm_it\ns_log () at r.c:1\n"
+		  "#1  0x0000000000401020 in main (argc=1) at /src/server/appli\ncation.c:9\n",
+		  "1 wait_for_the_replica_to_confirm_its_log(r.c:1),main(application.c:9)\n" },
+		{ "#0  0x10 in nap () at n.c:1--More--\n#1  0x20 in main ()\n",
+		  "1 nap(n.c:1),main\n" },
+		{ "TID 5:\n#0  0x10 nap\neu-stack: tid 5: shown max number of frames (1)\nTID 6:\n"
+		  "eu-stack: dwfl_thread_getframes tid 6: No such process\n",
+		  "1 nap,[truncated]\n1 [no stack: No such process]\n" },
+		{ "   dd 7 1.5: 9 cycles:  4010 nap+0x8 (/opt/dd)\n", "1 nap\n" },
+		{ "dd 7 1.5: cycles:\n\t4010 nap\n  n.c:3\n\t4020 main\n", "1 nap(n.c:3),main\n" },
+		{ "Tracing off-CPU time (us)\n\n    schedule\n    nap\n    mill\n        70\n",
+		  "70 schedule,nap\n" },
+		{ "nap 3\nmain 1\n", "3 nap\n1 main\n" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		assert_reads_as(slice_of(cases[i][0]), cases[i][1]);
+}
+
+static void what_is_left_out_is_told(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "m 5 1.5: a:\n\t10 f (/m)\n\nm 5 1.6: b:\n\t20 g (/m)\n", "1 f\n",
+		  "the first, a," },
+		{ "m 5 1.5: a:\n\t10 f (/m)\n\t?!\n\t20 g (/m)\n", "1 f,??,g\n", "input:3: " },
+		{ "@a[\n f+1\n]: 2\n@b[\n g+1\n]: 3\n", "2 f\n", "the first, @a," },
+		{ "@[\n f+1\n]: 2\n@[\n g+1\n", "2 f\n", "input:4: " },
+		{ NAP_MAIN "x: #0  0x10 in f ()\nx: #1  0x20 in g ()\n",
+		  "1 nap(n.c:1),main(m.c:2)\n", "input:3: cannot read this frame (2 in all)" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		assert_reads_as(slice_of(cases[i][0]), cases[i][1]);
+		assert_contains(buf_text(&warnings), cases[i][2]);
+	}
+}
+
+static void a_stack_is_found_at_any_distance(void **state)
+{
+	CLEANUP(buf_deinit) struct buf text = { 0 };
+
+	for (int i = 0; i < 40000; i++)
+		buf_format(&text, "2024-03-01 8:00:00 %d [Note] Aborted connection %d\n", i, i);
+	assert_refused(buf_slice(&text), "no stack found");
+	buf_add_text(&text, HEADER NAP_MAIN "#2  0x3 i\n");
+	assert_reads_as(buf_slice(&text), "1 nap(n.c:1),main(m.c:2),??\n");
+	assert_contains(buf_text(&warnings), "input:40004: ");
+}
+
+static void limits_are_named(void **state)
+{
+	CLEANUP(buf_deinit) struct buf text = { 0 };
+
+	for (int i = 0; i <= MAX_STACK_DEPTH; i++)
+		buf_add_text(&text, "f;");
+	buf_add_text(&text, "g 1\n");
+	assert_refused(buf_slice(&text), "deeper than the limit");
+	memset(buf_reserve(&text, MAX_LINE_LEN + 1), 'x', MAX_LINE_LEN + 1);
+	assert_refused((struct slice){ text.data + text.len, MAX_LINE_LEN + 1 },
+		       "line 1 is longer than the limit");
+}
+
+static void decompression_stops_at_its_limit(void **state)
+{
+	/* Frames of one block of 1,024 equal bytes: one that states its size, one that does not. */
+	static const struct slice frames[] = {
+		{ "\x28\xb5\x2f\xfd\x60\x00\x03\x03\x20\x00x", 11 },
+		{ "\x28\xb5\x2f\xfd\x00\x00\x03\x20\x00x", 10 },
+	};
+
+	for (size_t i = 0; i < 2 * ARRAY_LEN(frames); i++) {
+		CLEANUP(input_deinit) struct input input;
+		struct error err;
+
+		input_init_memory(&input, frames[i / 2]);
+		input.decoded_limit = 1023 + i % 2;
+		assert_true(input_decompress(&input));
+		input_peek(&input, MIB);
+		assert_int_equal(input_result(&input, &err), i % 2 ? 0 : -EFBIG);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(known_stamps_change_nothing),
+		cmocka_unit_test(any_prefix_changes_nothing),
+		cmocka_unit_test(saving_and_pasting_change_nothing),
+		cmocka_unit_test(a_prompt_anywhere_changes_nothing),
+		cmocka_unit_test(text_cut_at_any_byte_is_read_or_has_no_stack),
+		cmocka_unit_test(what_is_written_is_read),
+		cmocka_unit_test(reads_rarer_damage),
+		cmocka_unit_test(what_is_left_out_is_told),
+		cmocka_unit_test(a_stack_is_found_at_any_distance),
+		cmocka_unit_test(limits_are_named),
+		cmocka_unit_test(decompression_stops_at_its_limit),
+	};
+	int failures = cmocka_run_group_tests(tests, NULL, NULL);
+
+	buf_deinit(&warnings);
+	return failures;
+}
