@@ -95,10 +95,12 @@ static bool may_end_prefix(struct slice line, size_t len)
 	return !is_blank(last) && (is_blank(line.ptr[len]) || strchr(":|]>", last));
 }
 
-/* Seeks the shortest beginning that both lines have, and after which the first is of a format. */
+/* Seeks a beginning that both lines have, and after which the first is of a format. */
 static const struct format *judge_pair(struct slice line, struct slice neighbour, judge *is_format,
 				       struct buf *prefix)
 {
+	const struct format *found = NULL;
+
 	for (size_t len = 1; len < MIN(line.len, MAX_PREFIX_LEN); len++) {
 		struct slice start = { line.ptr, len }, rest = after(line, len), other = neighbour;
 
@@ -111,11 +113,15 @@ static const struct format *judge_pair(struct slice line, struct slice neighbour
 		const struct format *format = is_format(start, rest);
 
 		if (format) {
+			buf_clear(prefix);
 			buf_add_slice(prefix, start);
-			return format;
+			found = format;
 		}
+		/* What follows a sure sign's start is a part of it: "#0" is like "#1". */
+		if (format && is_format == judge_sure)
+			break;
 	}
-	return NULL;
+	return found;
 }
 
 static const struct format *learn_prefix(struct slice window, judge *is_format, struct buf *prefix)

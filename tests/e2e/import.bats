@@ -147,7 +147,7 @@ plain_stacks() {
 	for file in "$DUMPS/offcputime.txt" waits.pmp; do
 		expect_status 1 stackpmp "$DUMPS/eu-stack.txt" "$file" "$DUMPS/lldb.txt"
 		assert_samples 4
-		assert_matches "$stderr" 'its microseconds cannot be added to the samples before them'
+		assert_matches "$stderr" 'microseconds.* cannot be added to .*samples'
 	done
 }
 
