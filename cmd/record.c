@@ -101,12 +101,22 @@ static const char *describe(const struct recording *recording, struct buf *line)
 	return buf_text(line);
 }
 
+/* A running target counts from when it was attached, a moment before the watch began. */
+static int64_t end_of(const struct recording *recording)
+{
+	const struct watch *watch = &recording->watch;
+
+	if (watch->child.pid || watch->end_ns == NO_DEADLINE)
+		return watch->end_ns;
+	return recorder_stats(recording->recorder).resumed_ns + watch->duration_ns;
+}
+
 static void sample_until_over(struct recording *recording)
 {
 	int64_t shown_ns = 0;
 
 	recording->cpu_at_start_ns = own_cpu_ns();
-	recorder_set_end(recording->recorder, recording->watch.end_ns);
+	recorder_set_end(recording->recorder, end_of(recording));
 	while (watch_wait(&recording->watch, NULL, 0, recorder_deadline(recording->recorder))) {
 		recorder_step(recording->recorder);
 		if (monotonic_ns() - shown_ns >= PROGRESS_INTERVAL_NS) {

@@ -7,7 +7,6 @@
 #include "unwind/capture/task.h"
 #include "unwind/record/perf_ring.h"
 
-#define TICK_NS (20 * NS_PER_US)
 #define PATIENCE_NS (500 * NS_PER_MS)
 
 static bool take_sample(struct perf_ring *ring, struct buf *storage)
@@ -48,7 +47,7 @@ static int wait_for_sample(const struct process *process, pid_t tid, int fd, str
 
 int perf_peek(const struct process *process, pid_t tid, struct buf *storage, struct snapshot *snap)
 {
-	struct perf_event_attr attr = perf_sampling_attr(TICK_NS);
+	struct perf_event_attr attr = perf_sampling_attr(PERF_PROMPT_NS);
 
 	attr.disabled = true;
 	attr.wakeup_events = 1;

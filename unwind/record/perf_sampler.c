@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "unwind/record/look.h"
+#include "unwind/record/prompts.h"
 #include "unwind/record/sampler.h"
 
 #define SHORTEST_STEP_NS (2 * NS_PER_MS)
@@ -8,11 +9,16 @@
  */
 #define MAP_AGE_FOR_NEW_THREAD_NS (250 * NS_PER_MS)
 #define MAX_LISTINGS 3
+#define RANDOM_LOOKS_A_STEP 6
+#define LASTING_LOOKS_A_STEP 16
+#define LASTING_SLEEP_NS (200 * NS_PER_MS)
 
 struct perf_sampler {
 	struct sampler sampler;
 	struct perf_stream *stream;
+	struct prompts prompts;
 	bool was_attached;
+	unsigned seed;
 };
 
 static struct perf_sampler *perf_sampler_of(struct sampler *sampler)
@@ -44,6 +50,9 @@ static void take_sample(struct roster *roster, struct member *member, struct per
 	if (news->time_ns - member->walked_ns < MIN(cadence->period_ns / 8, 100 * NS_PER_US))
 		return;
 	member->walked_ns = news->time_ns;
+
+	sighting.is_earlier = member->is_prompted;
+	member->is_prompted = false;
 
 	int rc = perf_read_snapshot(&news->sample, &snap);
 
@@ -140,27 +149,29 @@ static void take_news(void *context, struct perf_news *news)
 		take_news_of_thread(roster, member, news);
 }
 
-static void look_at_sleeper(struct sampler *sampler, struct member *member)
+static void look_at_sleeper(struct perf_sampler *self, struct member *member, int64_t now_ns)
 {
+	struct sampler *sampler = &self->sampler;
 	struct sighting sighting;
 
 	if (!look_at(sampler->roster, member, STOP_NEVER, sampler->options->kernel_frames,
 		     &sighting))
 		return;
-	if (sighting.state == STATE_RUNNING)
+	if (sighting.state == STATE_RUNNING) {
 		timeline_saw_running(&member->timeline);
-	else
+		prompts_offer(&self->prompts, self->stream, member, now_ns);
+	} else {
 		timeline_saw_sleep(&member->timeline, monotonic_ns(), &sighting);
+	}
 }
 
-static void step(struct sampler *sampler, int64_t now_ns)
+static void replay_active(struct perf_sampler *self, int64_t now_ns)
 {
-	struct perf_sampler *self = perf_sampler_of(sampler);
+	struct sampler *sampler = &self->sampler;
 	struct roster *roster = sampler->roster;
 	bool wants_sleeps = sampler->options->mode != RECORD_CPU;
 	size_t kept = 0;
 
-	perf_stream_read(self->stream, now_ns, take_news, sampler);
 	VEC_FOR_EACH (tid, &roster->active) {
 		struct member *member = roster_member(roster, *tid);
 
@@ -170,14 +181,48 @@ static void step(struct sampler *sampler, int64_t now_ns)
 			replay(roster, member);
 		else
 			timeline_replay(&member->timeline, 0);
-		if (wants_sleeps && timeline_wants_sighting(&member->timeline))
-			look_at_sleeper(sampler, member);
 		member->is_active = wants_sleeps && timeline_wants_sighting(&member->timeline);
+		if (member->timeline.activity != ACTIVITY_ASLEEP &&
+		    member->timeline.activity != ACTIVITY_UNSURE)
+			prompts_offer(&self->prompts, self->stream, member, now_ns);
 		if (member->is_active)
 			roster->active.items[kept++] = *tid;
 	}
 	roster->active.len = kept;
-	roster_drop_empty_programs(roster);
+}
+
+/*
+ * A busy server's threads are all in a new sleep at every step, and mostly in the same few. To
+ * bound the cost, a sleep is read for certain only once it has lasted a while, which is longer the
+ * more of them there are. Of the others a few are read at random, and stand in for the rest.
+ */
+static void look_at_sleepers(struct perf_sampler *self, int64_t now_ns)
+{
+	struct roster *roster = self->sampler.roster;
+	size_t count = roster->active.len;
+	int64_t lasting_ns = MIN(self->sampler.step_ns * (int64_t)count / LASTING_LOOKS_A_STEP,
+				 LASTING_SLEEP_NS);
+
+	VEC_FOR_EACH (tid, &roster->active) {
+		struct member *member = roster_member(roster, *tid);
+		const struct timeline *timeline = &member->timeline;
+
+		if (timeline_wants_sighting(timeline) &&
+		    (rand_r(&self->seed) % count < RANDOM_LOOKS_A_STEP ||
+		     !member->last_seen.state || now_ns - timeline->since_ns > lasting_ns))
+			look_at_sleeper(self, member, now_ns);
+	}
+}
+
+static void step(struct sampler *sampler, int64_t now_ns)
+{
+	struct perf_sampler *self = perf_sampler_of(sampler);
+
+	perf_stream_read(self->stream, now_ns, take_news, sampler);
+	prompts_retire(&self->prompts, sampler->roster, now_ns);
+	replay_active(self, now_ns);
+	look_at_sleepers(self, now_ns);
+	roster_drop_empty_programs(sampler->roster);
 }
 
 static void advance(struct sampler *sampler, int64_t now_ns)
@@ -278,6 +323,7 @@ static int attach(struct sampler *sampler, struct error *err)
 
 static void destroy(struct sampler *sampler)
 {
+	prompts_deinit(&perf_sampler_of(sampler)->prompts);
 	perf_stream_destroy(perf_sampler_of(sampler)->stream);
 	free(perf_sampler_of(sampler));
 }

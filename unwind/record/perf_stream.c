@@ -158,6 +158,23 @@ int perf_stream_add(struct perf_stream *stream, pid_t tid, int64_t period_ns, st
 	return 0;
 }
 
+int perf_stream_prompt(struct perf_stream *stream, pid_t tid, uint32_t cpu)
+{
+	struct perf_event_attr attr = perf_sampling_attr(PERF_PROMPT_NS);
+
+	attr.exclude_kernel = stream->exclude_kernel;
+	attr.disabled = true;
+	VEC_FOR_EACH (each, &stream->rings) {
+		int fd = each->cpu == (int)cpu ? perf_open(&attr, tid, each->cpu) : -1;
+
+		if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, each->fd) == 0 &&
+		    ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) == 0)
+			return fd;
+		close_indirect(&fd);
+	}
+	return -ESRCH;
+}
+
 void perf_stream_remove_all(struct perf_stream *stream)
 {
 	VEC_FOR_EACH (fd, &stream->events)

@@ -214,7 +214,7 @@ void recorder_flush(struct recorder *r)
 static void set_slowdown(struct recorder *r, uint32_t slowdown)
 {
 	notice_warn(r->options.notices,
-		    "%s; sampling at %.3g Hz from now on, with the same weights",
+		    "%s; sampling at %.4g Hz from now on, with the same weights",
 		    slowdown > r->roster.cadence.slowdown ? "cannot keep up" : "caught up",
 		    (double)r->options.hz / slowdown);
 	r->roster.cadence.slowdown = slowdown;
@@ -314,6 +314,7 @@ int recorder_resume(struct recorder *r, struct error *err)
 	name_command(r);
 	r->options.from_exec = false;
 	r->stepped_ns = r->next_step_ns = r->flushed_ns = monotonic_ns();
+	r->stats.resumed_ns = r->stepped_ns;
 	VEC_FOR_EACH (member, &r->roster.members)
 		timeline_start_at(&(*member)->timeline, r->stepped_ns);
 	r->flushed_cpu_ns = thread_cpu_ns();

@@ -38,8 +38,9 @@ struct recorder_stats {
 	uint64_t lost;			    /* records that the kernel had no room for */
 	uint64_t stops;			    /* only where perf is not allowed */
 	int64_t longest_stop_ns;
-	uint32_t threads;  /* that are alive */
-	uint32_t slowdown; /* the rate is now hz divided by this */
+	int64_t resumed_ns; /* when time last began to count, by the monotonic clock */
+	uint32_t threads;   /* that are alive */
+	uint32_t slowdown;  /* the rate is now hz divided by this */
 };
 
 struct recorder;

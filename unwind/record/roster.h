@@ -18,6 +18,7 @@ struct member {
 	bool is_active; /* listed in roster.active */
 	bool stack_is_mapped_in;
 	int schedstat_fd;
+	bool is_prompted;
 	struct schedule schedule; /* as last read */
 	int64_t walked_ns;	  /* the time of its last sample */
 	uint64_t progress;	  /* of the reading behind `last_seen` */

@@ -200,7 +200,7 @@ static void pay_sample(struct timeline *t, const struct sighting *sighting)
 	int64_t owed = (t->unpaid_cpu_ns + period_ns - 1) / period_ns;
 
 	t->last_running = *sighting;
-	if (t->unpaid_cpu_ns > -period_ns)
+	if (t->unpaid_cpu_ns > -period_ns && !sighting->is_earlier)
 		cover_on_cpu(t, MAX(MIN(owed, (int64_t)t->cadence->slowdown), 1), sighting);
 }
 

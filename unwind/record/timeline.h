@@ -84,6 +84,7 @@ static inline void timeline_add_switch(struct timeline *t, int64_t time_ns, uint
 	VEC_PUSH(&t->changes, { time_ns, cpu, activity });
 }
 
+/* One that is marked as earlier gets no period of its own: it only stands in. */
 void timeline_add_sample(struct timeline *t, int64_t time_ns, uint32_t cpu,
 			 const struct sighting *sighting);
 /*

@@ -1,0 +1,2 @@
+BENCH_NEEDS_record = $(MARIADB_DATA)
+BENCH_NEEDS_record-memory = $(MARIADB_DATA)

@@ -1,0 +1,283 @@
+#!/usr/bin/env bats
+# stackpmp record. Shares are compared with what the target's own clocks measured, so they hold on
+# a loaded machine too.
+# shellcheck disable=SC2154 # bats sets $stderr
+
+load helpers/common
+
+setup() {
+	common_setup
+	[[ $BATS_TEST_DESCRIPTION == *"without perf"* || $BATS_TEST_DESCRIPTION == *usage* ]] ||
+		require_root
+}
+
+record() {
+	expect_status 0 stackpmp record --frames function "$@"
+}
+
+# usage: record_duty MODE THREADS ROUNDS UNIT_US   Keeps the target's figures in the file truth.
+record_duty() {
+	record --mode "$1" --hz 500 -k "$1.pmp" -- "$TARGETS/duty" "${@:2}"
+	grep -E '^[a-z_]+ [0-9]+$' <<<"$output" >truth
+	assert_matches "$stderr" '; 0 stopped;'
+}
+
+# usage: truth AWK_EXPRESSION   Over the target's figures, in microseconds.
+truth() {
+	awk "BEGIN { $(sed 's/ /=/; s/$/;/' truth)
+		cpu = cpu_heavy + cpu_light + cpu_rest + cpu_nap
+		wall = wall_heavy + wall_light + wall_rest + wall_nap
+		print $1 }"
+}
+
+# usage: workers FILE [OPTION...]   Sets $output to the summary of the threads that work.
+workers() {
+	expect_status 0 stackpmp --frames function --thread-name worker "$@"
+}
+
+# usage: assert_near WHAT FOUND EXPECTED TOLERANCE
+assert_near() {
+	awk "BEGIN { exit !($2 >= $3 - $4 && $2 <= $3 + $4) }" ||
+		fail "$1: found $2, expected $3, give or take $4" "$output"
+}
+
+# usage: assert_share REGEX AWK_EXPRESSION   Within 3 points.
+assert_share() {
+	assert_near "the share of $1" "100 * $(count_samples "$1") / $(count_samples)" \
+		"$(truth "100 * ($2)")" 3
+}
+
+# usage: assert_total AWK_EXPRESSION [PERCENT]   At 500 Hz, within 3%.
+assert_total() {
+	local expected
+
+	expected=$(truth "($1) / 2000")
+	assert_near "the total" "$(count_samples)" "$expected" "$expected * ${2:-3} / 100"
+}
+
+check_wall() {
+	record_duty wall "$@"
+	workers wall.pmp
+	assert_total wall
+	assert_share '[ ,](heavy|light),' '(wall_heavy + wall_light) / wall'
+	assert_share ',rest,' 'wall_rest / wall'
+	assert_share ',nap,' 'wall_nap / wall'
+
+	local all
+	all=$(count_samples)
+	workers wall.pmp --state runnable
+	assert_near "the runnable share" "100 * $(count_samples) / $all" \
+		"$(truth '100 * run_delay / wall')" 3
+}
+
+check_cpu() {
+	record_duty cpu "$@"
+	workers cpu.pmp
+	assert_total cpu
+	assert_share '[ ,]heavy,' 'cpu_heavy / cpu'
+	assert_share '[ ,]light,' 'cpu_light / cpu'
+}
+
+check_offcpu() {
+	record_duty offcpu "$@"
+	workers offcpu.pmp
+	assert_total 'wall - cpu'
+	assert_share ',rest,' '(wall_rest - cpu_rest) / (wall - cpu)'
+	assert_share ',nap,' '(wall_nap - cpu_nap) / (wall - cpu)'
+}
+
+@test "work and sleep are measured within 3 points in each mode" {
+	check_wall 2 5 20000
+	check_cpu 1 4 30000
+	check_offcpu 2 5 20000
+}
+
+# A thread is busy for 4 parts in 10, so these ask for four times the time that two cores have.
+@test "the same with four times as many busy threads as cores" {
+	local cpus
+	cpus=$(awk '/^Cpus_allowed_list/ { print $2 }' /proc/self/status | cut -d, -f1)
+	[[ $cpus != *-* ]] || cpus=${cpus%-*}-$((${cpus%-*} + 1))
+	taskset -cp "$cpus" "$BASHPID" >/dev/null
+	check_wall 20 1 20000
+	check_cpu 20 1 20000
+	check_offcpu 20 1 20000
+}
+
+check_unnoticed() {
+	expect_status 0 "$TARGETS/$1" -r 1 -- "$STACKPMP" record -p {} --duration 500ms \
+		--frames function
+	assert_matches "$stderr" ' woken=0 eintr=0 failed=0$'
+	assert_matches "$stderr" '; 0 stopped;'
+
+	local wait
+	for wait in cond mutex epoll signal pipe socket poll timer; do
+		assert_near "wait_$wait" \
+			"$(count_samples ",wait_$wait,(descend,){16}sleeper,start_thread,_*clone3?$")" \
+			"125 * 24.5" 125
+	done
+	assert_near "the spinner" "$(count_samples '[ ,]spin,be_target,main,')" 24.5 3
+}
+
+@test "1,000 sleepers stay asleep: -O2" {
+	check_unnoticed witness.gcc-O2
+}
+
+@test "1,000 sleepers stay asleep: -O2 with frame pointers" {
+	check_unnoticed witness.gcc-O2-fp
+}
+
+# A stop is a voluntary switch, of which a thread that only spins makes none.
+voluntary_switches() {
+	grep -H '^voluntary' "/proc/$TARGET_PID"/task/*/status
+}
+
+@test "a running thread is never stopped, by record or by a snapshot with --no-stop" {
+	start_target --awake 1 stalled busy
+	local before
+	before=$(voluntary_switches)
+	record -p "$TARGET_PID" --duration 300ms --state running
+	assert_samples 0 '\[no stack'
+	snapshot --no-stop --state running -f threads
+	assert_matches "$output" 'perf.*start_thread'
+	assert_matches "$stderr" '; 0 stopped; 0 truncated'
+	assert_equal "$(voluntary_switches)" "$before"
+}
+
+@test "a command's children are recorded, through exec, and its status is only told" {
+	record --group-by process --hz 200 -- sh -c "cat; '$TARGETS/duty' 1 1 30000; exit 7" <<<heard
+	assert_matches "$output" '^heard'
+	assert_matches "$output" '[ ,]heavy,work,start_thread,_*clone3?,duty'
+	assert_matches "$output" 'wait[^ ]*,sh'
+	assert_samples 0 'stackpmp'
+	assert_matches "$stderr" 'sh exited with status 7'
+}
+
+@test "--duration ends a command that would go on" {
+	# shellcheck disable=SC2016 # that shell expands it
+	record --duration 300ms -- sh -c 'echo $$ >pid; exec sleep 1000'
+	has_ended "$(<pid)"
+}
+
+has_samples() {
+	stackpmp "$@" >/dev/null 2>&1
+}
+
+# Starts a recorder in the background, and waits until it has saved something.
+start_recorder() {
+	background "$STACKPMP" record -p "$TARGET_PID" -k saved.pmp --frames function "$@" \
+		>report 2>messages
+	RECORDER=$!
+	wait_until has_samples saved.pmp
+}
+
+@test "--all takes in processes that start later, and Ctrl-C prints the report" {
+	start_target family
+	start_recorder --all --group-by process
+	kill -USR1 "$TARGET_PID"
+	wait_until announced grown
+	wait_until has_samples saved.pmp -t "^$(pgrep -n -P "$TARGET_PID")$"
+	kill -INT "$RECORDER"
+	finish "$RECORDER"
+	assert_equal "$status" 0
+	assert_equal "$(grep -oE 'family\([0-9]+\)$' report | sort -u | wc -l)" 6
+}
+
+@test "the target's exit ends the recording, and a kill leaves what was saved" {
+	start_target stalled
+	start_recorder
+	kill -KILL "$RECORDER"
+	expect_status 0 stackpmp saved.pmp
+	assert_matches "$output" update_balance
+	released "$TARGET_PID"
+
+	rm saved.pmp
+	start_recorder
+	kill -KILL "$TARGET_PID"
+	finish "$RECORDER"
+	assert_equal "$status" 0
+	assert_matches "$(<messages)" 'the process has exited'
+	assert_matches "$(<report)" update_balance
+}
+
+cpu_ticks() {
+	awk '{ print $14 + $15 }' "/proc/$1/stat"
+}
+
+has_run_until() {
+	(($(cpu_ticks "$TARGET_PID") >= $1))
+}
+
+@test "a recorder that falls behind says so, lowers the rate and keeps the weights" {
+	start_target --awake 1 stalled busy
+	start_recorder --hz 5000
+	kill -STOP "$RECORDER"
+	wait_until has_run_until $(($(cpu_ticks "$TARGET_PID") + 30))
+	kill -CONT "$RECORDER"
+	wait_until grep -q 'cannot keep up; sampling at 2500 Hz' messages
+	kill -INT "$RECORDER"
+	finish "$RECORDER"
+	assert_matches "$(<messages)" '; [1-9][0-9]* lost;'
+
+	# The busy thread's time must equal that of each sleeper.
+	expect_status 0 stackpmp saved.pmp -t "^$TARGET_PID$"
+	local wall
+	wall=$(count_samples)
+	expect_status 0 stackpmp saved.pmp --state running
+	assert_near "the busy thread" "$(count_samples)" "$wall" "$wall / 100"
+	expect_status 0 stackpmp saved.pmp -f json
+	assert_matches "$output" '"lost": \{"perf records": [1-9]'
+}
+
+@test "without perf, running threads are stopped, unless --no-stop forbids it" {
+	start_target --awake 1 stalled busy
+	local record=("$TARGETS/without_perf" "$STACKPMP" record -p "$TARGET_PID" --duration 300ms)
+	local before
+	before=$(voluntary_switches)
+	expect_status 0 "${record[@]}" --no-stop
+	assert_matches "$stderr" 'perf is not allowed.*running threads will have no stack'
+	assert_matches "$output" '\[no stack: running\]'
+	expect_status 1 "${record[@]}" --no-stop --mode cpu
+	assert_matches "$stderr" 'cannot be read without a stop: perf is not allowed'
+	assert_equal "$(voluntary_switches)" "$before"
+
+	expect_status 0 "${record[@]}"
+	assert_matches "$stderr" 'falling back on brief stops.*; [1-9][0-9]* stopped'
+	assert_whole_stacks
+	assert_near "the total" "$(count_samples)" "20 * 14.7" 20
+	released "$TARGET_PID"
+}
+
+@test "an ordinary user records a command" {
+	publish "$STACKPMP" "$TARGETS/duty"
+	expect_status 0 as_nobody "$PUBLIC/stackpmp" record --no-cache --frames function --hz 200 -- \
+		"$PUBLIC/duty" 1 1 50000
+	assert_matches "$output" '[ ,]heavy,work,start_thread'
+	assert_matches "$output" ',rest,work,start_thread'
+}
+
+@test "--kernel puts the kernel's frames on sleepers" {
+	[[ -e /proc/self/stack ]] || skip "this kernel shows no stacks"
+	start_target stalled
+	record -p "$TARGET_PID" --duration 200ms --kernel --thread-name listener
+	assert_matches "$output" 'sys_epoll_p?wait,.*,epoll_p?wait,listen_for_clients,'
+}
+
+# usage: refused STATUS REGEX ARG...
+refused() {
+	expect_status "$1" stackpmp record "${@:3}"
+	assert_matches "$stderr" "$2"
+	assert_equal "$output" ""
+}
+
+@test "wrong usage and missing targets" {
+	refused 2 '--hz.*from 1 to 10000' --hz 0 -- true
+	refused 2 '--hz.*from 1 to 10000' --hz 10001 -- true
+	refused 2 'unknown mode' --mode idle -- true
+	refused 2 '--duration' --duration 0 -- true
+	refused 2 'not both' -p $$ -- true
+	refused 2 "unexpected 'true'" true
+	refused 1 'cannot run ./absent: No such file' -- ./absent
+	refused 1 'no such process' -p 2147483647
+	refused 1 'absent/x.pmp' -k absent/x.pmp -- touch ran
+	[[ ! -e ran ]]
+}

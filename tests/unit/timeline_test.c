@@ -1,0 +1,230 @@
+/* Feeds timelines with made-up threads, whose true shares are known. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#include "base/clock.h"
+#include "unwind/record/timeline.h"
+
+#define PERIOD_NS (20 * NS_PER_MS)
+
+enum { WORK = 1, LONG_WAIT, SHORT_WAIT, ANY_STACK };
+
+struct phase {
+	enum activity activity;
+	int64_t ns;
+	raw_stack_id stack;
+	int64_t woken_ns; /* the end of a sleep that is a wait for a CPU */
+};
+
+struct thread_model {
+	struct cadence cadence;
+	struct timeline timeline;
+	int64_t step_ns;
+	int64_t now_ns, next_step_ns, cpu_until_sample_ns, run_delay_ns;
+};
+
+static void begin(struct thread_model *m, uint32_t slowdown, int64_t step_ns, uint64_t seed)
+{
+	*m = (struct thread_model){ .cadence = { PERIOD_NS, slowdown },
+				    .step_ns = step_ns,
+				    .next_step_ns = step_ns,
+				    .cpu_until_sample_ns = PERIOD_NS * slowdown };
+	timeline_init(&m->timeline, &m->cadence, 0, ACTIVITY_UNSURE, seed);
+}
+
+static void step(struct thread_model *m, const struct phase *phase, int64_t left_ns)
+{
+	struct sighting sleep = { .stack = phase->stack, .state = STATE_SLEEPING };
+
+	timeline_replay(&m->timeline, m->run_delay_ns);
+	m->run_delay_ns = 0;
+	if (timeline_wants_sighting(&m->timeline) && phase->activity == ACTIVITY_ASLEEP &&
+	    left_ns > phase->woken_ns)
+		timeline_saw_sleep(&m->timeline, m->now_ns, &sleep);
+	m->next_step_ns += m->step_ns;
+}
+
+static void live_through(struct thread_model *m, const struct phase *phase, int64_t extra_ns)
+{
+	struct sighting running = { .stack = phase->stack, .state = STATE_RUNNING };
+	bool on_cpu = phase->activity == ACTIVITY_ON_CPU;
+
+	timeline_add_switch(&m->timeline, m->now_ns, 0, phase->activity);
+	for (int64_t left_ns = phase->ns + extra_ns; left_ns > 0;) {
+		int64_t ns = MIN(left_ns, m->next_step_ns - m->now_ns);
+
+		if (on_cpu)
+			ns = MIN(ns, m->cpu_until_sample_ns);
+		m->now_ns += ns;
+		left_ns -= ns;
+		if (on_cpu && (m->cpu_until_sample_ns -= ns) == 0) {
+			timeline_add_sample(&m->timeline, m->now_ns, 0, &running);
+			m->cpu_until_sample_ns = PERIOD_NS * m->cadence.slowdown;
+		}
+		if (m->now_ns == m->next_step_ns && left_ns)
+			step(m, phase, left_ns);
+		else if (m->now_ns == m->next_step_ns)
+			m->next_step_ns++;
+	}
+	m->run_delay_ns += phase->activity == ACTIVITY_PREEMPTED ? phase->ns : phase->woken_ns;
+}
+
+static void finish(struct thread_model *m)
+{
+	timeline_replay(&m->timeline, m->run_delay_ns);
+	timeline_finish(&m->timeline, m->now_ns);
+}
+
+/* The phases end with a zeroed one. Odd nanoseconds keep them out of step with the periods. */
+static void repeat(struct thread_model *m, const struct phase *phases, int64_t seconds)
+{
+	for (int round = 0; m->now_ns < seconds * NS_PER_S; round++)
+		for (const struct phase *phase = phases; phase->ns; phase++)
+			live_through(m, phase, round * 7919 % 10007);
+	finish(m);
+}
+
+static uint64_t periods_of(const struct thread_model *m, enum thread_state state,
+			   raw_stack_id stack)
+{
+	uint64_t periods = 0;
+
+	VEC_FOR_EACH (span, &m->timeline.spans)
+		if ((!state || span->sighting.state == state) &&
+		    (stack == ANY_STACK || span->sighting.stack == stack))
+			periods += span->periods;
+	return periods;
+}
+
+/* Within a point; at a lowered rate, which blurs the edges of phases, within two. */
+#define assert_share(m, state, stack, percent)                                                     \
+	assert_float_equal(100.0 * periods_of(m, state, stack) * PERIOD_NS / (m)->now_ns, percent, \
+			   MIN((m)->cadence.slowdown, 2))
+
+static void assert_spans_tile_its_life(const struct thread_model *m)
+{
+	int64_t end_ns = 0;
+
+	VEC_FOR_EACH (span, &m->timeline.spans) {
+		assert_int_equal(span->start_ns, end_ns);
+		end_ns += (int64_t)span->periods * PERIOD_NS;
+	}
+	assert_true(llabs(end_ns - m->now_ns) <= PERIOD_NS * (m->cadence.slowdown + 1));
+}
+
+static void check_mixed_thread(int64_t unit_ns, uint32_t slowdown, int64_t step_ns)
+{
+	const struct phase phases[] = { { ACTIVITY_ON_CPU, 2 * unit_ns, WORK },
+					{ ACTIVITY_PREEMPTED, 2 * unit_ns },
+					{ ACTIVITY_ON_CPU, unit_ns, WORK },
+					{ ACTIVITY_ASLEEP, 5 * unit_ns, LONG_WAIT, unit_ns },
+					{ 0 } };
+	struct thread_model m;
+
+	begin(&m, slowdown, step_ns, 1);
+	repeat(&m, phases, 600);
+	assert_spans_tile_its_life(&m);
+	assert_share(&m, STATE_RUNNING, WORK, 30);
+	assert_share(&m, STATE_RUNNABLE, WORK, 20);
+	assert_share(&m, STATE_RUNNABLE, LONG_WAIT, 10);
+	assert_share(&m, STATE_SLEEPING, LONG_WAIT, 40);
+	timeline_deinit(&m.timeline);
+}
+
+static void shares_hold_for_slow_and_fast_rhythms(void **state)
+{
+	check_mixed_thread(310 * NS_PER_US, 1, PERIOD_NS);
+	check_mixed_thread(7 * NS_PER_MS, 1, PERIOD_NS);
+	check_mixed_thread(130 * NS_PER_MS, 1, PERIOD_NS);
+}
+
+static void shares_hold_when_steps_are_late(void **state)
+{
+	check_mixed_thread(7 * NS_PER_MS, 1, 37 * PERIOD_NS);
+}
+
+static void shares_hold_at_a_lowered_rate(void **state)
+{
+	check_mixed_thread(310 * NS_PER_US, 8, 8 * PERIOD_NS);
+	check_mixed_thread(130 * NS_PER_MS, 8, 8 * PERIOD_NS);
+}
+
+static void a_brief_sleep_is_not_credited_to_a_long_one(void **state)
+{
+	const struct phase phases[] = { { ACTIVITY_ON_CPU, NS_PER_MS, WORK },
+					{ ACTIVITY_ASLEEP, 35 * NS_PER_MS, LONG_WAIT },
+					{ ACTIVITY_ON_CPU, 11 * NS_PER_MS, WORK },
+					{ ACTIVITY_ASLEEP, 3 * NS_PER_MS, SHORT_WAIT },
+					{ 0 } };
+	struct thread_model m;
+
+	begin(&m, 1, PERIOD_NS, 2);
+	repeat(&m, phases, 600);
+	assert_share(&m, STATE_SLEEPING, LONG_WAIT, 70);
+	assert_share(&m, STATE_SLEEPING, SHORT_WAIT, 6);
+	timeline_deinit(&m.timeline);
+}
+
+static void a_long_sleep_is_one_span_with_its_own_stack(void **state)
+{
+	struct thread_model m;
+
+	begin(&m, 1, PERIOD_NS, 3);
+	live_through(&m, &(struct phase){ ACTIVITY_ASLEEP, 10 * NS_PER_S, LONG_WAIT }, 0);
+	finish(&m);
+	assert_int_equal(m.timeline.spans.len, 1);
+	assert_int_equal(m.timeline.spans.items[0].periods, 500);
+	assert_false(m.timeline.spans.items[0].sighting.is_earlier);
+	timeline_deinit(&m.timeline);
+}
+
+static void a_preempted_thread_has_an_earlier_stack(void **state)
+{
+	struct thread_model m;
+
+	begin(&m, 1, PERIOD_NS, 4);
+	live_through(&m, &(struct phase){ ACTIVITY_ON_CPU, NS_PER_S, WORK }, 0);
+	live_through(&m, &(struct phase){ ACTIVITY_PREEMPTED, NS_PER_S }, 0);
+	finish(&m);
+	assert_int_equal(m.timeline.spans.len, 2);
+	assert_false(m.timeline.spans.items[0].sighting.is_earlier);
+	assert_true(m.timeline.spans.items[1].sighting.is_earlier);
+	assert_int_equal(periods_of(&m, STATE_RUNNABLE, WORK), 50);
+	timeline_deinit(&m.timeline);
+}
+
+static void threads_too_brief_for_a_sample_still_count(void **state)
+{
+	uint64_t running = 0, all = 0;
+
+	for (uint64_t seed = 0; seed < 4000; seed++) {
+		struct thread_model m;
+
+		begin(&m, 1, PERIOD_NS, seed);
+		live_through(&m, &(struct phase){ ACTIVITY_ON_CPU, PERIOD_NS / 4, WORK }, 0);
+		finish(&m);
+		running += periods_of(&m, STATE_RUNNING, ANY_STACK);
+		all += periods_of(&m, STATE_UNKNOWN, ANY_STACK);
+		timeline_deinit(&m.timeline);
+	}
+	assert_in_range(running, 900, 1100);
+	assert_int_equal(all, running);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(shares_hold_for_slow_and_fast_rhythms),
+		cmocka_unit_test(shares_hold_when_steps_are_late),
+		cmocka_unit_test(shares_hold_at_a_lowered_rate),
+		cmocka_unit_test(a_brief_sleep_is_not_credited_to_a_long_one),
+		cmocka_unit_test(a_long_sleep_is_one_span_with_its_own_stack),
+		cmocka_unit_test(a_preempted_thread_has_an_earlier_stack),
+		cmocka_unit_test(threads_too_brief_for_a_sample_still_count),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
