@@ -6,12 +6,19 @@
 
 #include "unwind/capture/stack_copy.h"
 
+/* More to copy while the thread is held, under the same rules. A zeroed one does nothing. */
+struct hold_hook {
+	void (*copy)(void *shared, const struct process *process);
+	void *shared; /* mapped with MAP_SHARED before the tracer started */
+};
+
 struct hold_request {
 	pid_t tid;
 	struct copy_plan plan;
 	/* The thread was not seen in a call that a stop breaks, so any such call has only just
 	 * begun. */
 	bool repeat_broken_call;
+	struct hold_hook hook;
 };
 
 struct hold_result {
