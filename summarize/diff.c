@@ -176,7 +176,7 @@ void diff_write_svg(const struct diff *diff, struct output *out)
 		double after = share(diff, &diff->by_row.items[row], DIFF_AFTER);
 
 		stacks[row] = (struct svg_stack){ diff->tally.rows.items[row].labels,
-						  { before + after, 0, before, after } };
+						  { before + after, before, after } };
 	}
 	svg_write(&(struct svg_graph){ diff->tally.labeler.profile, title, true, stacks, count },
 		  out);

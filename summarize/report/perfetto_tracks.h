@@ -42,9 +42,9 @@ struct trace_writer {
 void trace_writer_deinit(struct trace_writer *w);
 
 /* The same for a thread under each of its names. */
-uint64_t thread_key(const struct profile *profile, thread_id thread);
+uint64_t thread_key(const struct profile *profile, thread_id id);
 /* Groups stay in place until the next is made. A thread's second is for its stacks. */
-struct track_group *thread_tracks(struct trace_writer *w, thread_id thread, enum track_role role);
+struct track_group *thread_tracks(struct trace_writer *w, thread_id id, enum track_role role);
 /* A core's second is for spans. */
 struct track_group *core_tracks(struct trace_writer *w, uint32_t cpu, enum track_role role);
 struct track first_track(struct trace_writer *w, struct track_group *group);

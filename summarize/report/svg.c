@@ -52,7 +52,8 @@ static int compare_stacks(const void *a, const void *b, void *profile)
 static void add_amounts(struct svg_amounts *sum, const struct svg_amounts *more)
 {
 	sum->width += more->width;
-	sum->waiting += more->waiting;
+	sum->runnable += more->runnable;
+	sum->blocked += more->blocked;
 	sum->before += more->before;
 	sum->after += more->after;
 }
@@ -129,7 +130,7 @@ static void add_rect(struct buf *out, double x, size_t y, double width, const in
 	buf_format(
 		out,
 		"<rect x=\"%.1f\" y=\"%zu\" width=\"%.1f\" height=\"%d\" fill=\"#%02x%02x%02x\"/>",
-		x, y, width > 2 ? width - 0.5 : width, ROW_HEIGHT - 1, rgb[0], rgb[1], rgb[2]);
+		x, y, width, ROW_HEIGHT - 1, rgb[0], rgb[1], rgb[2]);
 }
 
 static void add_change_rect(struct buf *out, const struct box *box, size_t y, double width)
@@ -145,16 +146,24 @@ static void add_change_rect(struct buf *out, const struct box *box, size_t y, do
 static void add_state_rects(struct buf *out, const struct box *box, size_t y, double width,
 			    struct slice name)
 {
-	int shade = hash_bytes(name.ptr, name.len) % 44;
-	int warm[] = { 248, 152 + shade, 96 + shade / 2 };
-	int cool[] = { 134 + shade, 182 + shade / 2, 232 };
-	double waiting =
-		box->amounts.waiting ? width * box->amounts.waiting / box->amounts.width : 0;
+	const struct svg_amounts *amounts = &box->amounts;
+	int shade = hash_bytes(name.ptr, name.len) % 36;
+	const struct {
+		double amount;
+		int rgb[3];
+	} parts[] = {
+		{ amounts->width - amounts->runnable - amounts->blocked,
+		  { 248, 148 + shade, 100 + shade / 2 } },
+		{ amounts->runnable, { 232, 206 + shade / 3, 104 + shade } },
+		{ amounts->blocked, { 134 + shade, 182 + shade / 2, 232 } },
+	};
+	double x = box->x, scale = width / MAX(amounts->width, 1);
 
-	if (box->amounts.waiting < box->amounts.width)
-		add_rect(out, box->x, y, width, warm);
-	if (box->amounts.waiting)
-		add_rect(out, box->x + width - waiting, y, waiting, cool);
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+		if (parts[i].amount > 0)
+			add_rect(out, x, y, parts[i].amount * scale, parts[i].rgb);
+		x += parts[i].amount * scale;
+	}
 }
 
 static void add_tip(const struct drawing *d, const struct svg_amounts *amounts, struct slice name)
@@ -172,8 +181,10 @@ static void add_tip(const struct drawing *d, const struct svg_amounts *amounts, 
 			   : amounts->width == 1 ? "sample"
 						 : "samples",
 			   100 * amounts->width * d->scale / (WIDTH - 2 * MARGIN));
-	if (amounts->waiting)
-		buf_format(d->out, "; %.0f waiting", amounts->waiting);
+	if (amounts->runnable)
+		buf_format(d->out, "; %.0f waiting for a CPU", amounts->runnable);
+	if (amounts->blocked)
+		buf_format(d->out, "; %.0f blocked", amounts->blocked);
 	buf_add_text(d->out, ")</title>");
 }
 
@@ -181,7 +192,8 @@ static void add_box(const struct drawing *d, const struct box *box)
 {
 	const struct svg_graph *graph = d->graph;
 	struct slice name = slice_of("all");
-	double width = box->amounts.width * d->scale;
+	double whole_width = box->amounts.width * d->scale;
+	double width = whole_width > 2 ? whole_width - 0.5 : whole_width;
 	size_t y = HEADER_HEIGHT + (d->rows - 1 - box->depth) * ROW_HEIGHT;
 
 	if (box->depth)
@@ -208,8 +220,8 @@ static void add_header(const struct drawing *d)
 
 	if (d->graph->is_comparison)
 		key = "Red grew, blue shrank. The width is the mean of both shares. ";
-	else if (d->boxes.items[0].amounts.waiting)
-		key = "Blue is the part spent waiting. ";
+	else if (d->boxes.items[0].amounts.runnable || d->boxes.items[0].amounts.blocked)
+		key = "Orange ran, yellow waited for a CPU, blue was blocked. ";
 	buf_format(d->out,
 		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" "
@@ -253,8 +265,10 @@ static void add(struct sink *sink, const struct sample *sample)
 
 	stack->labels = svg->tally.rows.items[row].labels;
 	stack->amounts.width += sample->weight;
-	if (sample->state != STATE_RUNNING && sample->state != STATE_UNKNOWN)
-		stack->amounts.waiting += sample->weight;
+	if (sample->state == STATE_RUNNABLE)
+		stack->amounts.runnable += sample->weight;
+	else if (sample->state != STATE_RUNNING && sample->state != STATE_UNKNOWN)
+		stack->amounts.blocked += sample->weight;
 }
 
 static int finish(struct report *report, struct error *err)

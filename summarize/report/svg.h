@@ -7,8 +7,8 @@
 /* What a stack, or a frame with all that it called, amounts to. */
 struct svg_amounts {
 	double width;
-	double waiting;	      /* the part of `width` that was not on a CPU */
-	double before, after; /* in a comparison: shares, from 0 to 1 */
+	double before, after;	  /* in a comparison: shares, from 0 to 1 */
+	double runnable, blocked; /* parts of `width` */
 };
 
 struct svg_stack {

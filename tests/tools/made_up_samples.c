@@ -66,7 +66,7 @@ static void recording(void)
 		       STATE_RUNNING, ms >= 400);
 	sample(thread("flusher", 102), 0, 100, stack("main,flush,wait"), STATE_SLEEPING, 0);
 	sample(thread("reader", 103), 0, 50, stack("main,serve,read"), STATE_DISK, 0);
-	sample(thread("reader", 103), 500, 50, stack_ending("read", STACK_NO_RULE), STATE_SLEEPING,
+	sample(thread("reader", 103), 500, 50, stack_ending("read", STACK_NO_RULE), STATE_RUNNABLE,
 	       0);
 }
 

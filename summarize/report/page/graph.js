@@ -100,7 +100,7 @@ class Graph {
   /** @typedef {{text: string, lightness: number, neutral: number}} Theme */
 
   /**
-   * The colours of a frame and of its waiting part.
+   * One colour for all of a frame, or those of its running, runnable and blocked parts.
    * @param {Frame} frame
    * @param {Theme} theme
    */
@@ -116,7 +116,8 @@ class Graph {
     const variation = (Math.imul(frame.name, 0x9e3779b1) >>> 28) / 16;
     const shade = lightness + variation * 6 - 2;
     const saturation = this.marked ? 25 : 55 + lightness / 2;
-    return [`hsl(${16 + variation * 20} ${saturation}% ${shade}%)`,
+    return [`hsl(${14 + variation * 14} ${saturation}% ${shade}%)`,
+      `hsl(${48 + variation * 4} ${saturation * 0.8}% ${shade - 3}%)`,
       `hsl(${204 + variation * 14} ${saturation * 0.72}% ${shade + 2}%)`];
   }
 
@@ -128,15 +129,15 @@ class Graph {
   drawFrame(context, frame, theme) {
     const { x, y, width } = this.rectOf(frame);
     const inner = width > 3 ? width - 1 : width;
-    const [colour, waitingColour] = this.coloursOf(frame, theme);
-    const waiting = waitingColour ? inner * frame.part / frame.whole : 0;
+    const starts = [0, frame.whole - frame.part - frame.runnable, frame.whole - frame.part];
     context.globalAlpha = frame.depth < this.zoomed.depth ? 0.55 : 1;
-    context.fillStyle = colour;
-    context.fillRect(x, y, inner - waiting, FRAME_HEIGHT - 1);
-    if (waiting) {
-      context.fillStyle = waitingColour;
-      context.fillRect(x + inner - waiting, y, waiting, FRAME_HEIGHT - 1);
-    }
+    this.coloursOf(frame, theme).forEach((colour, i, colours) => {
+      const end = i + 1 < colours.length ? starts[i + 1] : frame.whole;
+      if (end <= starts[i]) return;
+      context.fillStyle = colour;
+      context.fillRect(x + inner * starts[i] / frame.whole, y,
+        inner * (end - starts[i]) / frame.whole, FRAME_HEIGHT - 1);
+    });
     if (width < 28) return;
     context.fillStyle = theme.text;
     context.fillText(fitText(context, this.tree.nameOf(frame), width - 8), x + 4,
@@ -163,6 +164,15 @@ class Graph {
   }
 
   /** @param {Frame} frame */
+  static statesText({ whole, part, runnable }) {
+    const parts = {
+      'running': whole - part - runnable, 'waiting for a CPU': runnable, 'blocked': part,
+    };
+    return Object.entries(parts).filter(([, weight]) => weight > whole * 1e-9)
+      .map(([name, weight]) => `${percent(weight / whole)} ${name}`).join(', ');
+  }
+
+  /** @param {Frame} frame */
   describe(frame) {
     const { tree } = this;
     const lines = [tree.nameOf(frame)];
@@ -174,7 +184,7 @@ class Graph {
       const amount = formatWeight(tree.profile.data, frame.whole);
       lines.push(`${amount}, ${this.shareText(frame)} of all` +
         (hasSelf ? `, ${percent(self / tree.root.whole)} in itself` : ''));
-      if (frame.part) lines.push(`waiting for ${percent(frame.part / frame.whole)} of that`);
+      if (frame.part || frame.runnable) lines.push(Graph.statesText(frame));
     }
     const places = tree.placesOf(frame);
     for (const { place, weight } of places.slice(0, 4)) {

@@ -46,10 +46,11 @@ class Page {
   showHeader() {
     const { data, totals, duration, isComparison } = this.profile;
     const [before, after] = totals.map(sum => formatWeight(data, sum));
-    const facts = [isComparison ? `${before} → ${after}` : before];
+    const facts = isComparison ? [`${before} → ${after}`] : [];
     let title = (data.command || 'Flame graph') + (data.host ? ` on ${data.host}` : '');
     if (isComparison) title = `${data.before} → ${data.after}`;
     else if (data.startMs) facts.unshift(new Date(data.startMs).toLocaleString('sv'));
+    if (duration && data.periodNs) facts.push(`recorded for ${formatTime(duration)}`);
     if (data.lost) facts.push(`${data.lost.toLocaleString('en-US')} lost`);
     document.title = `${title} - stackpmp`;
     element('title', HTMLElement).textContent = title;

@@ -30,9 +30,9 @@
  */
 
 /**
- * Weights by stack. `part` is the part that waited, or in a comparison the part that is "after".
- * There each side adds up to 1.
- * @typedef {{whole: Float64Array, part: Float64Array}} Weights
+ * Weights by stack. `part` is the part that was blocked, or in a comparison the part that is
+ * "after". There each side adds up to 1. `runnable` waited for a CPU.
+ * @typedef {{whole: Float64Array, part: Float64Array, runnable: Float64Array}} Weights
  */
 
 /** In the order of enum thread_state. */
@@ -155,7 +155,8 @@ class Profile {
     const { runs } = this;
     const whole = new Float64Array(this.stackCount);
     const part = new Float64Array(this.stackCount);
-    const isWaiting = STATES.map(state => state !== 'running' && state !== 'unknown');
+    const runnable = new Float64Array(this.stackCount);
+    const isBlocked = STATES.map(state => ['sleeping', 'disk', 'stopped'].includes(state));
     const totals = [0, 0];
     for (let i = 0; i < runs.count; i++) {
       if (!threads[runs.thread[i]] || !states[runs.state[i]]) continue;
@@ -168,7 +169,8 @@ class Profile {
       }
       totals[runs.isAfter[i]] += weight;
       whole[runs.stack[i]] += weight;
-      if (this.isComparison ? runs.isAfter[i] : isWaiting[runs.state[i]]) {
+      if (STATES[runs.state[i]] === 'runnable') runnable[runs.stack[i]] += weight;
+      if (this.isComparison ? runs.isAfter[i] : isBlocked[runs.state[i]]) {
         part[runs.stack[i]] += weight;
       }
     }
@@ -177,7 +179,7 @@ class Profile {
       part[i] /= totals[1] || 1;
       whole[i] = before + part[i];
     }
-    return { whole, part };
+    return { whole, part, runnable };
   }
 
   /**

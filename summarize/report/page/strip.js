@@ -4,8 +4,7 @@
 const AXIS_HEIGHT = 18;
 const STRIP_ROW_HEIGHT = 18;
 const NAME_WIDTH = 170;
-/** With more threads than this, those of one name share a row. */
-const MAX_THREAD_ROWS = 10;
+const ROWS_IN_VIEW = 8;
 const MAX_STRIP_ROWS = 100;
 /** From the bottom of a row upward. */
 const STACKING = ['running', 'runnable', 'disk', 'stopped', 'unknown', 'sleeping']
@@ -49,29 +48,50 @@ class Strip {
     new ResizeObserver(() => this.paint()).observe(element('timeline', HTMLElement));
   }
 
-  /** The busiest first. */
-  findRows() {
+  /** A row for each thread, the busiest first. */
+  threadRows() {
     const { threads, runs } = this.profile;
-    const busy = new Float64Array(threads.length);
+    const rows = threads.map(({ name, tid }, i) => ({
+      title: `${name} ${tid || ''}`.trim() || 'threads',
+      pattern: tid ? `^${tid}$` : name,
+      threads: [i],
+      busy: 0,
+    }));
     for (let i = 0; i < runs.count; i++) {
-      if (STATES[runs.state[i]] !== 'sleeping') busy[runs.thread[i]] += runs.weight[i];
+      if (STATES[runs.state[i]] !== 'sleeping') rows[runs.thread[i]].busy += runs.weight[i];
     }
+    return rows.sort((a, b) => b.busy - a.busy);
+  }
+
+  /**
+   * A row for each name, without the number that it ends in.
+   * @param {StripRow[]} threadRows
+   */
+  nameRows(threadRows) {
     /** @type {Map<string, StripRow>} */
     const rows = new Map();
-    threads.forEach(({ name, tid }, i) => {
-      const isAlone = tid && threads.length <= MAX_THREAD_ROWS;
-      const title = isAlone ? `${name} ${tid}`.trim() : name.replace(/\d+$/, '*') || 'threads';
+    for (const { threads: [thread], busy } of threadRows) {
+      const { name } = this.profile.threads[thread];
+      const title = name.replace(/\d+$/, '*') || 'threads';
       const escaped = name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').replace(/\d+$/, '\\d+');
-      const row = rows.get(title) ||
-        { title, pattern: `^${isAlone ? tid : escaped}$`, threads: [], busy: 0 };
-      row.threads.push(i);
-      row.busy += busy[i];
+      const row = rows.get(title) || { title, pattern: `^${escaped}$`, threads: [], busy: 0 };
+      row.threads.push(thread);
+      row.busy += busy;
       rows.set(title, row);
-    });
-    const sorted = [...rows.values()].sort((a, b) => b.busy - a.busy);
-    const rest = sorted.splice(MAX_STRIP_ROWS).flatMap(row => row.threads);
-    if (rest.length) sorted.push({ title: 'others', pattern: '', threads: rest, busy: 0 });
-    return sorted;
+    }
+    return [...rows.values()].sort((a, b) => b.busy - a.busy);
+  }
+
+  /** Many threads are shown by name, and the busiest also alone if there is room. */
+  findRows() {
+    const alone = this.threadRows();
+    if (alone.length <= ROWS_IN_VIEW) return alone;
+    const rows = this.nameRows(alone);
+    const rest = rows.splice(MAX_STRIP_ROWS).flatMap(row => row.threads);
+    if (rest.length) rows.push({ title: 'others', pattern: '', threads: rest, busy: 0 });
+    const shared = new Set(rows.flatMap(({ threads }) => (threads.length > 1 ? threads : [])));
+    const busiest = alone.filter(({ threads, busy }) => busy && shared.has(threads[0]));
+    return rows.concat(busiest.slice(0, Math.max(ROWS_IN_VIEW - rows.length, 0)));
   }
 
   /**
@@ -86,8 +106,9 @@ class Strip {
   /** Notes where each run begins and ends, and then adds up, so that long runs cost no more. */
   countThreads() {
     const { runs, threads, duration } = this.profile;
-    const rowOf = new Uint32Array(threads.length);
-    this.rows.forEach((row, index) => row.threads.forEach(thread => { rowOf[thread] = index; }));
+    /** @type {number[][]} */
+    const rowsOf = threads.map(() => []);
+    this.rows.forEach((row, index) => row.threads.forEach(thread => rowsOf[thread].push(index)));
     this.counts = new Float64Array(this.rows.length * STATES.length * (this.columns + 2));
     /** @type {(first: number, time: number, step: number) => void} */
     const addStep = (first, time, step) => {
@@ -97,9 +118,11 @@ class Strip {
       this.counts[first + column + 1] += step * (x - column);
     };
     for (let i = 0; i < runs.count; i++) {
-      const first = (rowOf[runs.thread[i]] * STATES.length + runs.state[i]) * (this.columns + 2);
-      addStep(first, runs.start[i], 1);
-      addStep(first, runs.start[i] + runs.duration[i], -1);
+      for (const row of rowsOf[runs.thread[i]]) {
+        const first = (row * STATES.length + runs.state[i]) * (this.columns + 2);
+        addStep(first, runs.start[i], 1);
+        addStep(first, runs.start[i] + runs.duration[i], -1);
+      }
     }
     for (let i = 1; i < this.counts.length; i++) this.counts[i] += this.counts[i - 1];
   }

@@ -11,6 +11,7 @@
  * @property {number} left Where it begins, in units of weight.
  * @property {number} whole
  * @property {number} part
+ * @property {number} runnable
  * @property {Frame[] | null} children Null until they are needed.
  */
 
@@ -42,7 +43,10 @@ class Tree {
    */
   static emptyFrame(name, parent) {
     const depth = parent ? parent.depth + 1 : 0;
-    return { name, parent, depth, first: 0, end: 0, left: 0, whole: 0, part: 0, children: null };
+    return {
+      name, parent, depth, first: 0, end: 0, left: 0, whole: 0, part: 0, runnable: 0,
+      children: null,
+    };
   }
 
   /**
@@ -53,6 +57,7 @@ class Tree {
   count(frame, stack) {
     frame.whole += this.weights.whole[stack];
     frame.part += this.weights.part[stack];
+    frame.runnable += this.weights.runnable[stack];
     return frame.end++;
   }
 
