@@ -1,0 +1,91 @@
+#!/usr/bin/env bats
+# stackpmp diff.
+# shellcheck disable=SC2154 # bats sets $stderr
+
+load helpers/common
+load helpers/reports
+
+# usage: threads COUNT FUNCTION...   A dump; the innermost function comes first.
+threads() {
+	local i depth name
+
+	for ((i = 1; i <= $1; i++)); do
+		echo "Thread $i (LWP $i):"
+		depth=0
+		for name in "${@:2}"; do
+			echo "#$((depth++))  0x1 in $name ()"
+		done
+	done
+}
+
+setup() {
+	common_setup
+	{ threads 1 lock main && threads 2 work work main && threads 1 gone main; } >before
+	{ threads 6 lock main && threads 2 work work main; } >after
+}
+
+@test "shares are compared, and recursion counts once" {
+	expect_status 0 stackpmp diff before - <after
+	assert_equal "$output" "before: before, 4 samples
+after:  -, 8 samples
+
+ change  before   after  function, in itself
+ +50.00  25.00%  75.00%  lock
+ -25.00  25.00%   0.00%  gone
+ -25.00  50.00%  25.00%  work
+
+ change  before   after  function, with what it calls
+ +50.00  25.00%  75.00%  lock
+ -25.00  25.00%   0.00%  gone
+ -25.00  50.00%  25.00%  work
+
+ change  before   after  stack, innermost first
+ +50.00  25.00%  75.00%  lock,main
+ -25.00  25.00%   0.00%  gone,main
+ -25.00  50.00%  25.00%  work,work,main"
+	expect_status 0 stackpmp diff before after --top 1
+	assert_equal "$(grep -c '(2 more)' <<<"$output")" 3
+	expect_status 0 stackpmp diff before before
+	assert_equal "$(grep -c '(no change)' <<<"$output")" 3
+}
+
+@test "filters apply to each file, and times count from its own start" {
+	expect_status 0 stackpmp diff before after --exclude lock
+	assert_line ' +33.33  66.67% 100.00%  work'
+	{ cat before && echo 'TS 1700000000.000000000' && cat after && echo 'TS 1700000001.000000000'; } >early
+	{ cat after && echo 'TS 1800000000.000000000' && cat before && echo 'TS 1800000001.000000000'; } >late
+	expect_status 0 stackpmp diff early late --from +1s
+	assert_line ' -50.00  75.00%  25.00%  lock'
+}
+
+@test "the flame graphs show what grew and what vanished" {
+	expect_status 0 stackpmp diff before after -o change.svg
+	xmllint --noout change.svg
+	grep -qF '<title>gone (25.00% before, 0.00% after)</title>' change.svg
+	expect_status 0 stackpmp diff before after -o change.html
+	node "$ROOT/tests/e2e/readers/flame_page.js" comparison change.html
+}
+
+@test "names cannot control the terminal" {
+	made_up names
+	expect_status 0 stackpmp diff before names.pmp --top 0
+	assert_line ' +11.11   0.00%  11.11%  new\x0aline'
+	refute_matches "$output" $'\e'
+}
+
+@test "what cannot be compared is named, and the old report stays" {
+	echo old >report
+	made_up waits
+	expect_status 2 stackpmp diff before
+	expect_status 2 stackpmp diff - -
+	expect_status 2 stackpmp diff before after -o after
+	expect_status 2 stackpmp diff before after -o change.pb.gz
+	assert_matches "$stderr" 'diff has no pprof format'
+	expect_status 1 stackpmp diff before missing -o report
+	assert_matches "$stderr" 'no such file: missing'
+	expect_status 1 stackpmp diff before after --match gone -o report
+	assert_matches "$stderr" 'after has no stack'
+	expect_status 1 stackpmp diff waits.pmp after -o report
+	assert_matches "$stderr" 'after counts samples and waits.pmp microseconds'
+	assert_equal "$(<report)" old
+}
