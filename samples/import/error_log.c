@@ -18,6 +18,19 @@ struct log_frame {
 	uint64_t addr;
 };
 
+/* In "sh(1): mysqld(f)" the first parenthesis is not the symbol's. */
+static bool closes_early(struct slice symbol)
+{
+	size_t depth = 0;
+
+	for (size_t i = 0; i < symbol.len; i++) {
+		if (symbol.ptr[i] == ')' && !depth--)
+			return true;
+		depth += symbol.ptr[i] == '(';
+	}
+	return false;
+}
+
 static bool split_frame(struct slice line, struct log_frame *frame)
 {
 	const char *open;
@@ -37,8 +50,11 @@ static bool split_frame(struct slice line, struct log_frame *frame)
 		frame->symbol = cut_at(&line, memchr(line.ptr, '(', line.len), "(");
 	}
 	frame->place = line;
+	if (line.len && strchr(":|]>", last_char(line)) && !frame->symbol.len) /* a prefix */
+		return false;
 	/* PostgreSQL's processes rewrite their names: "postgres: checkpointer". */
-	return !has_char(line, ' ') || slice_starts_with(line, "postgres: ");
+	return (!has_char(line, ' ') || slice_starts_with(line, "postgres: ")) &&
+	       !closes_early(frame->symbol);
 }
 
 bool error_log_recognizes(struct slice line)
