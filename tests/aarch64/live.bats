@@ -61,6 +61,7 @@ check_build() {
 	start_mariadb "$PWD"
 	stall_on_metadata_lock 3 2
 	expect_status 0 stackpmp -p "$MARIADB_PID"
+	# shellcheck disable=SC2154 # bats sets it
 	echo "# $stderr" >&3
 	assert_samples 3 'MDL_wait::timed_wait.*,do_command'
 	assert_whole_stacks

@@ -6,8 +6,8 @@ load helpers/common
 # usage: step_through STEPS PROGRAM_OR_TID   Fails on any wrong frame.
 step_through() {
 	expect_status 0 timeout --signal=KILL 120 "${STACKPMP%/*}/tests/tools/step_check" "$@"
-	read -r WHOLE TRUNCATED < <(grep -E '^all registers: [0-9]+ whole' <<<"$output" |
-		tr -cs '0-9' ' ' | cut -d' ' -f2-3) || true
+	read -r WHOLE TRUNCATED EARLY < <(grep -E '^all registers: [0-9]+ whole' <<<"$output" |
+		tr -cs '0-9' ' ' | cut -d' ' -f2-4) || true
 	((WHOLE + TRUNCATED > 2000))
 }
 
@@ -23,6 +23,8 @@ step_through() {
 
 @test "a stripped program without CFI" {
 	step_through 20000 "$TARGETS/other/busy-no-cfi"
+	# main() never returns, so its own frame cannot be told.
+	((EARLY * 100 < TRUNCATED))
 }
 
 @test "musl, which has neither CFI nor most of its symbols" {

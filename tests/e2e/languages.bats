@@ -103,9 +103,10 @@ start_node() {
 
 @test "the perf map of a process in a container" {
 	require_pid_namespace
-	cp "$ROOT/tests/targets/parked.js" .
-	start_target unshare --fork --kill-child --pid --mount-proc sh -c 'mount -t tmpfs none /tmp &&
-		exec node --no-opt --perf-basic-prof --interpreted-frames-native-stack -e "$(cat parked.js)"'
+	start_target unshare --fork --kill-child --pid --mount-proc \
+		sh -c 'mount -t tmpfs none /tmp && exec "$@"' - \
+		node --no-opt --perf-basic-prof --interpreted-frames-native-stack \
+		-e "$(cat "$ROOT/tests/targets/parked.js")"
 	TARGET_PID=$(pgrep -P "$TARGET_PID")
 	wait_until at_most_awake "$TARGET_PID" 0
 	snapshot
