@@ -183,6 +183,15 @@ static void parse_head(struct profile *p, struct slice head, bool ours, struct f
 		frame_set_function(p, frame, head);
 }
 
+/* People write remarks after a frame: "at a.c:1  <-- here". */
+static struct slice without_remark(struct slice text)
+{
+	for (struct slice rest = text; take_through(&rest, ":");)
+		if (take_digits(&rest) && (is_blank(first_char(rest)) || !first_char(rest)))
+			return slice_between(text.ptr, rest.ptr);
+	return text;
+}
+
 static void parse_location(struct profile *p, struct slice text, bool ours, struct frame *frame)
 {
 	struct slice module = slice_of("");
@@ -193,6 +202,8 @@ static void parse_location(struct profile *p, struct slice text, bool ours, stru
 
 		if (from && find_line_number(slice_between(text.ptr, from)))
 			module = cut_at(&text, from, " from ");
+		else if (!find_line_number(text))
+			text = without_remark(text);
 	} else if (slice_take(&text, " from ") && ours) {
 		module = text;
 		text.len = 0;

@@ -103,6 +103,8 @@ static int read_text(const struct import *import, struct input *input, const cha
 	};
 
 	input_decode_utf16(input);
+	if (!input_peek(input, 1).len && !input->failure)
+		return error_set(err, ENODATA, "no stack found; it is empty");
 
 	const struct format *format = detect_format(&r.lines);
 	int rc = format ? format->read(&r, err) : 0;

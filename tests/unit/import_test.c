@@ -331,6 +331,7 @@ static void reads_rarer_damage(void **state)
 		{ "dd 7 1.5: cycles:\n\t4010 nap\n  n.c:3\n\t4020 main\n", "1 nap(n.c:3),main\n" },
 		{ "Tracing off-CPU time (us)\n\n    schedule\n    nap\n    mill\n        70\n",
 		  "70 schedule,nap\n" },
+		{ "#0  0x10 in nap () at n.c:1  <-- here\n", "1 nap(n.c:1)\n" },
 		{ "nap 3\nmain 1\n", "3 nap\n1 main\n" },
 	};
 
