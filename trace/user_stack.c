@@ -1,0 +1,94 @@
+#include "trace/user_stack.h"
+
+#include "trace/user_stack_record.h"
+
+_Static_assert(USER_STACK_REG_WORDS >= MAX_PRSTATUS_WORDS, "a record holds a whole register set");
+
+void user_stacks_deinit(struct user_stacks *stacks)
+{
+	VEC_FOR_EACH (followed, &stacks->programs)
+		program_destroy(followed->program);
+	VEC_FREE(&stacks->programs);
+	map_deinit(&stacks->index_by_pid);
+}
+
+/* The last map of a process that has gone still serves the records that it left. */
+static void read_maps(struct program *program)
+{
+	struct error ignored;
+
+	if (program_refresh(program, &ignored) == 0)
+		program_adopt_maps(program);
+}
+
+static struct followed_program *follow(struct user_stacks *stacks, pid_t pid)
+{
+	uint64_t *index_plus_one = map_slot(&stacks->index_by_pid, pid);
+
+	if (!*index_plus_one) {
+		struct program *program = program_create(pid, stacks->profile, stacks->unwinder);
+
+		read_maps(program);
+		VEC_PUSH(&stacks->programs, { program });
+		*index_plus_one = stacks->programs.len;
+	}
+	return &stacks->programs.items[*index_plus_one - 1];
+}
+
+struct program *user_stacks_program(struct user_stacks *stacks, pid_t pid)
+{
+	return follow(stacks, pid)->program;
+}
+
+thread_id user_stacks_thread(struct user_stacks *stacks, pid_t pid, pid_t tid, const char comm[16])
+{
+	struct thread thread = { pid, tid,
+				 profile_add_string(stacks->profile,
+						    (struct slice){ comm, strnlen(comm, 16) }),
+				 user_stacks_program(stacks, pid)->name };
+
+	return profile_add_thread(stacks->profile, &thread);
+}
+
+/* A missing page is no page of zeros if it was swapped out, so the copies leave it out. */
+static void add_copies(struct snapshot *snap, const struct user_stack *stack, size_t len)
+{
+	bool is_in_copy = false;
+
+	for (size_t offset = 0; offset < len; offset += USER_STACK_PAGE) {
+		bool is_present = !stack->is_missing[offset / USER_STACK_PAGE];
+
+		if (is_present && !is_in_copy) {
+			if (snap->copy_count == MAX_STACK_COPIES)
+				return;
+			snap->copies[snap->copy_count++] =
+				(struct memory_copy){ stack->addr + offset, stack->bytes + offset };
+		}
+		if (is_present)
+			snap->copies[snap->copy_count - 1].len +=
+				MIN(USER_STACK_PAGE, len - offset);
+		is_in_copy = is_present;
+	}
+}
+
+bool user_stacks_walk(struct user_stacks *stacks, pid_t pid, struct slice record, raw_stack_id *out)
+{
+	const struct user_stack *stack = (const void *)record.ptr;
+	struct snapshot snap = { 0 };
+
+	if (record.len < sizeof(*stack) || stack->len > record.len - sizeof(*stack) ||
+	    stack->len > USER_STACK_MAX_PAGES * USER_STACK_PAGE)
+		return false;
+
+	struct followed_program *followed = follow(stacks, pid);
+	struct program *program = followed->program;
+
+	if (stack->code_version != followed->code_version &&
+	    (int64_t)stack->time_ns > program->refreshed_ns)
+		read_maps(program);
+	followed->code_version = stack->code_version;
+	program->sampled.arch->load_prstatus(&snap.regs, (const uint64_t *)stack->regs);
+	add_copies(&snap, stack, stack->len);
+	*out = program_walk(program, &snap);
+	return true;
+}
