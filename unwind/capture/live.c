@@ -39,6 +39,8 @@ int live_create(pid_t pid, struct profile *profile, struct unwinder *unwinder,
 	live->options = *options;
 	live->profile = profile;
 	live->reader.process = &live->process;
+	if (options->queries)
+		live->reader.hook = queries_hold_hook(options->queries);
 	live->reader.use_perf = options->use_perf;
 	*out = live;
 	return 0;
@@ -191,7 +193,7 @@ static void capture_thread(struct live *live, pid_t tid)
 	if (!is_wanted(live, sample->thread, sample->state))
 		return;
 	if (options->queries)
-		queries_before_stack(options->queries, &live->process, tid);
+		queries_before_stack(options->queries, &live->process, tid, options->stop_policy);
 	thread_read(&live->reader, tid, stop_policy_for(live, sample), &reading);
 
 	/* It may have woken, or fallen asleep, since its state was read. */
@@ -215,7 +217,7 @@ static void capture_thread(struct live *live, pid_t tid)
 	if (is_watched && !reading.was_running)
 		add_sleep_details(live, &watch, &captured);
 	if (options->queries)
-		queries_after_stack(options->queries, &live->process, &reading, sample);
+		queries_after_stack(options->queries, &reading, sample);
 	VEC_PUSH(&live->captured, captured);
 }
 

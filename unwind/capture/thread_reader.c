@@ -71,6 +71,12 @@ static void load_registers(struct registers *regs, const struct arch *arch,
 
 enum { UNCHANGED = 1 };
 
+static void call_hook(const struct attempt *a)
+{
+	if (a->reader->hook.copy)
+		a->reader->hook.copy(a->reader->hook.shared, a->process);
+}
+
 /* Returns 0, UNCHANGED, -EAGAIN if the thread ran meanwhile, or -EBUSY if it is running. */
 static int copy_sleeping_once(struct attempt *a)
 {
@@ -79,8 +85,10 @@ static int copy_sleeping_once(struct attempt *a)
 	CLEANUP(run_watch_stop) struct run_watch watch;
 	int rc = run_watch_start(&watch, a->process->tasks_fd, a->tid);
 
-	if (rc == 0 && last && last->progress == watch.progress)
-		return UNCHANGED;
+	if (rc == 0 && last && last->progress == watch.progress) {
+		call_hook(a);
+		return !a->reader->hook.copy || run_watch_unmoved(&watch) ? UNCHANGED : -EAGAIN;
+	}
 	if (rc == 0)
 		rc = task_read_syscall(a->process->tasks_fd, a->tid, syscall);
 	if (rc < 0)
@@ -92,6 +100,7 @@ static int copy_sleeping_once(struct attempt *a)
 	uint8_t *buffer = (uint8_t *)buf_reserve(&a->reader->stack, copy_plan_size(&a->plan));
 	bool copied = copy_stacks(a->process, &a->plan, buffer, &a->snap);
 
+	call_hook(a);
 	if (!run_watch_unmoved(&watch))
 		return -EAGAIN;
 	a->reading.method = CAPTURE_NO_STOP;
@@ -114,7 +123,8 @@ static int copy_stopped(struct attempt *a)
 	struct stop_cost *cost = &a->reader->cost;
 	/* Repeating the call of a long sleeper would start its timeout over, at every snapshot. */
 	struct hold_request request = { a->tid, a->plan,
-					a->policy != STOP_ALWAYS || a->reading.was_running };
+					a->policy != STOP_ALWAYS || a->reading.was_running,
+					a->reader->hook };
 	struct hold_result result;
 	int rc = tracer_hold(&a->reader->tracer, a->process, &request, &result);
 
@@ -237,11 +247,13 @@ void thread_read(struct thread_reader *reader, pid_t tid, enum stop_policy polic
 
 		if (rc == UNCHANGED) {
 			*out = *last_reading(reader, tid);
+			out->hook_saw_it = true;
 			return;
 		}
 		if (rc < 0 && attempts == 1)
 			*out = (struct thread_reading){ .error = rc,
 							.was_running = a.reading.was_running };
+		out->hook_saw_it = false;
 		if (rc < 0)
 			break; /* an earlier, shorter stack stands */
 
@@ -250,6 +262,7 @@ void thread_read(struct thread_reader *reader, pid_t tid, enum stop_policy polic
 
 		a.reading.stack = unwinder_keep_walk(process->unwinder, &process->space);
 		a.reading.end = walk->end;
+		a.reading.hook_saw_it = a.reading.method != CAPTURE_PERF;
 		*out = a.reading;
 		if (attempts == MAX_ATTEMPTS || !can_do_better(&a, walk))
 			break;

@@ -17,6 +17,7 @@ struct thread_reading {
 	enum stack_end end;
 	enum capture_method method;
 	bool was_running;
+	bool hook_saw_it; /* the last call of the hook was made with the thread in this stack */
 	struct task_syscall syscall; /* unless it was running */
 	uint64_t progress; /* as run_watch had it, if an equal one proves the stack unchanged */
 };
@@ -29,7 +30,8 @@ struct stop_cost {
 /* Set `process` and zero the rest. */
 struct thread_reader {
 	struct process *process;
-	bool use_perf; /* may be set: with STOP_NEVER, perf samples a running thread */
+	bool use_perf;	       /* may be set: with STOP_NEVER, perf samples a running thread */
+	struct hold_hook hook; /* may be set; it is also called, directly, for a sleeper */
 	struct stop_cost cost;
 	struct tracer tracer;
 	struct buf stack;

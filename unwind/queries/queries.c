@@ -1,5 +1,8 @@
 #include "unwind/queries/queries.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "unwind/queries/session.h"
 
 #define POOL_OF_THREADS 2 /* a value of thread_handling */
@@ -12,18 +15,29 @@ struct server {
 	string_id path;
 };
 
+struct session_copy {
+	int result; /* of session_read() */
+	struct session session;
+};
+
+/* The thread that is being read. The tracer sees no other change that is made after its start. */
+struct shared {
+	struct session_source source; /* its layout is NULL if there is nothing to read */
+	struct layout layout;
+	pid_t own_pid;
+	struct session_copy copy;
+};
+
 struct queries {
 	struct profile *profile;
 	enum query_mode mode;
 	const struct notices *notices;
 	VEC(struct server) servers; /* by the index of the program's binary, plus one */
 	struct buf text;
-
-	/* Of the thread that is being read */
+	struct shared *shared;
 	struct server *server;
-	struct session_source source;
-	struct session session;
-	int result; /* of session_read() */
+	bool has_early_copy;
+	struct session_copy early_copy; /* for a thread that may run on while its stack is read */
 };
 
 struct queries *queries_create(struct profile *profile, enum query_mode mode,
@@ -34,6 +48,11 @@ struct queries *queries_create(struct profile *profile, enum query_mode mode,
 	queries->profile = profile;
 	queries->mode = mode;
 	queries->notices = notices;
+	queries->shared = mmap(NULL, sizeof(*queries->shared), PROT_READ | PROT_WRITE,
+			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (queries->shared == MAP_FAILED)
+		out_of_memory();
+	queries->shared->own_pid = getpid();
 	return queries;
 }
 
@@ -54,6 +73,7 @@ void queries_destroy(struct queries *queries)
 			     "its sessions are not where its code says, or may not be read");
 	VEC_FREE(&queries->servers);
 	buf_deinit(&queries->text);
+	munmap(queries->shared, sizeof(*queries->shared));
 	free(queries);
 }
 
@@ -115,41 +135,66 @@ static struct server *server_of(struct queries *queries, const struct process *p
 	return server;
 }
 
-void queries_before_stack(struct queries *queries, struct process *process, pid_t tid)
+static void copy_session(const struct session_source *source, struct session_copy *copy)
+{
+	copy->result = session_read(source, &copy->session);
+}
+
+static void copy_unmoving(void *context, const struct process *process)
+{
+	struct shared *shared = context;
+	struct session_source source = shared->source;
+
+	if (!source.layout)
+		return;
+	/* The tracer's time limit must be able to end whatever it waits for. */
+	if (getpid() != shared->own_pid)
+		source.memory_fd_plus_one = process->memory_fd + 1;
+	copy_session(&source, &shared->copy);
+}
+
+struct hold_hook queries_hold_hook(struct queries *queries)
+{
+	return (struct hold_hook){ copy_unmoving, queries->shared };
+}
+
+void queries_before_stack(struct queries *queries, struct process *process, pid_t tid,
+			  enum stop_policy policy)
 {
 	const struct region *code = program_code(&process->space);
+	struct shared *shared = queries->shared;
 
 	queries->server = code ? server_of(queries, process, code) : NULL;
-	if (!code || !queries->server->is_readable) {
-		queries->server = NULL;
+	shared->source.layout = NULL;
+	if (!code || !queries->server->is_readable)
 		return;
-	}
 
 	uint64_t distance = queries->server->thread_pointer_distance;
 
-	queries->source =
-		(struct session_source){ &queries->server->layout, tid, code->bias,
-					 distance ? thread_pointer_of(tid, distance) : 0 };
-	queries->result = session_read(&queries->source, &queries->session);
+	shared->layout = queries->server->layout;
+	shared->source = (struct session_source){ &shared->layout, tid, code->bias,
+						  distance ? thread_pointer_of(tid, distance) : 0 };
+	queries->has_early_copy = policy == STOP_NEVER;
+	if (queries->has_early_copy)
+		copy_session(&shared->source, &queries->early_copy);
 }
 
-/* Reads the session anew, and says whether the thread has slept ever since its stack was read. */
-static bool reread_sleeper(struct queries *queries, const struct process *process,
-			   const struct thread_reading *reading)
+/* For a thread that ran on: whether early_copy, be it of no session, holds for its stack. */
+static bool has_stayed(struct queries *queries, const struct thread_reading *reading)
 {
-	if (!reading->progress)
-		return false;
-	queries->result = session_read(&queries->source, &queries->session);
+	const struct session_source *source = &queries->shared->source;
+	struct session_copy *copy = &queries->early_copy;
 
-	CLEANUP(run_watch_stop) struct run_watch watch;
-
-	return run_watch_start(&watch, process->tasks_fd, queries->source.tid) == 0 &&
-	       watch.progress == reading->progress;
+	if (!queries->has_early_copy || copy->result < 0) {
+		copy_session(source, copy);
+		if (copy->result < 0 || !reading->error)
+			return copy->result < 0;
+	}
+	return session_is_unchanged(source, &copy->session);
 }
 
-static string_id add_statement(struct queries *queries)
+static string_id add_statement(struct queries *queries, const struct session *session)
 {
-	const struct session *session = &queries->session;
 	struct slice text = { session->text, session->text_len };
 
 	buf_clear(&queries->text);
@@ -163,39 +208,40 @@ static string_id add_statement(struct queries *queries)
 }
 
 /* A cached thread keeps the session of a closed connection, but it does not wait for a socket. */
-static bool has_client(const struct queries *queries, const struct sample *sample)
+static bool has_client(const struct queries *queries, const struct session *session,
+		       const struct sample *sample)
 {
 	static const char *const socket_waits[] = { "poll", "ppoll", "recvfrom", "read" };
 
 	if (queries->server->layout.fields[SESSION_CLIENT].base)
-		return queries->session.fields[SESSION_CLIENT];
+		return session->fields[SESSION_CLIENT];
 	for (size_t i = 0; i < ARRAY_LEN(socket_waits); i++)
 		if (slice_is(profile_string(queries->profile, sample->syscall), socket_waits[i]))
 			return true;
-	return queries->session.fields[SESSION_IN_TRANSACTION] &&
-	       queries->session.fields[SESSION_ID];
+	return session->fields[SESSION_IN_TRANSACTION] && session->fields[SESSION_ID];
 }
 
-void queries_after_stack(struct queries *queries, struct process *process,
-			 const struct thread_reading *reading, struct sample *sample)
+void queries_after_stack(struct queries *queries, const struct thread_reading *reading,
+			 struct sample *sample)
 {
-	const struct session *session = &queries->session;
-
-	if (!queries->server)
+	if (!queries->shared->source.layout)
 		return;
-	queries->server->invalid_sessions += queries->result == -EINVAL;
-	if (queries->result < 0)
+
+	bool belongs = reading->hook_saw_it || has_stayed(queries, reading);
+	const struct session_copy *copy =
+		reading->hook_saw_it ? &queries->shared->copy : &queries->early_copy;
+	const struct session *session = &copy->session;
+
+	queries->server->invalid_sessions += copy->result == -EINVAL;
+	if (copy->result < 0)
 		return;
 	queries->server->valid_sessions++;
-	if (!session_is_unchanged(&queries->source, session) &&
-	    !reread_sleeper(queries, process, reading)) {
+	if (!belongs || session->is_torn) {
 		sample->query = profile_add_text(queries->profile, CHANGED_STATEMENT);
 		return;
 	}
-	if (queries->result < 0)
-		return;
-	sample->query = add_statement(queries);
-	if (!sample->query && !has_client(queries, sample))
+	sample->query = add_statement(queries, session);
+	if (!sample->query && !has_client(queries, session, sample))
 		return;
 	sample->connection_id = session->fields[SESSION_ID];
 	if (session->fields[SESSION_IN_TRANSACTION])

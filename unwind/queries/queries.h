@@ -1,6 +1,6 @@
 /*
  * --queries: adds a database thread's connection id and statement to its sample. The server's
- * memory is only read: no thread is woken or stopped, and no lock is taken.
+ * memory is only read: no thread is woken or stopped for it, and no lock is taken.
  */
 #pragma once
 
@@ -19,7 +19,12 @@ struct queries *queries_create(struct profile *profile, enum query_mode mode,
 /* Accepts NULL. */
 void queries_destroy(struct queries *queries);
 
-/* One goes before the reading of a thread's stack and one after, so that both belong together. */
-void queries_before_stack(struct queries *queries, struct process *process, pid_t tid);
-void queries_after_stack(struct queries *queries, struct process *process,
-			 const struct thread_reading *reading, struct sample *sample);
+/*
+ * A statement must belong to the stack beside it, so the thread reader copies the session through
+ * this hook, while the thread cannot move. The other two go around the reading of each thread.
+ */
+struct hold_hook queries_hold_hook(struct queries *queries);
+void queries_before_stack(struct queries *queries, struct process *process, pid_t tid,
+			  enum stop_policy policy);
+void queries_after_stack(struct queries *queries, const struct thread_reading *reading,
+			 struct sample *sample);

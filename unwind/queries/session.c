@@ -5,39 +5,101 @@
 #include <unistd.h>
 
 #define MAX_DESCRIPTOR_WORDS 256
-#define MAX_PIECES (SESSION_FIELD_COUNT + 2)
+#define MAX_WORDS (SESSION_FIELD_COUNT + 1)
+#define MAX_SPAN_LEN 512
 #define LONGEST_POSSIBLE_STATEMENT (UINT64_C(1) << 31)
 
-/* Scattered bytes that one system call reads, in order. */
+/* Scattered words. The kernel's cost is by the piece, so neighbours are read as one span. */
 struct gather {
-	struct iovec local[MAX_PIECES], remote[MAX_PIECES];
-	size_t count, len;
+	struct word {
+		uint64_t addr;
+		uint64_t *value;
+		size_t size, span;
+	} words[MAX_WORDS];
+	struct span {
+		uint64_t start, end;
+	} spans[MAX_WORDS];
+	size_t word_count, span_count;
 };
 
-static void gather_add(struct gather *gather, uint64_t addr, void *bytes, size_t len)
+static struct iovec remote_bytes(uint64_t addr, size_t len)
 {
-	if (!len)
-		return;
-	gather->local[gather->count] = (struct iovec){ bytes, len };
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process */
-	gather->remote[gather->count++] = (struct iovec){ (void *)addr, len };
-	gather->len += len;
+	return (struct iovec){ (void *)addr, len };
 }
 
-static size_t gather_read(const struct gather *gather, pid_t tid)
+static size_t read_pieces(const struct session_source *source, const struct iovec *local,
+			  const struct iovec *remote, size_t count)
 {
-	ssize_t got = process_vm_readv(tid, gather->local, gather->count, gather->remote,
-				       gather->count, 0);
+	size_t total = 0;
 
-	return got < 0 ? 0 : got;
+	if (!source->memory_fd_plus_one) {
+		ssize_t got = process_vm_readv(source->tid, local, count, remote, count, 0);
+
+		return MAX(got, 0);
+	}
+	for (size_t i = 0; i < count; i++) {
+		ssize_t got = pread(source->memory_fd_plus_one - 1, local[i].iov_base,
+				    local[i].iov_len, (off_t)remote[i].iov_base);
+
+		total += MAX(got, 0);
+	}
+	return total;
 }
 
-static size_t read_bytes(pid_t tid, uint64_t addr, void *bytes, size_t len)
+static size_t read_bytes(const struct session_source *source, uint64_t addr, void *bytes,
+			 size_t len)
 {
-	struct gather gather = { .count = 0 };
+	struct iovec local = { bytes, len }, remote = remote_bytes(addr, len);
 
-	gather_add(&gather, addr, bytes, len);
-	return gather_read(&gather, tid);
+	return len ? read_pieces(source, &local, &remote, 1) : 0;
+}
+
+static void gather_add(struct gather *gather, uint64_t addr, uint64_t *value, size_t size)
+{
+	struct span wanted = { addr, addr + size };
+	size_t i = 0;
+
+	for (; i < gather->span_count; i++) {
+		struct span joined = { MIN(gather->spans[i].start, wanted.start),
+				       MAX(gather->spans[i].end, wanted.end) };
+		bool wraps =
+			wanted.end < wanted.start || gather->spans[i].end < gather->spans[i].start;
+
+		if (!wraps && joined.end - joined.start <= MAX_SPAN_LEN) {
+			wanted = joined;
+			break;
+		}
+	}
+	gather->spans[i] = wanted;
+	gather->span_count = MAX(gather->span_count, i + 1);
+	gather->words[gather->word_count++] = (struct word){ addr, value, size, i };
+	*value = 0;
+}
+
+static bool gather_read(const struct gather *gather, const struct session_source *source)
+{
+	uint8_t bytes[MAX_WORDS][MAX_SPAN_LEN];
+	struct iovec local[MAX_WORDS], remote[MAX_WORDS];
+	size_t total = 0;
+
+	for (size_t i = 0; i < gather->span_count; i++) {
+		size_t len = gather->spans[i].end - gather->spans[i].start;
+
+		local[i] = (struct iovec){ bytes[i], len };
+		remote[i] = remote_bytes(gather->spans[i].start, len);
+		total += len;
+	}
+	if (read_pieces(source, local, remote, gather->span_count) != total)
+		return false;
+	for (size_t i = 0; i < gather->word_count; i++) {
+		const struct word *word = &gather->words[i];
+
+		memcpy(word->value,
+		       bytes[word->span] + (word->addr - gather->spans[word->span].start),
+		       word->size);
+	}
+	return true;
 }
 
 static uint64_t robust_list_of(pid_t tid)
@@ -53,9 +115,11 @@ uint64_t thread_pointer_distance(pid_t tid)
 {
 	uint64_t head = robust_list_of(tid), words[MAX_DESCRIPTOR_WORDS];
 	size_t count = MAX_DESCRIPTOR_WORDS;
+	struct session_source source = { .tid = tid };
 
 	/* What lies before the descriptor need not be mapped. */
-	while (head && count && read_bytes(tid, head - 8 * count, words, 8 * count) != 8 * count)
+	while (head && count &&
+	       read_bytes(&source, head - 8 * count, words, 8 * count) != 8 * count)
 		count -= 4;
 	for (size_t back = 3; head && back <= count; back++) {
 		uint64_t addr = head - 8 * back;
@@ -75,7 +139,7 @@ uint64_t thread_pointer_of(pid_t tid, uint64_t distance)
 
 static int find_base(const struct session_source *source, uint64_t *base)
 {
-	struct gather gather = { .count = 0 };
+	struct gather gather = { .word_count = 0 };
 	uint64_t self = 0;
 
 	*base = source->bias;
@@ -84,17 +148,17 @@ static int find_base(const struct session_source *source, uint64_t *base)
 	gather_add(&gather, source->thread_pointer, &self, sizeof(self));
 	gather_add(&gather, source->thread_pointer + source->layout->session_slot, base,
 		   sizeof(*base));
-	if (!source->thread_pointer || gather_read(&gather, source->tid) != gather.len)
+	if (!source->thread_pointer || !gather_read(&gather, source))
 		return -ENOENT;
 	if (self != source->thread_pointer)
 		return -EINVAL;
 	return *base ? 0 : -ENOENT;
 }
 
-/* Adds the fields to what the gather already has, and reads it all. */
-static bool read_fields(const struct session_source *source, struct gather *gather, uint64_t base,
+static bool read_fields(const struct session_source *source, uint64_t base,
 			uint64_t fields[SESSION_FIELD_COUNT])
 {
+	struct gather gather = { .word_count = 0 };
 	const struct place *places = source->layout->fields;
 
 	for (size_t i = 0; i < SESSION_FIELD_COUNT; i++) {
@@ -104,12 +168,12 @@ static bool read_fields(const struct session_source *source, struct gather *gath
 		if (!places[i].base)
 			continue;
 		for (size_t load = 0; load + 1 < places[i].loads; load++)
-			if (read_bytes(source->tid, addr + places[i].offsets[load], &addr, 8) != 8)
+			if (read_bytes(source, addr + places[i].offsets[load], &addr, 8) != 8)
 				return false;
-		gather_add(gather, addr + places[i].offsets[places[i].loads - 1], &fields[i],
+		gather_add(&gather, addr + places[i].offsets[places[i].loads - 1], &fields[i],
 			   places[i].size);
 	}
-	if (gather_read(gather, source->tid) != gather->len)
+	if (!gather_read(&gather, source))
 		return false;
 	for (size_t i = 0; i < SESSION_FIELD_COUNT; i++)
 		fields[i] &= places[i].mask ? places[i].mask : UINT64_MAX;
@@ -132,26 +196,31 @@ static void read_text(const struct session_source *source, struct session *sessi
 	uint64_t len = has_len ? session->fields[SESSION_TEXT_LEN] : UINT64_MAX;
 
 	session->text_len = 0;
-	session->is_cut = false;
+	session->is_cut = session->is_torn = false;
 	if (!session->fields[SESSION_TEXT] || !len)
 		return;
 
-	size_t got = read_bytes(source->tid, session->fields[SESSION_TEXT], session->text,
-				MIN(len, sizeof(session->text)));
+	size_t wanted = MIN(len, MAX_STATEMENT_LEN);
+	size_t got = read_bytes(source, session->fields[SESSION_TEXT], session->text, wanted + 1);
 
-	session->text_len = has_len ? got : strnlen(session->text, got);
-	session->is_cut = has_len ? got < len : session->text_len == got;
+	if (!has_len)
+		len = strnlen(session->text, got);
+	session->text_len = MIN(MIN(len, wanted), got);
+	session->is_cut = len > MAX_STATEMENT_LEN;
+	/* The address and the length are not stored at once. One of several statements has no NUL.
+	 */
+	session->is_torn =
+		got <= MIN(len, wanted) || (!session->is_cut && (uint8_t)session->text[len] > ' ' &&
+					    session->text[len] != ';');
 }
 
 int session_read(const struct session_source *source, struct session *session)
 {
-	struct gather gather = { .count = 0 };
 	int rc = find_base(source, &session->base);
 
 	if (rc < 0)
 		return rc;
-	if (!read_fields(source, &gather, session->base, session->fields) ||
-	    !is_plausible(source, session))
+	if (!read_fields(source, session->base, session->fields) || !is_plausible(source, session))
 		return -EINVAL;
 	read_text(source, session);
 	return 0;
@@ -163,16 +232,14 @@ int session_read(const struct session_source *source, struct session *session)
  */
 bool session_is_unchanged(const struct session_source *source, const struct session *session)
 {
-	uint64_t base = session->base, fields[SESSION_FIELD_COUNT];
-	struct gather gather = { .count = 0 };
+	uint64_t base, fields[SESSION_FIELD_COUNT];
 	char text[MAX_STATEMENT_LEN];
+	size_t len = session->text_len;
 
-	gather_add(&gather, session->fields[SESSION_TEXT], text, session->text_len);
-	if (source->layout->session_slot)
-		gather_add(&gather, source->thread_pointer + source->layout->session_slot, &base,
-			   sizeof(base));
 	/* A statement may begin or end a transaction, and still be the same. */
-	return read_fields(source, &gather, session->base, fields) && base == session->base &&
+	return read_bytes(source, session->fields[SESSION_TEXT], text, len) == len &&
+	       memcmp(text, session->text, len) == 0 &&
+	       read_fields(source, session->base, fields) &&
 	       memcmp(fields, session->fields, SESSION_IN_TRANSACTION * sizeof(*fields)) == 0 &&
-	       memcmp(text, session->text, session->text_len) == 0;
+	       find_base(source, &base) == 0 && base == session->base;
 }

@@ -1,4 +1,4 @@
-/* Copies the session that a thread serves, while the thread runs on. */
+/* Copies the session that a thread serves. Nothing here allocates. */
 #pragma once
 
 #include <sys/types.h>
@@ -13,6 +13,8 @@ struct session_source {
 	pid_t tid;
 	uint64_t bias;		 /* of the program */
 	uint64_t thread_pointer; /* if layout->session_slot needs it */
+	/* Of /proc/PID/mem; 0 for a faster way whose waits no signal can end */
+	int memory_fd_plus_one;
 };
 
 struct session {
@@ -20,7 +22,8 @@ struct session {
 	uint64_t fields[SESSION_FIELD_COUNT];
 	size_t text_len;
 	bool is_cut;
-	char text[MAX_STATEMENT_LEN];
+	bool is_torn; /* the text does not end where its length says */
+	char text[MAX_STATEMENT_LEN + 1];
 };
 
 /*
@@ -32,7 +35,7 @@ uint64_t thread_pointer_of(pid_t tid, uint64_t distance);
 
 /*
  * Returns -ENOENT if the thread has no session, and -EINVAL if what it has is not one. The copy may
- * be torn, unless session_is_unchanged() holds afterwards.
+ * be torn, unless the thread is stopped or session_is_unchanged() holds afterwards.
  */
 int session_read(const struct session_source *source, struct session *session);
 bool session_is_unchanged(const struct session_source *source, const struct session *session);
