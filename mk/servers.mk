@@ -1,8 +1,14 @@
 # The database servers that the tests run, where no package fits (scripts/install-servers).
 
-.PHONY: deps-postgresql
+.PHONY: deps-servers
 
-deps deps-bench: deps-postgresql
+deps deps-bench: deps-servers
 
-deps-postgresql:
-	@scripts/install-servers postgresql
+deps-servers:
+	@scripts/install-servers postgresql mysql-8.4 mysql-9
+
+NEEDS_stalls = $(MARIADB_DATA)
+NEEDS_queries = $(MARIADB_DATA)
+BENCH_NEEDS_queries = $(MARIADB_DATA)
+VARIANT_exported := -rdynamic
+TARGET_FLAGS_false_server := -rdynamic

@@ -8,17 +8,16 @@ has_mysql() {
 
 # usage: start_mysql VERSION FOLDER [SERVER_OPTION...]   Sets and exports MYSQL_PID and MARIADB_DIR.
 start_mysql() {
-	local home server
+	local home
 
 	export MARIADB_DIR=$2 MYSQL_PID
 	home=$("$ROOT/scripts/install-servers" --where "mysql-$1") || return
-	server=("$home/bin/mysqld" --no-defaults --user="$(id -un)" --datadir="$MARIADB_DIR/data"
-		--tmpdir="$MARIADB_DIR" --innodb-redo-log-capacity=8M --innodb-buffer-pool-size=32M
-		--innodb-doublewrite=OFF --innodb-flush-method=nosync --skip-log-bin)
-	"${server[@]}" --initialize-insecure >"$MARIADB_DIR/server.log" 2>&1 ||
-		fail_with_server_log || return
-	background "${server[@]}" --socket="$MARIADB_DIR/socket" --pid-file="$MARIADB_DIR/pid" \
-		--skip-networking --mysqlx=OFF --max-connections=2000 "${@:3}" \
+	cp -r "$home/empty-data" "$MARIADB_DIR/data"
+	background "$home/bin/mysqld" --no-defaults --user="$(id -un)" --datadir="$MARIADB_DIR/data" \
+		--tmpdir="$MARIADB_DIR" --socket="$MARIADB_DIR/socket" --pid-file="$MARIADB_DIR/pid" \
+		--innodb-redo-log-capacity=8M --innodb-buffer-pool-size=32M --skip-log-bin \
+		--innodb-doublewrite=OFF --innodb-flush-method=nosync \
+		--skip-networking --mysqlx=OFF --tls-version= --max-connections=2000 "${@:3}" \
 		>"$MARIADB_DIR/server.log" 2>&1 </dev/null
 	MYSQL_PID=$!
 	wait_until sql 'DO 1' 2>/dev/null || fail_with_server_log || return
