@@ -1,0 +1,104 @@
+/* What a damaged file costs, and a worker that crashes or hangs. */
+#include <signal.h>
+
+#include "tests/unit/named_calls.h"
+
+/* Inverts every `step`th byte of a section, from `skip` on. */
+static void write_damaged(const struct binary *good, const char *section, size_t skip, size_t step)
+{
+	AUTO_FREE uint8_t *bytes = must_alloc(good->size, 1);
+	AUTO_CLOSE int fd = open("damaged", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	GElf_Shdr header;
+
+	assert_non_null(binary_section(good, section, &header));
+	memcpy(bytes, good->bytes, good->size);
+	for (size_t i = skip; i < header.sh_size; i += step)
+		bytes[header.sh_offset + i] ^= 0xff;
+	assert_int_equal(write(fd, bytes, good->size), good->size);
+}
+
+static void damaged_compression_costs_only_lines(void **state)
+{
+	build(PLAIN "&& objcopy --compress-debug-sections=zlib program");
+	write_damaged(t.binary, ".debug_info", 100, 50);
+	open_binary(-1, "damaged", (struct symbol_options){ 0 });
+	assert_only_lines_are_lost(".debug_info is damaged");
+}
+
+static void damaged_dwarf_still_leaves_a_frame(void **state)
+{
+	static const char *const sections[] = { ".debug_info", ".debug_abbrev", ".debug_line",
+						".debug_aranges", ".debug_line_str" };
+	const struct frame *frames;
+
+	build(PLAIN);
+	for (size_t i = 0; i < 20 * ARRAY_LEN(sections); i++) {
+		open_program((struct symbol_options){ 0 });
+		write_damaged(t.binary, sections[i % ARRAY_LEN(sections)], i / ARRAY_LEN(sections),
+			      31 + i);
+		open_binary(-1, "damaged", (struct symbol_options){ .patience_s = 5 });
+		want_all_sites();
+		assert_true(look_up(t.sites[1].elf_addr, &frames) > 0);
+	}
+}
+
+static void truncated_file_has_no_names(void **state)
+{
+	build(PLAIN);
+	shell("head -c 20000 program > short");
+	open_binary(-1, "short", (struct symbol_options){ 0 });
+	assert_string_equal(describe(t.sites[0].elf_addr), "");
+}
+
+static pid_t start_worker(int patience_s)
+{
+	build(PLAIN);
+	open_program((struct symbol_options){ .patience_s = patience_s });
+	assert_string_equal(describe(t.sites[2].elf_addr), t.sites[2].frames);
+
+	pid_t worker = only_child();
+
+	assert_true(worker > 0);
+	return worker;
+}
+
+static void worker_outlives_ctrl_c_and_serves_later_batches(void **state)
+{
+	pid_t worker = start_worker(0);
+	AUTO_FREE char *one_descriptor = must_format("test \"$(ls /proc/%d/fd)\" = 0", worker);
+
+	shell(one_descriptor);
+	kill(worker, SIGINT);
+	assert_sites_are_right();
+	assert_int_equal(only_child(), worker);
+	close_binary();
+	assert_int_equal(only_child(), 0);
+}
+
+static void crashed_worker_costs_only_lines(void **state)
+{
+	kill(start_worker(0), SIGSEGV);
+	assert_only_lines_are_lost("its reader crashed or was killed");
+	assert_int_equal(only_child(), 0);
+}
+
+static void hung_worker_costs_only_lines(void **state)
+{
+	kill(start_worker(2), SIGSTOP);
+	assert_only_lines_are_lost("reading it takes too long");
+	assert_int_equal(only_child(), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(damaged_compression_costs_only_lines),
+		TEST(damaged_dwarf_still_leaves_a_frame),
+		TEST(truncated_file_has_no_names),
+		TEST(worker_outlives_ctrl_c_and_serves_later_batches),
+		TEST(crashed_worker_costs_only_lines),
+		TEST(hung_worker_costs_only_lines),
+	};
+
+	return cmocka_run_group_tests(tests, make_scratch, remove_scratch);
+}
