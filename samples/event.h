@@ -26,6 +26,8 @@ enum event_flag {
 	EVENT_DROPPED = 16,   /* a flow that never arrived */
 	/* A wait as far as one snapshot saw it. `value` is the id of an owner that is no thread. */
 	EVENT_IN_SNAPSHOT = 32,
+	/* The flow that ends a journey, whose hops share an `id`. `value` is how long all took. */
+	EVENT_LAST_HOP = 64,
 };
 
 /* The category of a lock's event. Stored, so never reworded. */
@@ -38,6 +40,14 @@ enum event_flag {
 #define LOCK_KIND_SEMAPHORE "semaphore"
 #define LOCK_KIND_LIBC "libc lock"
 #define LOCK_KIND_FUTEX "futex"
+
+/* Categories that the report of spans knows. Stored too. */
+/* A span is one run of the task `id`, and a flow is the gap before its next run. */
+#define CATEGORY_TASK "task"
+/* A flow is a hop of a message, and is named after its topic. */
+#define CATEGORY_MESSAGE "message"
+/* A counter is the depth of a queue. Its first field is the topic. */
+#define CATEGORY_QUEUE "queue"
 
 enum field_type { FIELD_INT = 0, FIELD_HEX = 1, FIELD_TEXT = 2 };
 
@@ -52,7 +62,7 @@ struct event_place {
 	int64_t time_ns; /* see origin.time_base */
 	thread_id thread;
 	uint32_t cpu_plus_one;
-	uint32_t stack_plus_one;
+	uint32_t stack_plus_one; /* of a span: its caller's, without the function that it times */
 };
 
 /* Events come in no particular order: a span is usually added when it ends. */

@@ -4,8 +4,8 @@
  * count from the earliest: as a double, microseconds since 1970 have no room for nanoseconds.
  */
 #include "base/json.h"
+#include "base/time_queue.h"
 #include "summarize/report/pacer.h"
-#include "summarize/report/perfetto_queue.h"
 #include "summarize/report/perfetto_tracks.h"
 #include "summarize/report/report.h"
 

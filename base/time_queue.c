@@ -1,4 +1,4 @@
-#include "summarize/report/perfetto_queue.h"
+#include "base/time_queue.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -123,32 +123,56 @@ static int refill(const struct time_queue *q, struct queue_batch *batch)
 	return 0;
 }
 
+/* Of two batches that have a record each. A tie goes to the older, which keeps the sort stable. */
+static bool precedes(const struct queue_batch *a, const struct queue_batch *b)
+{
+	int order =
+		compare_headers(header_at(a->bytes.data, a->pos), header_at(b->bytes.data, b->pos));
+
+	return order ? order < 0 : a < b;
+}
+
+static void sift_down(struct queue_batch **heap, size_t len, size_t at)
+{
+	struct queue_batch *moved = heap[at];
+
+	for (size_t child; (child = 2 * at + 1) < len; at = child) {
+		child += child + 1 < len && precedes(heap[child + 1], heap[child]);
+		if (!precedes(heap[child], moved))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = moved;
+}
+
 int time_queue_drain(struct time_queue *q, void (*visit)(void *context, const void *record),
 		     void *context, struct error *err)
 {
 	end_batch(q, false);
-	for (;;) {
-		struct queue_batch *earliest = NULL;
-		const struct header *first = NULL;
+	buf_deinit(&q->fresh);
 
-		VEC_FOR_EACH (batch, &q->batches) {
-			int rc = refill(q, batch);
+	size_t len = q->batches.len;
+	AUTO_FREE struct queue_batch **heap = must_alloc(len + 1, sizeof(void *));
+	int rc = 0;
 
-			if (rc < 0)
-				return error_system(err, -rc, "cannot read a temporary file");
-			if (!has_record(batch))
-				continue;
-
-			const struct header *header = header_at(batch->bytes.data, batch->pos);
-
-			if (!first || compare_headers(header, first) < 0) {
-				earliest = batch;
-				first = header;
-			}
-		}
-		if (!first)
-			return 0;
-		visit(context, first + 1);
-		earliest->pos += first->size;
+	for (size_t i = 0; i < len && rc == 0; i++) {
+		heap[i] = &q->batches.items[i];
+		rc = refill(q, heap[i]);
 	}
+	for (size_t i = len / 2; rc == 0 && i--;)
+		sift_down(heap, len, i);
+	while (rc == 0 && len) {
+		struct queue_batch *batch = heap[0];
+		const struct header *header = header_at(batch->bytes.data, batch->pos);
+
+		visit(context, header + 1);
+		batch->pos += header->size;
+		rc = refill(q, batch);
+		if (!has_record(batch))
+			heap[0] = heap[--len];
+		sift_down(heap, len, 0);
+	}
+	time_queue_deinit(q);
+	*q = (struct time_queue){ 0 };
+	return rc < 0 ? error_system(err, -rc, "cannot read a temporary file") : 0;
 }

@@ -1,0 +1,70 @@
+/* The default report. Samples may come long before the first span, so both are prepared. */
+#include "summarize/report/spans.h"
+
+struct choice {
+	struct report report;
+	struct sink sink;
+	struct report *summary, *spans;
+	bool has_samples;
+};
+
+static void add(struct sink *sink, const struct sample *sample)
+{
+	struct choice *choice = CONTAINER_OF(sink, struct choice, sink);
+
+	choice->has_samples = true;
+	sink_add(choice->summary->sink, sample);
+	sink_add(choice->spans->sink, sample);
+}
+
+static void end_snapshot(struct sink *sink, int64_t time_ns)
+{
+	sink_end_snapshot(CONTAINER_OF(sink, struct choice, sink)->summary->sink, time_ns);
+}
+
+static void add_event(struct sink *sink, const struct event *event)
+{
+	struct choice *choice = CONTAINER_OF(sink, struct choice, sink);
+
+	sink_add_event(choice->summary->sink, event);
+	sink_add_event(choice->spans->sink, event);
+}
+
+static int finish(struct report *report, struct error *err)
+{
+	struct choice *choice = CONTAINER_OF(report, struct choice, report);
+	struct report *chosen = choice->has_samples && !spans_report_has_content(choice->spans)
+					? choice->summary
+					: choice->spans;
+
+	return chosen->finish(chosen, err);
+}
+
+static void destroy(struct report *report)
+{
+	struct choice *choice = CONTAINER_OF(report, struct choice, report);
+
+	choice->summary->destroy(choice->summary);
+	choice->spans->destroy(choice->spans);
+	free(choice);
+}
+
+static struct report *create(struct profile *profile, const struct report_options *options,
+			     struct output *out)
+{
+	struct choice *choice = must_alloc(1, sizeof(*choice));
+
+	*choice = (struct choice){
+		.report = { &choice->sink, finish, destroy },
+		.sink = { add, end_snapshot, add_event },
+		.summary = report_format_named("summary")->create(profile, options, out),
+		.spans = spans_format.create(profile, options, out),
+	};
+	return &choice->report;
+}
+
+const struct report_format summary_or_spans_format = {
+	.name = "summary",
+	.default_style = FRAMES_LINE,
+	.create = create,
+};

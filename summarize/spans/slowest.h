@@ -1,0 +1,27 @@
+/* The slowest spans of one name, and the list of the slowest of all names. */
+#pragma once
+
+#include "base/output.h"
+#include "samples/label.h"
+#include "summarize/spans/presence.h"
+
+/* A zeroed one is empty. */
+struct slowest {
+	VEC(struct event) spans; /* the slowest first; their fields are owned */
+};
+
+void slowest_deinit(struct slowest *s);
+void slowest_add(struct slowest *s, const struct event *span);
+
+struct instance_list {
+	struct labeler *labeler;
+	size_t name_count;
+	int64_t zero_ns; /* what times count from, if they are no dates */
+	VEC(struct instance) instances;
+};
+
+/* Borrows a name's fair share, so that an outer function does not crowd out all the others. */
+void instance_list_add(struct instance_list *list, const struct slowest *of_name);
+/* Also releases the list, and empties `presence`. */
+int instance_list_write(struct instance_list *list, struct presence *presence, struct buf *out,
+			struct error *err);
