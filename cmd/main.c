@@ -63,8 +63,10 @@ static int run_default_command(int argc, char **argv)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
 	if (check_one_source(&target, &files, &err) < 0)
 		return fail_usage(&err);
-	if (files.words.len)
+	if (files.words.len) {
+		pipeline.default_format = &summary_or_spans_format;
 		return files_run(&files, &sources, &pipeline);
+	}
 	return snapshot_run(&snapshot, &target, &sources.unwinder, &pipeline);
 }
 

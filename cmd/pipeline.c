@@ -50,6 +50,8 @@ static void receive_event(struct sink *sink, const struct event *event)
 	pipeline->saw_deadlock |= event->kind == EVENT_LOCK_WAIT && (event->flags & EVENT_DEADLOCK);
 	if (pipeline->saver)
 		sink_add_event(saver_sink(pipeline->saver), event);
+	if (!pipeline->format->shows_spans)
+		span_stacks_add(&pipeline->span_stacks, event);
 	sink_add_event(&pipeline->filter.sink, event);
 }
 
@@ -194,6 +196,21 @@ static int release_stuck(struct pipeline *pipeline)
 	return stuck_finish(&pipeline->stuck, &err) < 0 ? fail(&err) : EXIT_DONE;
 }
 
+/* Samples and microseconds cannot be added, and the samples say more. */
+static int release_spans(struct pipeline *pipeline)
+{
+	CLEANUP(span_stacks_deinit) struct span_stacks spans = pipeline->span_stacks;
+	struct error err;
+
+	if (pipeline->received.samples && spans.has_spans)
+		say("-f %s shows the samples alone; -f spans and -f perfetto show the spans too",
+		    pipeline->format->name);
+	if (pipeline->received.samples ||
+	    span_stacks_drain(&spans, &pipeline->profile, &pipeline->filter.sink, &err) == 0)
+		return EXIT_DONE;
+	return fail(&err);
+}
+
 static void explain_emptiness(const struct pipeline *pipeline)
 {
 	if (pipeline->selected.samples)
@@ -207,6 +224,8 @@ static void explain_emptiness(const struct pipeline *pipeline)
 
 int pipeline_finish(struct pipeline *pipeline, bool source_failed)
 {
+	if (release_spans(pipeline) != EXIT_DONE)
+		source_failed = true;
 	if (pipeline->stuck.next && release_stuck(pipeline) != EXIT_DONE)
 		source_failed = true;
 

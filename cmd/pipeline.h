@@ -5,6 +5,7 @@
 #include "cmd/output_options.h"
 #include "cmd/rule_options.h"
 #include "cmd/saver.h"
+#include "summarize/spans/span_stacks.h"
 #include "summarize/stuck.h"
 
 struct pipeline_settings {
@@ -37,6 +38,7 @@ struct pipeline {
 	struct saver *saver;
 	struct rules *rules;
 	bool drops_idle;
+	struct span_stacks span_stacks;
 	struct filter filter;
 	struct stuck stuck; /* zeroed without --stuck */
 	struct sink selected_sink;

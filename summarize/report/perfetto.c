@@ -328,5 +328,6 @@ const struct report_format perfetto_format = {
 	.file_ending = ".perfetto.json",
 	.default_style = FRAMES_FUNCTION,
 	.needs_thread_details = true,
+	.shows_spans = true,
 	.create = create,
 };

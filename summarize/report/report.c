@@ -13,7 +13,8 @@
 	DO(svg) \
 	DO(pprof) \
 	DO(perfetto) \
-	DO(locks)
+	DO(locks) \
+	DO(spans)
 /* clang-format on */
 
 #define DECLARE(name) extern const struct report_format name##_format;

@@ -27,6 +27,7 @@ struct report_format {
 	enum frame_style default_style;
 	bool needs_thread_details; /* names and states */
 	bool needs_waits;	   /* the lock that each thread of a snapshot waits for */
+	bool shows_spans;	   /* the others get them as weighted stacks */
 	bool is_gzipped;	   /* whatever the file's name */
 	/* Borrows all three. */
 	struct report *(*create)(struct profile *profile, const struct report_options *options,
@@ -35,6 +36,9 @@ struct report_format {
 
 /* Ended by NULL. The first is the default. */
 extern const struct report_format *const report_formats[];
+
+/* The default for files: `spans` if there are any, or else `summary`. */
+extern const struct report_format summary_or_spans_format;
 
 /* Both give NULL if there is no such format. */
 const struct report_format *report_format_named(const char *name);

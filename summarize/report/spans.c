@@ -248,5 +248,6 @@ const struct report_format spans_format = {
 	.name = "spans",
 	.default_style = FRAMES_LINE,
 	.needs_thread_details = true,
+	.shows_spans = true,
 	.create = create,
 };

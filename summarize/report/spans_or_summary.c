@@ -66,5 +66,6 @@ static struct report *create(struct profile *profile, const struct report_option
 const struct report_format summary_or_spans_format = {
 	.name = "summary",
 	.default_style = FRAMES_LINE,
+	.shows_spans = true,
 	.create = create,
 };
