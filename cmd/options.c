@@ -108,7 +108,8 @@ static void add_help(struct buf *out, const char *usage, const struct option_set
 		if (set->group->title)
 			buf_format(out, "\n%s:\n", set->group->title);
 		for (const struct option_spec *spec = set->group->specs; spec->name; spec++)
-			add_option_help(out, spec);
+			if (spec->set)
+				add_option_help(out, spec);
 	}
 	buf_add_char(out, '\n');
 	add_option_help(out, &(struct option_spec){ "help", 'h', .help = "show this text" });
@@ -137,7 +138,9 @@ static int apply(struct parser *parser, const struct option_spec *spec, void *fi
 
 	if (!value && needs_value(spec) && parser->next < parser->end)
 		value = *parser->next++;
-	if (!value && needs_value(spec))
+	if (!spec->set)
+		rc = error_set(parser->err, EINVAL, "%s", spec->help);
+	else if (!value && needs_value(spec))
 		rc = error_set(parser->err, EINVAL, "needs a value (%s)", spec->value_name);
 	else if (value && !spec->value_name)
 		rc = error_set(parser->err, EINVAL, "takes no value");

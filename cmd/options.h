@@ -22,6 +22,12 @@ struct option_spec {
 	void (*add_choices)(struct buf *text);
 };
 
+/* An option of other commands that this one cannot have. It is left out of --help. */
+#define REFUSED_OPTION(name, letter, reason)                                                       \
+	{                                                                                          \
+		name, letter, .help = (reason)                                                     \
+	}
+
 struct option_group {
 	const char *title;
 	const struct option_spec *specs; /* ended by one with no name */
