@@ -1,20 +1,38 @@
 #!/bin/bash
-# A snapshot of a stalled MariaDB.
+# A snapshot of a stalled MariaDB, and of MySQL 8.4 if it is installed.
 # shellcheck source=bench/helpers/common.bash
 source "$(dirname "$0")/helpers/common.bash"
+# shellcheck source=bench/helpers/warm.bash
+source "$ROOT/bench/helpers/warm.bash"
 # shellcheck source=tests/e2e/helpers/mariadb.bash
 source "$ROOT/tests/e2e/helpers/mariadb.bash"
+# shellcheck source=tests/e2e/helpers/mysql.bash
+source "$ROOT/tests/e2e/helpers/mysql.bash"
 
-snapshot_contenders
-start_mariadb "$SCRATCH"
-stall_on_metadata_lock 100 20
-TARGET_PID=$MARIADB_PID
+# usage: compare_on PRODUCT PID
+compare_on() {
+	local name
 
-alternate 1 measure_memory # also warms the page cache
-alternate "$ROUNDS" measure_time
-table "MariaDB $(sql 'SELECT SUBSTRING_INDEX(VERSION(), "-", 1)'), 100 waiting and 20 idle connections" \
-	Tool Time "Time / stackpmp's" "Peak memory"
-for name in "${CONTENDERS[@]}"; do
-	time_and_memory "$name"
-	row "$name" "${CELLS[@]}"
-done
+	TARGET_PID=$2
+	stall_on_metadata_lock 100 20
+	warm quietly "$STACKPMP" -p "$TARGET_PID"
+	forget_figures
+	alternate 1 warm measure_memory # also warms the page cache
+	alternate "$ROUNDS" warm measure_time
+	time_table "$1 $(sql 'SELECT SUBSTRING_INDEX(VERSION(), "-", 1)'), 100 waiting and 20 idle connections"
+	for name in "${CONTENDERS[@]}"; do
+		time_row "$name"
+	done
+	stop_started
+}
+
+warm_contenders
+mkdir mariadb mysql
+start_mariadb "$SCRATCH/mariadb"
+compare_on MariaDB "$MARIADB_PID"
+if has_mysql 8.4; then
+	start_mysql 8.4 "$SCRATCH/mysql"
+	compare_on MySQL "$MYSQL_PID"
+else
+	echo "bench: MySQL is left out; run scripts/install-servers mysql-8.4" >&2
+fi

@@ -23,20 +23,29 @@ measure_each_second() {
 	echo "snapshots=$snapshots"
 }
 
+measure_memory_under_load() {
+	start_load
+	measure_memory "$@"
+	kill "$LOAD_PID"
+	wait "$LOAD_PID" || true
+}
+
 contender none true
 snapshot_contenders
 start_sysbench_server
 measure_load true >/dev/null # warms the server
 
+alternate 1 measure_memory_under_load
 alternate "$ROUNDS" measure_each_second
 table "MariaDB under sysbench, $CLIENTS clients, a snapshot a second for $LOAD_SECONDS s" \
 	Tool Snapshots Transactions/s "Throughput / none's" "99th percentile" "Worst latency" \
-	"Worst / none's"
+	"Worst / none's" "Peak memory"
 for name in "${CONTENDERS[@]}"; do
 	row "$name" "$(if [[ $name == none ]]; then echo 0; else median "$name" snapshots; fi)" \
 		"$(number %.0f "$(median "$name" tps)")" \
 		"$(ratio "$(median "$name" tps)" "$(median none tps)")" \
 		"$(number '%.0f ms' "$(median "$name" p99_ms)")" \
 		"$(number '%.0f ms' "$(median "$name" max_ms)")" \
-		"$(ratio "$(median "$name" max_ms)" "$(median none max_ms)")"
+		"$(ratio "$(median "$name" max_ms)" "$(median none max_ms)")" \
+		"$(number '%.0f MB' "$(median "$name" peak_kb) * 1024 / 1e6")"
 done
