@@ -359,16 +359,26 @@ static enum stack_end step_with(struct walker *w, struct rule *rule)
 	return GO_ON;
 }
 
+/* A core holds no code of a file, so without that file nothing can refute a return into it. */
+static bool may_follow_call(struct walker *w, uint64_t pc)
+{
+	uint64_t target;
+	uint8_t byte;
+
+	return call_before(w, pc, &target) != CALL_NONE ||
+	       (w->region->path && !space_read_code(w->space, pc - 1, &byte, 1));
+}
+
 static enum stack_end step(struct walker *w)
 {
-	uint64_t pc = w->regs.pc, addr = lookup_addr(pc, w->interrupted), target;
+	uint64_t pc = w->regs.pc, addr = lookup_addr(pc, w->interrupted);
 
 	if (!w->region || addr < w->region->start || addr >= w->region->end)
 		w->region = space_code_at(w->space, addr);
 	if (w->region && w->region->binary)
 		return step_with(w,
 				 rulebook_find(w->book, w->space, w->region, pc, w->interrupted));
-	if (w->region && !w->interrupted && call_before(w, pc, &target) != CALL_NONE)
+	if (w->region && !w->interrupted && may_follow_call(w, pc))
 		return step_with(w, NULL);
 
 	/* A trampoline may begin a page of its own, as under an emulator. */
