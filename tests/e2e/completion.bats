@@ -33,9 +33,10 @@ check_completion() {
 		"-b tab-$$-" "-b ${name:0:15}"
 	)
 	for word in $(stackpmp --help | grep -oP '^ +stackpmp \K[a-z]+'); do
-		# The longest option that this command has and a snapshot has not.
-		own=$(comm -23 <(options_of "$word") <(options_of) | awk '{ print length, $0 }' | sort -n |
-			sed -n '$s/.* //p')
+		# An option that this command has and a snapshot has not, and that all but its last letter name.
+		own=$(comm -23 <(options_of "$word") <(options_of) | while read -r option; do
+			(($(options_of "$word" | grep -c "^${option%?}") > 1)) || echo "$option"
+		done | tail -n 1)
 		own=${own:---version}
 		cases+=("${word%?}" "$word" "$word ${own%?}" "$word $own")
 	done
