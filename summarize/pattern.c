@@ -76,11 +76,29 @@ int patterns_add_list(struct patterns *patterns, const char *list, struct error 
 		       : error_set(err, EINVAL, "the list of patterns is empty");
 }
 
+static struct {
+	pcre2_match_context *context;
+	void (*give_up)(void);
+} work_limit;
+
+void patterns_limit_work(uint32_t steps, void (*give_up)(void))
+{
+	if (!work_limit.context && !(work_limit.context = pcre2_match_context_create(NULL)))
+		out_of_memory();
+	pcre2_set_match_limit(work_limit.context, steps);
+	work_limit.give_up = give_up;
+}
+
 bool patterns_match(const struct patterns *patterns, struct slice text)
 {
-	VEC_FOR_EACH (pattern, &patterns->list)
-		if (pcre2_match((*pattern)->code, (PCRE2_SPTR)text.ptr, text.len, 0, 0,
-				(*pattern)->match, NULL) >= 0)
+	VEC_FOR_EACH (pattern, &patterns->list) {
+		int rc = pcre2_match((*pattern)->code, (PCRE2_SPTR)text.ptr, text.len, 0, 0,
+				     (*pattern)->match, work_limit.context);
+
+		if (rc >= 0)
 			return true;
+		if (rc != PCRE2_ERROR_NOMATCH && work_limit.give_up)
+			work_limit.give_up();
+	}
 	return false;
 }

@@ -18,6 +18,12 @@ int patterns_add(struct patterns *patterns, struct slice source, struct error *e
 int patterns_add_list(struct patterns *patterns, const char *list, struct error *err);
 bool patterns_match(const struct patterns *patterns, struct slice text);
 
+/*
+ * For patterns that are not the operator's own. From now on, in the whole process, a match that
+ * needs more than `steps` at one place in the text calls `give_up`, and then counts as none.
+ */
+void patterns_limit_work(uint32_t steps, void (*give_up)(void));
+
 static inline bool patterns_given(const struct patterns *patterns)
 {
 	return patterns->list.len > 0;
