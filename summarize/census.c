@@ -15,15 +15,15 @@ void census_deinit(struct census *census)
 
 static enum activity activity_of(struct census *census, const struct sample *sample)
 {
-	struct judgement verdict = rules_judge(census->rules, sample->stack);
+	enum idleness idleness = rules_idleness(census->rules, sample);
 
-	if (profile_stack(census->labeler.profile, sample->stack).end == STACK_UNREAD)
-		return sample->state == STATE_RUNNING ? ACTIVITY_BUSY : ACTIVITY_UNREAD;
-	if (verdict.idleness == IDLE_CONNECTION)
+	if (idleness == IDLE_CONNECTION)
 		return sample->flags & SAMPLE_IN_TRANSACTION ? ACTIVITY_IDLE_IN_TRANSACTION
 							     : ACTIVITY_IDLE_CONNECTION;
-	if (verdict.idleness == IDLE_BACKGROUND)
+	if (idleness == IDLE_BACKGROUND)
 		return ACTIVITY_IDLE_BACKGROUND;
+	if (profile_stack(census->labeler.profile, sample->stack).end == STACK_UNREAD)
+		return sample->state == STATE_RUNNING ? ACTIVITY_BUSY : ACTIVITY_UNREAD;
 	switch (sample->state) {
 	case STATE_RUNNING:
 	case STATE_RUNNABLE:
@@ -35,7 +35,8 @@ static enum activity activity_of(struct census *census, const struct sample *sam
 	case STATE_STOPPED:
 		return ACTIVITY_STOPPED;
 	default:
-		return verdict.waits ? ACTIVITY_WAITING : ACTIVITY_BUSY;
+		return rules_judge(census->rules, sample->stack).waits ? ACTIVITY_WAITING
+								       : ACTIVITY_BUSY;
 	}
 }
 

@@ -248,3 +248,16 @@ const char *rules_advice(struct rules *rules, stack_id stack)
 			return interned(&rules->set.advice_texts, chain->result).ptr;
 	return NULL;
 }
+
+enum idleness rules_idleness(struct rules *rules, const struct sample *sample)
+{
+	const struct profile *p = rules->profile;
+
+	if (profile_stack(p, sample->stack).end != STACK_UNREAD)
+		return rules_judge(rules, sample->stack).idleness;
+
+	struct slice name = profile_string(p, profile_thread(p, sample->thread)->name);
+
+	return sample->state == STATE_SLEEPING && slice_starts_with(name, "iou-") ? IDLE_BACKGROUND
+										  : NOT_IDLE;
+}

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "samples/profile.h"
+#include "samples/sample.h"
 
 enum frame_role {
 	ROLE_WAIT = 1,	  /* sleeps until something happens */
@@ -44,6 +44,8 @@ int rules_add_file(struct rules *rules, const char *path, struct error *err);
 /* These two work out each frame and each stack once. */
 unsigned rules_frame_roles(struct rules *rules, frame_id frame);
 struct judgement rules_judge(struct rules *rules, stack_id stack);
+/* As its stack is judged; and a sleeping io_uring worker, which has none, is idle. */
+enum idleness rules_idleness(struct rules *rules, const struct sample *sample);
 /* Users' text, which lasts as long as the rules; NULL if there is none. */
 const char *rules_advice(struct rules *rules, stack_id stack);
 

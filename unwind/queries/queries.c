@@ -1,6 +1,7 @@
 #include "unwind/queries/queries.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "unwind/queries/session.h"
@@ -10,7 +11,7 @@
 struct server {
 	bool is_examined, is_readable;
 	struct layout layout;
-	uint64_t thread_pointer_distance;
+	uint64_t thread_pointer_distance; /* of a live one */
 	uint64_t valid_sessions, invalid_sessions;
 	string_id path;
 };
@@ -85,17 +86,18 @@ static const struct region *program_code(struct space *space)
 	return NULL;
 }
 
-static int examine(struct server *server, const struct process *process,
-		   const struct binary *program, struct error *err)
+/* `live_tid` is 0 for a core. */
+static int examine(struct server *server, const struct binary *program, pid_t live_tid,
+		   struct error *err)
 {
 	if (!program)
 		return error_set(err, ENOENT, "the program's file cannot be read");
 
 	int rc = layout_derive(program, &server->layout, err);
 
-	if (rc < 0 || !server->layout.session_slot)
+	if (rc < 0 || !server->layout.session_slot || !live_tid)
 		return rc;
-	server->thread_pointer_distance = thread_pointer_distance(process->live_tid);
+	server->thread_pointer_distance = thread_pointer_distance(live_tid);
 	if (!server->thread_pointer_distance)
 		return error_set(err, ENOTSUP,
 				 "get_robust_list() does not lead to its threads' variables");
@@ -103,36 +105,40 @@ static int examine(struct server *server, const struct process *process,
 }
 
 /* The connection that blocks the others is often idle, and its absence must not mislead. */
-static void warn_of_pool(const struct queries *queries, const struct process *process,
-			 struct place setting, uint64_t bias)
+static void warn_of_pool(const struct queries *queries, struct space *space, struct place setting,
+			 uint64_t bias)
 {
 	uint64_t value = 0;
 
 	if (setting.base)
-		process_read(process, bias + setting.offsets[0], &value, setting.size);
+		space->read(space, bias + setting.offsets[0], &value, setting.size);
 	if (value == POOL_OF_THREADS)
 		notice_warn(
 			queries->notices,
 			"the server has a thread pool: idle connections have no thread, and are not shown");
 }
 
-static struct server *server_of(struct queries *queries, const struct process *process,
-				const struct region *code)
+/* Sets queries->server, and returns the program's code if its sessions can be read. */
+static const struct region *choose_server(struct queries *queries, struct space *space,
+					  pid_t live_tid)
 {
-	const struct binary *program = code->binary;
+	const struct region *code = program_code(space);
+	const struct binary *program = code ? code->binary : NULL;
 	struct server *server = VEC_SLOT(&queries->servers, program ? program->index + 1 : 0);
 	struct error err;
 
-	if (server->is_examined)
-		return server;
-	server->is_examined = true;
-	server->path = process->executable;
-	server->is_readable = examine(server, process, program, &err) == 0;
-	if (server->is_readable)
-		warn_of_pool(queries, process, server->layout.thread_handling, code->bias);
-	else
-		warn(queries, server, err.message);
-	return server;
+	queries->server = server;
+	/* A process that is exiting has no code. */
+	if (!server->is_examined && (code || !live_tid)) {
+		server->is_examined = true;
+		server->path = code ? code->path : profile_add_text(queries->profile, "the core");
+		server->is_readable = examine(server, program, live_tid, &err) == 0;
+		if (!server->is_readable)
+			warn(queries, server, err.message);
+		else if (code)
+			warn_of_pool(queries, space, server->layout.thread_handling, code->bias);
+	}
+	return server->is_readable ? code : NULL;
 }
 
 static void copy_session(const struct session_source *source, struct session_copy *copy)
@@ -161,12 +167,11 @@ struct hold_hook queries_hold_hook(struct queries *queries)
 void queries_before_stack(struct queries *queries, struct process *process, pid_t tid,
 			  enum stop_policy policy)
 {
-	const struct region *code = program_code(&process->space);
+	const struct region *code = choose_server(queries, &process->space, process->live_tid);
 	struct shared *shared = queries->shared;
 
-	queries->server = code ? server_of(queries, process, code) : NULL;
 	shared->source.layout = NULL;
-	if (!code || !queries->server->is_readable)
+	if (!code)
 		return;
 
 	uint64_t distance = queries->server->thread_pointer_distance;
@@ -207,29 +212,39 @@ static string_id add_statement(struct queries *queries, const struct session *se
 	return profile_add_string(queries->profile, buf_slice(&queries->text));
 }
 
-/* A cached thread keeps the session of a closed connection, but it does not wait for a socket. */
-static bool has_client(const struct queries *queries, const struct session *session,
-		       const struct sample *sample)
+static bool waits_for_socket(const struct task_syscall *syscall)
 {
-	static const char *const socket_waits[] = { "poll", "ppoll", "recvfrom", "read" };
-
-	if (queries->server->layout.fields[SESSION_CLIENT].base)
-		return session->fields[SESSION_CLIENT];
-	for (size_t i = 0; i < ARRAY_LEN(socket_waits); i++)
-		if (slice_is(profile_string(queries->profile, sample->syscall), socket_waits[i]))
-			return true;
-	return session->fields[SESSION_IN_TRANSACTION] && session->fields[SESSION_ID];
+	switch (syscall->number) {
+#ifdef SYS_poll
+	case SYS_poll:
+#endif
+	case SYS_ppoll:
+	case SYS_recvfrom:
+	case SYS_read:
+		return true;
+	case SYS_restart_syscall:
+		/* After a stop, as by gdb. Of the calls that go on so, poll() alone has a 1 there.
+		 */
+		return syscall->args[1] == 1;
+	default:
+		return false;
+	}
 }
 
-void queries_after_stack(struct queries *queries, const struct thread_reading *reading,
-			 struct sample *sample)
+/* A cached thread keeps the session of a closed connection, but it does not wait for a socket. */
+static bool has_client(const struct layout *layout, const struct session *session,
+		       const struct task_syscall *syscall)
 {
-	if (!queries->shared->source.layout)
-		return;
+	if (layout->fields[SESSION_CLIENT].base)
+		return session->fields[SESSION_CLIENT];
+	return (syscall && waits_for_socket(syscall)) ||
+	       (session->fields[SESSION_IN_TRANSACTION] && session->fields[SESSION_ID]);
+}
 
-	bool belongs = reading->hook_saw_it || has_stayed(queries, reading);
-	const struct session_copy *copy =
-		reading->hook_saw_it ? &queries->shared->copy : &queries->early_copy;
+/* `syscall` is NULL unless the thread is known to be in one. */
+static void describe(struct queries *queries, const struct session_copy *copy, bool belongs,
+		     const struct task_syscall *syscall, struct sample *sample)
+{
 	const struct session *session = &copy->session;
 
 	queries->server->invalid_sessions += copy->result == -EINVAL;
@@ -241,9 +256,38 @@ void queries_after_stack(struct queries *queries, const struct thread_reading *r
 		return;
 	}
 	sample->query = add_statement(queries, session);
-	if (!sample->query && !has_client(queries, session, sample))
+	if (!sample->query && !has_client(&queries->server->layout, session, syscall))
 		return;
 	sample->connection_id = session->fields[SESSION_ID];
 	if (session->fields[SESSION_IN_TRANSACTION])
 		sample->flags |= SAMPLE_IN_TRANSACTION;
+}
+
+void queries_after_stack(struct queries *queries, const struct thread_reading *reading,
+			 struct sample *sample)
+{
+	if (!queries->shared->source.layout)
+		return;
+
+	bool belongs = reading->hook_saw_it || has_stayed(queries, reading);
+
+	describe(queries, reading->hook_saw_it ? &queries->shared->copy : &queries->early_copy,
+		 belongs, reading->error || reading->was_running ? NULL : &reading->syscall,
+		 sample);
+}
+
+void queries_add_from_core(struct queries *queries, struct space *space, uint64_t thread_pointer,
+			   const struct task_syscall *syscall, struct sample *sample)
+{
+	const struct region *code = choose_server(queries, space, 0);
+
+	if (!code)
+		return;
+
+	struct session_source source = { &queries->server->layout, .bias = code->bias,
+					 .thread_pointer = thread_pointer, .core = space };
+	struct session_copy copy;
+
+	copy_session(&source, &copy);
+	describe(queries, &copy, true, syscall, sample);
 }

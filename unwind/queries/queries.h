@@ -28,3 +28,7 @@ void queries_before_stack(struct queries *queries, struct process *process, pid_
 			  enum stop_policy policy);
 void queries_after_stack(struct queries *queries, const struct thread_reading *reading,
 			 struct sample *sample);
+
+/* One `queries` serves either live processes or one core. */
+void queries_add_from_core(struct queries *queries, struct space *space, uint64_t thread_pointer,
+			   const struct task_syscall *syscall, struct sample *sample);

@@ -33,14 +33,19 @@ static size_t read_pieces(const struct session_source *source, const struct iove
 {
 	size_t total = 0;
 
-	if (!source->memory_fd_plus_one) {
+	if (!source->memory_fd_plus_one && !source->core) {
 		ssize_t got = process_vm_readv(source->tid, local, count, remote, count, 0);
 
 		return MAX(got, 0);
 	}
 	for (size_t i = 0; i < count; i++) {
-		ssize_t got = pread(source->memory_fd_plus_one - 1, local[i].iov_base,
-				    local[i].iov_len, (off_t)remote[i].iov_base);
+		uint64_t addr = (uint64_t)remote[i].iov_base;
+		void *bytes = local[i].iov_base;
+		size_t len = local[i].iov_len;
+		ssize_t got =
+			source->core
+				? (ssize_t)source->core->read(source->core, addr, bytes, len)
+				: pread(source->memory_fd_plus_one - 1, bytes, len, (off_t)addr);
 
 		total += MAX(got, 0);
 	}
@@ -207,8 +212,7 @@ static void read_text(const struct session_source *source, struct session *sessi
 		len = strnlen(session->text, got);
 	session->text_len = MIN(MIN(len, wanted), got);
 	session->is_cut = len > MAX_STATEMENT_LEN;
-	/* The address and the length are not stored at once. One of several statements has no NUL.
-	 */
+	/* Address and length are not stored at once. One of several statements has no NUL. */
 	session->is_torn =
 		got <= MIN(len, wanted) || (!session->is_cut && (uint8_t)session->text[len] > ' ' &&
 					    session->text[len] != ';');

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "unwind/queries/layout.h"
+#include "unwind/space.h"
 
 #define MAX_STATEMENT_LEN 4096
 
@@ -15,6 +16,7 @@ struct session_source {
 	uint64_t thread_pointer; /* if layout->session_slot needs it */
 	/* Of /proc/PID/mem; 0 for a faster way whose waits no signal can end */
 	int memory_fd_plus_one;
+	struct space *core; /* if set, it is read instead of a live thread */
 };
 
 struct session {
