@@ -1,0 +1,349 @@
+#include "unwind/code/function_code.h"
+
+#include <inttypes.h>
+
+#include "unwind/code/operation.h"
+#include "unwind/symbols/section.h"
+#include "unwind/walk/cfi.h"
+#include "unwind/walk/fde_index.h"
+#include "unwind/walk/go_table.h"
+
+#define MAX_PARTS 64
+#define MAX_PASSED 16
+#define MAX_STUB_LEN 24
+#define LONG_JUMP_CALL_DEPTH 2
+#define X86_LOCK_PREFIX '\xf0'
+
+/* A function, a cold part, or a function that is reached by a tail call. */
+struct part {
+	struct code_range range;
+	struct operations ops;
+};
+
+struct reader {
+	struct symbolizer *symbolizer;
+	struct binary *binary;
+	const struct arch *arch;
+	Dwarf_CFI *cfi;
+	bool is_go;
+	struct part parts[MAX_PARTS];
+	size_t part_count;
+	uint64_t first_inner_target; /* the lowest address after the entry that a jump leads to */
+	struct function_code *out;
+};
+
+static bool holds(struct code_range range, uint64_t elf_addr)
+{
+	return range.start <= elf_addr && elf_addr < range.end;
+}
+
+static bool decode(const struct binary *binary, struct code_range range, struct operations *out)
+{
+	struct slice code = binary_bytes_at(binary, range.start);
+	bool is_whole = code.len >= range.end - range.start;
+
+	code.len = MIN(code.len, range.end - range.start);
+	return (binary->machine == EM_X86_64 ? x86_64_read_operations
+					     : aarch64_read_operations)(code, range.start, out) &&
+	       is_whole && code.len;
+}
+
+static int compare_with_operation(const void *elf_addr, const void *item)
+{
+	const struct operation *op = item;
+	uint64_t wanted = *(const uint64_t *)elf_addr;
+
+	return wanted < op->elf_addr ? -1 : wanted >= op->elf_addr + op->len;
+}
+
+/* The instruction that a jump to `elf_addr` runs; NULL if it lands in the middle of one. */
+static const struct operation *operation_at(const struct binary *binary, const struct part *part,
+					    uint64_t elf_addr)
+{
+	const struct operation *op = bsearch(&elf_addr, part->ops.list.items, part->ops.list.len,
+					     sizeof(*op), compare_with_operation);
+
+	if (!op || op->elf_addr == elf_addr)
+		return op;
+	/* glibc jumps over a lock prefix while there is one thread. */
+	return op->elf_addr + 1 == elf_addr &&
+			       binary_bytes_at(binary, op->elf_addr).ptr[0] == X86_LOCK_PREFIX
+		       ? op
+		       : NULL;
+}
+
+static bool is_direct_jump(const struct operation *op)
+{
+	return op->flow == FLOW_JUMP || op->flow == FLOW_BRANCH;
+}
+
+static bool goes_on(const struct operation *op)
+{
+	return op->flow == FLOW_ON || op->flow == FLOW_CALL || op->flow == FLOW_BRANCH;
+}
+
+/*
+ * Hand-written code may keep data among its instructions, which a probe would change. Only a call
+ * (by way of an exception) or an indirect jump leads to code that no direct jump does.
+ */
+static void disarm_unreachable(const struct binary *binary, struct part *part, uint64_t way_in)
+{
+	struct operation *ops = part->ops.list.items;
+	AUTO_FREE bool *reached = must_alloc(part->ops.list.len, sizeof(bool));
+	VEC(uint64_t) starts = { 0 };
+	bool has_hidden_ways = false;
+
+	VEC_PUSH(&starts, part->range.start);
+	VEC_PUSH(&starts, way_in);
+	while (starts.len) {
+		const struct operation *op = operation_at(binary, part, starts.items[--starts.len]);
+
+		for (; op && op < ops + part->ops.list.len && !reached[op - ops];
+		     op = goes_on(op) ? op + 1 : NULL) {
+			reached[op - ops] = true;
+			has_hidden_ways |= op->flow == FLOW_CALL ||
+					   op->flow == FLOW_JUMP_BY_TABLE ||
+					   op->flow == FLOW_JUMP_BY_VALUE;
+			if (is_direct_jump(op) && holds(part->range, op->target))
+				VEC_PUSH(&starts, op->target);
+			else if (op->flow == FLOW_BRANCH) /* a cold part, which may come back */
+				has_hidden_ways = true;
+		}
+	}
+	VEC_FREE(&starts);
+	for (size_t i = 0; i < part->ops.list.len && !has_hidden_ways; i++)
+		if (!reached[i])
+			ops[i].flow = FLOW_STOP;
+}
+
+static bool add_part(struct reader *r, struct code_range range, uint64_t way_in)
+{
+	if (r->part_count == MAX_PARTS)
+		return false;
+
+	struct part part = { range };
+	bool is_sound =
+		decode(r->binary, range, &part.ops) && operation_at(r->binary, &part, way_in);
+
+	if (is_sound && way_in == range.start)
+		disarm_unreachable(r->binary, &part, way_in);
+	VEC_FOR_EACH (op, &part.ops.list)
+		if (is_direct_jump(op) && holds(range, op->target))
+			is_sound = is_sound && operation_at(r->binary, &part, op->target);
+	if (is_sound)
+		r->parts[r->part_count++] = part;
+	else
+		VEC_FREE(&part.ops.list);
+	return is_sound;
+}
+
+static const char *import_in(const struct binary *binary, const char *section, uint64_t slot)
+{
+	struct slice relocations = section_named_bytes(binary, section);
+	struct slice symbols = section_named_bytes(binary, ".dynsym");
+	Elf64_Rela relocation;
+	Elf64_Sym symbol;
+
+	for (size_t at = 0; at + sizeof(relocation) <= relocations.len; at += sizeof(relocation)) {
+		memcpy(&relocation, relocations.ptr + at, sizeof(relocation));
+
+		size_t index = ELF64_R_SYM(relocation.r_info),
+		       type = ELF64_R_TYPE(relocation.r_info);
+
+		/* Any other kind fills a variable, which the program may change. */
+		if (relocation.r_offset != slot || index >= symbols.len / sizeof(symbol) ||
+		    (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT &&
+		     type != R_AARCH64_JUMP_SLOT))
+			continue;
+		memcpy(&symbol, symbols.ptr + index * sizeof(symbol), sizeof(symbol));
+		return section_string(section_named_bytes(binary, ".dynstr"), symbol.st_name);
+	}
+	return NULL;
+}
+
+static void add_exit(struct reader *r, struct code_exit exit)
+{
+	VEC_FOR_EACH (known, &r->out->exits)
+		if (known->elf_addr == exit.elf_addr && known->kind == exit.kind)
+			return;
+	VEC_PUSH(&r->out->exits, exit);
+}
+
+static void add_jump_by_slot(struct reader *r, uint64_t elf_addr, uint64_t slot)
+{
+	const char *import = import_in(r->binary, ".rela.plt", slot);
+
+	add_exit(r, (struct code_exit){
+			    elf_addr, EXIT_TAIL_CALL,
+			    .import = import ? import : import_in(r->binary, ".rela.dyn", slot) });
+}
+
+/* Fills `jump` if there is a PLT stub at `elf_addr`. */
+static bool read_stub(const struct binary *binary, uint64_t elf_addr, struct operation *jump)
+{
+	size_t most_before = binary->machine == EM_X86_64 ? 1 : 4;
+	struct operations ops = { 0 };
+	size_t i = 0;
+
+	decode(binary, (struct code_range){ elf_addr, elf_addr + MAX_STUB_LEN }, &ops);
+	while (i < MIN(ops.list.len, most_before) && ops.list.items[i].flow == FLOW_ON)
+		i++;
+	*jump = i < ops.list.len ? ops.list.items[i] : (struct operation){ 0 };
+	VEC_FREE(&ops.list);
+	return jump->flow == FLOW_JUMP_BY_SLOT;
+}
+
+static bool find_bounds(const struct reader *r, uint64_t elf_addr, struct code_range *range)
+{
+	return fde_bounds(r->binary, elf_addr, range) ||
+	       (r->symbolizer && symbolizer_function_bounds(r->symbolizer, r->binary, elf_addr,
+							    &range->start, &range->end));
+}
+
+static void follow_jump(struct reader *r, const struct operation *op)
+{
+	struct code_range function = r->parts[0].range, range;
+	struct operation stub;
+
+	if (op->target == function.start)
+		add_exit(r, (struct code_exit){ op->elf_addr, EXIT_TO_ENTRY });
+	else if (holds(function, op->target))
+		r->first_inner_target = MIN(r->first_inner_target, op->target);
+	for (size_t i = 0; i < r->part_count; i++)
+		if (holds(r->parts[i].range, op->target))
+			return;
+	if (read_stub(r->binary, op->target, &stub))
+		add_jump_by_slot(r, op->flow == FLOW_JUMP ? op->elf_addr : stub.elf_addr,
+				 stub.target);
+	else if (!(find_bounds(r, op->target, &range) && add_part(r, range, op->target)) &&
+		 op->flow == FLOW_JUMP)
+		add_exit(r, (struct code_exit){ op->elf_addr, EXIT_TAIL_CALL });
+}
+
+/* A computed goto can be an interpreter's hottest instruction, but it leaves the frame standing. */
+static bool may_be_tail_call(const struct reader *r, const struct operation *op)
+{
+	AUTO_RULE rule = rule_from_cfi(r->cfi, r->arch, op->elf_addr);
+
+	if (!rule)
+		return !r->is_go;
+	return rule->cfa.kind == LOCATION_REGISTER && rule->cfa.base == r->arch->sp &&
+	       rule->cfa.offset == (int32_t)r->out->exit_depth;
+}
+
+static void find_exits(struct reader *r, const struct part *part)
+{
+	VEC_FOR_EACH (op, &part->ops.list) {
+		if (op->flow == FLOW_RETURN)
+			add_exit(r, (struct code_exit){ op->elf_addr, EXIT_RETURN,
+							op->is_plain_return });
+		else if (is_direct_jump(op))
+			follow_jump(r, op);
+		else if (op->flow == FLOW_JUMP_BY_SLOT)
+			add_jump_by_slot(r, op->elf_addr, op->target);
+		else if (op->flow == FLOW_JUMP_BY_VALUE && may_be_tail_call(r, op))
+			add_exit(r, (struct code_exit){ op->elf_addr, EXIT_TAIL_CALL });
+	}
+}
+
+/* Every call passes the chosen instruction once: nothing branches before it or jumps to it. */
+static void choose_entry(const struct reader *r, uint32_t kept)
+{
+	const struct operations *ops = &r->parts[0].ops;
+	struct function_code *out = r->out;
+	uint32_t depth = out->exit_depth;
+
+	out->entry = r->parts[0].range.start;
+	out->entry_depth = depth;
+	for (size_t i = 0; i < MIN(ops->list.len, MAX_PASSED); i++) {
+		const struct operation *op = &ops->list.items[i];
+
+		if (op->elf_addr >= r->first_inner_target)
+			return;
+		/* An exit has a probe anyway. */
+		if (op->is_emulated || op->flow == FLOW_RETURN) {
+			out->entry = op->elf_addr;
+			out->entry_depth = depth;
+			out->entry_is_emulated = op->is_emulated;
+			return;
+		}
+		if (!op->is_passable || op->written & kept)
+			return;
+		depth += op->growth;
+	}
+}
+
+int function_code_read(struct symbolizer *symbolizer, struct binary *binary,
+		       struct code_range range, uint32_t kept, struct function_code *out,
+		       struct error *err)
+{
+	struct go_table go;
+	struct reader r = { symbolizer,
+			    binary,
+			    arch_of_machine(binary->machine),
+			    .is_go = go_table_init(&go, binary),
+			    .first_inner_target = range.end,
+			    .out = out };
+
+	*out = (struct function_code){ 0 };
+	if (!r.arch || gelf_getclass(binary->elf) != ELFCLASS64)
+		return error_set(err, ENOEXEC, "%s is for another processor", binary->path);
+	if (!add_part(&r, range, range.start))
+		return error_set(err, ENOEXEC,
+				 "the code at %#" PRIx64
+				 " in %s does not decode cleanly, so a probe there is not safe",
+				 range.start, binary->path);
+	out->exit_depth = r.arch->link ? 0 : sizeof(uint64_t);
+	fde_index_prepare(binary);
+	r.cfi = dwarf_getcfi_elf(binary->elf);
+	for (size_t i = 0; i < r.part_count; i++)
+		find_exits(&r, &r.parts[i]);
+	choose_entry(&r, kept);
+	for (size_t i = 0; i < r.part_count; i++)
+		VEC_FREE(&r.parts[i].ops.list);
+	dwarf_cfi_end(r.cfi);
+	return 0;
+}
+
+void function_code_deinit(struct function_code *code)
+{
+	VEC_FREE(&code->exits);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): `calls_left` bounds it */
+static uint64_t find_long_jump_within(const struct binary *binary, struct code_range range,
+				      int calls_left)
+{
+	struct operations ops = { 0 };
+	uint64_t found = 0;
+	bool has_new_sp = false;
+
+	if (!decode(binary, range, &ops))
+		ops.list.len = 0;
+	for (size_t i = 0; i < ops.list.len && !found; i++) {
+		const struct operation *op = &ops.list.items[i];
+		struct code_range callee;
+
+		if (has_new_sp && op->flow == FLOW_JUMP_BY_VALUE)
+			found = op->elf_addr;
+		else if (calls_left && (op->flow == FLOW_CALL || op->flow == FLOW_JUMP) &&
+			 fde_bounds(binary, op->target, &callee) && callee.start == op->target)
+			found = find_long_jump_within(binary, callee, calls_left - 1);
+		has_new_sp = op->flow == FLOW_ON && (has_new_sp || op->loads_sp);
+	}
+	VEC_FREE(&ops.list);
+	return found;
+}
+
+uint64_t find_long_jump(struct binary *binary, struct code_range range)
+{
+	fde_index_prepare(binary);
+	return find_long_jump_within(binary, range, LONG_JUMP_CALL_DEPTH);
+}
+
+uint64_t code_file_offset(const struct binary *binary, uint64_t elf_addr)
+{
+	struct slice bytes = binary_bytes_at(binary, elf_addr);
+
+	return bytes.len ? (uint64_t)((const uint8_t *)bytes.ptr - binary->bytes) : 0;
+}
