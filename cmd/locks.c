@@ -49,7 +49,7 @@ static int run(int argc, char **argv)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
 	if (check_one_source(&target, &files, &err) < 0)
 		return fail_usage(&err);
-	pipeline.keeps_idle = locks.keeps_idle;
+	pipeline.locks.keeps_idle = locks.keeps_idle;
 	snapshot.no_stop = locks.no_stop;
 	if (files.words.len)
 		return files_run(&files, &sources, &pipeline);

@@ -52,7 +52,7 @@ static void receive_event(struct sink *sink, const struct event *event)
 		sink_add_event(saver_sink(pipeline->saver), event);
 	if (!pipeline->format->shows_spans)
 		span_stacks_add(&pipeline->span_stacks, event);
-	sink_add_event(&pipeline->filter.sink, event);
+	lock_view_add(&pipeline->lock_view, event);
 }
 
 static void flush_received(struct sink *sink)
@@ -144,12 +144,17 @@ int pipeline_open(struct pipeline *pipeline, const struct pipeline_settings *set
 		.report_options = { .style = output->frames.given ? output->frames.style
 								  : format->default_style,
 				    .show_tids = output->show_tids,
-				    .keeps_idle = settings->keeps_idle },
+				    .locks = &settings->locks },
 		.wants_waits = settings->is_about_locks || format->needs_waits,
 		.is_about_locks = settings->is_about_locks,
 	};
 	profile_init(&pipeline->profile);
 	pipeline->rules = pipeline->report_options.rules = rules_create(&pipeline->profile);
+	pipeline->lock_view =
+		(struct lock_view){ &settings->locks, &pipeline->profile, pipeline->rules,
+				    !format->needs_waits &&
+					    format != report_format_named("perfetto"),
+				    &pipeline->filter.sink };
 	pipeline->drops_idle = settings->rules.no_idle;
 
 	int rc = rule_settings_load(&settings->rules, pipeline->rules, err);
@@ -248,6 +253,7 @@ int pipeline_finish(struct pipeline *pipeline, bool source_failed)
 	if (pipeline->saw_deadlock && pipeline->is_about_locks && status == EXIT_DONE)
 		status = EXIT_DEADLOCK;
 	filter_deinit(&pipeline->filter);
+	lock_view_deinit(&pipeline->lock_view);
 	stuck_deinit(&pipeline->stuck);
 	rules_destroy(pipeline->rules);
 	profile_deinit(&pipeline->profile);

@@ -5,6 +5,7 @@
 #include "cmd/output_options.h"
 #include "cmd/rule_options.h"
 #include "cmd/saver.h"
+#include "summarize/locks/lock_view.h"
 #include "summarize/spans/span_stacks.h"
 #include "summarize/stuck.h"
 
@@ -16,7 +17,7 @@ struct pipeline_settings {
 	/* Set by a command, not by the options above */
 	const struct report_format *default_format; /* NULL for the summary */
 	bool is_about_locks; /* waits are looked for, and a deadlock sets the exit status */
-	bool keeps_idle;
+	struct lock_options locks;
 };
 
 /* For a command's array of option sets. */
@@ -39,6 +40,7 @@ struct pipeline {
 	struct rules *rules;
 	bool drops_idle;
 	struct span_stacks span_stacks;
+	struct lock_view lock_view;
 	struct filter filter;
 	struct stuck stuck; /* zeroed without --stuck */
 	struct sink selected_sink;

@@ -1,6 +1,7 @@
 /* The report of `stackpmp locks`: who waits, and who makes them wait. */
 #include <inttypes.h>
 
+#include "summarize/locks/lock_view.h"
 #include "summarize/locks/wait_graph.h"
 #include "summarize/report/report.h"
 
@@ -69,8 +70,8 @@ static struct report *create(struct profile *profile, const struct report_option
 		.sink = { add, end_snapshot, add_event },
 		.out = out,
 		.labeler = { profile, options->style },
-		.graph = { &locks->labeler, options->rules, options->keeps_idle,
-			   options->show_tids },
+		.graph = { &locks->labeler, options->rules,
+			   options->locks && options->locks->keeps_idle, options->show_tids },
 	};
 	return &locks->report;
 }

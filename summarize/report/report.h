@@ -8,10 +8,10 @@
 struct report_options {
 	enum frame_style style;
 	bool show_tids;
-	bool keeps_idle;       /* in the report of locks */
 	int64_t live_time_ns;  /* when a live process was first read; 0 for files */
 	const char *time_name; /* what pprof calls the time that samples stand for; may be NULL */
 	struct rules *rules;   /* summarize/rules.h */
+	const struct lock_options *locks; /* summarize/locks/lock_view.h; NULL for the defaults */
 };
 
 /* Embedded by each format in a struct of its own. */
