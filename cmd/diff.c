@@ -25,7 +25,10 @@ struct diff_settings {
 struct comparison {
 	const struct diff_settings *settings;
 	struct profile profile;
-	struct sink sink; /* behind the filter */
+	struct rules *rules;
+	struct sink received; /* before the filter */
+	struct filter filter;
+	struct sink selected; /* behind it */
 	struct diff diff;
 	struct report *page; /* with -f flame */
 	struct output out;
@@ -86,9 +89,23 @@ static int check_usage(const struct arguments *paths, struct output_settings *ou
 	return 0;
 }
 
+/* The rules need the frames that the filter may take away. */
+static void receive(struct sink *sink, const struct sample *sample)
+{
+	struct comparison *c = CONTAINER_OF(sink, struct comparison, received);
+
+	if (!c->settings->pipeline.rules.no_idle || !rules_is_idle(c->rules, sample->stack))
+		sink_add(&c->filter.sink, sample);
+}
+
+static void end_received_snapshot(struct sink *sink, int64_t time_ns)
+{
+	sink_end_snapshot(&CONTAINER_OF(sink, struct comparison, received)->filter.sink, time_ns);
+}
+
 static void add_selected(struct sink *sink, const struct sample *sample)
 {
-	struct comparison *c = CONTAINER_OF(sink, struct comparison, sink);
+	struct comparison *c = CONTAINER_OF(sink, struct comparison, selected);
 
 	c->has_stack |=
 		sample->weight && profile_stack(&c->profile, sample->stack).end != STACK_UNREAD;
@@ -99,18 +116,25 @@ static void add_selected(struct sink *sink, const struct sample *sample)
 static int read_side(struct comparison *c, enum diff_side side, struct error *err)
 {
 	const char *path = c->diff.names[side];
-	CLEANUP(filter_deinit) struct filter filter;
+	bool only_stuck = c->settings->pipeline.rules.stuck;
+	CLEANUP(stuck_deinit) struct stuck stuck;
 
 	c->diff.side = side;
 	c->has_stack = false;
-	filter_init(&filter, &c->profile, &c->settings->pipeline.filter, &c->sink);
+	stuck_init(&stuck, &c->profile, &c->selected);
+	filter_init(&c->filter, &c->profile, &c->settings->pipeline.filter,
+		    only_stuck ? &stuck.sink : &c->selected);
 
-	int rc = file_source_read(path, &c->settings->files, &c->profile, &filter.sink, err);
+	int rc = file_source_read(path, &c->settings->files, &c->profile, &c->received, err);
 
 	notice_progress_end(&stderr_notices);
+	if (rc == 0)
+		filter_explain(&c->filter, &stderr_notices);
+	filter_deinit(&c->filter);
 	if (rc < 0)
 		return rc;
-	filter_explain(&filter, &stderr_notices);
+	if (only_stuck && (rc = stuck_finish(&stuck, err)) < 0)
+		return error_prefix(err, rc, "%s", path);
 	return c->has_stack
 		       ? 0
 		       : error_set(err, ENODATA, "%s has no stack that matches the filters", path);
@@ -148,7 +172,8 @@ static int write_comparison(const struct diff_settings *settings, char *const pa
 	const struct output_settings *output = &settings->pipeline.output;
 	struct report_options options = { output->frames.given ? output->frames.style
 							       : FRAMES_FUNCTION };
-	struct comparison c = { settings, .sink = { add_selected } };
+	struct comparison c = { settings, .received = { receive, end_received_snapshot },
+				.selected = { add_selected } };
 	int rc = output_open(&c.out, output->path, OUTPUT_REPLACE,
 			     compression_of_name(output->path), err);
 
@@ -158,7 +183,11 @@ static int write_comparison(const struct diff_settings *settings, char *const pa
 	diff_init(&c.diff, &c.profile, options.style, paths[0], paths[1]);
 	if (output->format == &flame_format)
 		c.page = flame_format.create(&c.profile, &options, &c.out);
-	rc = compare(&c, err);
+	c.rules = rules_create(&c.profile);
+	rc = rule_settings_load(&settings->pipeline.rules, c.rules, err);
+	if (rc == 0)
+		rc = compare(&c, err);
+	rules_destroy(c.rules);
 	if (c.page)
 		c.page->destroy(c.page);
 	diff_deinit(&c.diff);
@@ -186,6 +215,7 @@ static int run(int argc, char **argv)
 	const struct option_group common_group = { NULL, common_specs };
 	const struct option_set sets[] = {
 		{ &filter_option_group, &settings.pipeline.filter },
+		{ &rule_option_group, &settings.pipeline.rules },
 		{ &own_group, &settings },
 		{ &common_group, &settings.pipeline.output },
 		{ &unwind_option_group, &settings.files.unwinder },

@@ -58,6 +58,22 @@ after:  -, 8 samples
 	assert_line ' -50.00  75.00%  25.00%  lock'
 }
 
+@test "--no-idle and --stuck apply to each file" {
+	printf 'wait lock\nidle background main\n' >my.rules
+	expect_status 0 stackpmp diff before after --no-idle --rules my.rules --hide lock
+	assert_line ' +33.33  66.67% 100.00%  work'
+	expect_status 1 stackpmp diff before after --rules absent.rules
+	assert_matches "$stderr" absent.rules
+
+	# Only the first thread is in the same place in both snapshots.
+	{ cat before && echo 'TS 1700000000.000000000' && threads 4 lock main && echo 'TS 1700000001.000000000'; } >early
+	{ threads 2 work main && echo 'TS 1700000000.000000000' && threads 1 work main && echo 'TS 1700000001.000000000'; } >late
+	expect_status 0 stackpmp diff early late --stuck
+	assert_line '-100.00 100.00%   0.00%  lock'
+	expect_status 1 stackpmp diff early after --stuck
+	assert_matches "$stderr" 'after: --stuck compares snapshots'
+}
+
 @test "the flame graphs show what grew and what vanished" {
 	expect_status 0 stackpmp diff before after -o change.svg
 	xmllint --noout change.svg
