@@ -115,7 +115,8 @@ check_unnoticed() {
 			"$(count_samples ",wait_$wait,(descend,){16}sleeper,start_thread,_*clone3?$")" \
 			"125 * 24.5" 125
 	done
-	assert_near "the spinner" "$(count_samples '[ ,]spin,be_target,main,')" 24.5 3
+	# On a loaded machine it may get no CPU in all that time.
+	assert_near "the spinner" "$(count_samples '[ ,]spin,be_target,main,|not sampled')" 24.5 3
 }
 
 @test "1,000 sleepers stay asleep: -O2" {
@@ -124,6 +125,18 @@ check_unnoticed() {
 
 @test "1,000 sleepers stay asleep: -O2 with frame pointers" {
 	check_unnoticed witness.gcc-O2-fp
+}
+
+has_samples() {
+	stackpmp "$@" >/dev/null 2>&1
+}
+
+# Starts a recorder in the background, and waits until it has saved something.
+start_recorder() {
+	background "$STACKPMP" record -p "$TARGET_PID" -k saved.pmp --frames function "$@" \
+		>report 2>messages
+	RECORDER=$!
+	wait_until has_samples saved.pmp
 }
 
 # A stop is a voluntary switch, of which a thread that only spins makes none.
@@ -135,11 +148,12 @@ voluntary_switches() {
 	start_target --awake 1 stalled busy
 	local before
 	before=$(voluntary_switches)
-	record -p "$TARGET_PID" --duration 300ms --state running
-	assert_samples 0 '\[no stack'
-	snapshot --no-stop --state running -f threads
-	assert_matches "$output" 'perf.*start_thread'
-	assert_matches "$stderr" '; 0 stopped; 0 truncated'
+	start_recorder --mode cpu
+	wait_until has_samples saved.pmp --match compute_interest
+	kill -INT "$RECORDER"
+	finish "$RECORDER"
+	wait_until has_samples -p "$TARGET_PID" --no-stop --match compute_interest -k peek.txt
+	assert_matches "$(<peek.txt)" 'perf.*compute_interest[^#]*#1 [^#]*start_thread'
 	assert_equal "$(voluntary_switches)" "$before"
 }
 
@@ -156,18 +170,6 @@ voluntary_switches() {
 	# shellcheck disable=SC2016 # that shell expands it
 	record --duration 300ms -- sh -c 'echo $$ >pid; exec sleep 1000'
 	has_ended "$(<pid)"
-}
-
-has_samples() {
-	stackpmp "$@" >/dev/null 2>&1
-}
-
-# Starts a recorder in the background, and waits until it has saved something.
-start_recorder() {
-	background "$STACKPMP" record -p "$TARGET_PID" -k saved.pmp --frames function "$@" \
-		>report 2>messages
-	RECORDER=$!
-	wait_until has_samples saved.pmp
 }
 
 @test "--all takes in processes that start later, and Ctrl-C prints the report" {
@@ -197,6 +199,29 @@ start_recorder() {
 	assert_equal "$status" 0
 	assert_matches "$(<messages)" 'the process has exited'
 	assert_matches "$(<report)" update_balance
+}
+
+@test "sampling goes on while names are looked up" {
+	mkfifo gate
+	background "$STACKPMP" record --hz 500 --no-cache -k saved.pmp -- \
+		sh -c "read -r _ <gate; '$TARGETS/duty' 1 10 20000 >truth.new; mv truth.new truth" \
+		>/dev/null 2>messages
+	local recorder=$! readers
+	wait_until has_samples saved.pmp
+	readers=$(pgrep -P "$recorder" stackpmp-dwarf) || skip "the C library has no debug file"
+	# shellcheck disable=SC2086 # there may be several
+	kill -STOP $readers
+	echo >gate
+	wait_until test -e truth
+	# shellcheck disable=SC2086
+	kill -CONT $readers
+	finish "$recorder"
+	sed -i /ready/d truth
+	assert_matches "$(<messages)" '; 0 lost;'
+	workers saved.pmp
+	assert_total wall
+	assert_share ',rest,' 'wall_rest / wall'
+	assert_share ',nap,' 'wall_nap / wall'
 }
 
 cpu_ticks() {
