@@ -56,6 +56,13 @@ static const struct option_spec own_specs[] = {
 	  "the report; the first is the default: " FORMAT_NAMES },
 	{ "top", 0, "N", set_count, offsetof(struct diff_settings, top),
 	  "list N changes of each kind (10; 0 lists all)" },
+	REFUSED_OPTION("show-tids", 0, "diff compares shares; --group-by tid tells threads apart"),
+	REFUSED_OPTION("save-samples", 'k', "diff has no samples of its own to save"),
+	REFUSED_OPTION(
+		"queries", 0,
+		"files have the queries that they were saved with; --group-by query compares them"),
+	REFUSED_OPTION("kernel", 0, "files have the kernel frames that they were saved with"),
+	REFUSED_OPTION("no-stop", 0, "diff reads only files, and touches no process"),
 	{ 0 },
 };
 

@@ -12,6 +12,9 @@
 
 #define DEFAULT_HZ 49
 #define PROGRESS_INTERVAL_NS NS_PER_S
+#define NO_QUERIES                                                                                 \
+	"a recorded thread may be in its next statement by the time that its sample is read; "     \
+	"take snapshots: stackpmp --queries -i 100 -s 0.1"
 
 int set_record_hz(void *field, const char *value, struct error *err)
 {
@@ -47,6 +50,9 @@ static const struct option_spec specs[] = {
 	  "never stop a thread, even where perf is not allowed" },
 	{ "kernel", 0, NULL, set_flag, FIELD(kernel_frames),
 	  "put the kernel's frames on top of sleeping threads" },
+	REFUSED_OPTION("queries", 0, NO_QUERIES),
+	REFUSED_OPTION("iterations", 'i', "record has no snapshots; give --duration"),
+	REFUSED_OPTION("interval", 's', "record has no snapshots; give --hz"),
 	{ 0 },
 };
 
@@ -160,6 +166,22 @@ static bool record(struct recording *recording, struct recorder_options *options
 	return true;
 }
 
+/* Better now than after a long recording. */
+static int check_usage(const struct arguments *arguments, const struct pipeline_settings *settings,
+		       struct error *err)
+{
+	const struct report_format *format = settings->output.format;
+
+	if (arguments->words.len > arguments->after_dashes)
+		return error_set(err, EINVAL, "unexpected '%s'; give -p PID, -b NAME or -- COMMAND",
+				 arguments->words.items[0]);
+	if (settings->filter.group_by == GROUP_QUERY)
+		return error_set(err, EINVAL, "--group-by query: " NO_QUERIES);
+	if (format && format->needs_waits)
+		return error_set(err, EINVAL, "record does not look at locks; stackpmp locks does");
+	return 0;
+}
+
 static int run(int argc, char **argv)
 {
 	CLEANUP(pipeline_settings_deinit) struct pipeline_settings pipeline_settings = { 0 };
@@ -181,9 +203,8 @@ static int run(int argc, char **argv)
 	struct error err;
 	int rc = options_parse(argc, argv, usage, sets, &arguments, &err);
 
-	if (rc == 0 && arguments.words.len > arguments.after_dashes)
-		rc = error_set(&err, EINVAL, "unexpected '%s'; give -p PID, -b NAME or -- COMMAND",
-			       arguments.words.items[0]);
+	if (rc == 0)
+		rc = check_usage(&arguments, &pipeline_settings, &err);
 	if (rc == 0)
 		rc = watch_check(&watch_settings, &arguments, &err);
 	if (rc != 0)

@@ -97,6 +97,10 @@ after:  -, 8 samples
 	expect_status 2 stackpmp diff before after -o after
 	expect_status 2 stackpmp diff before after -o change.pb.gz
 	assert_matches "$stderr" 'diff has no pprof format'
+	for option in --show-tids -kfile --queries=raw --kernel --no-stop; do
+		expect_status 2 stackpmp diff before after "$option"
+		assert_matches "$stderr" ': (diff|files) [a-z]+ [a-z]+'
+	done
 	expect_status 1 stackpmp diff before missing -o report
 	assert_matches "$stderr" 'no such file: missing'
 	expect_status 1 stackpmp diff before after --match gone -o report
