@@ -1,7 +1,9 @@
 #include "summarize/stuck.h"
 
 struct watched_thread {
-	VEC(struct sample) samples; /* one a snapshot; none once it has moved */
+	VEC(struct sample)
+		samples; /* one a snapshot, or all of a recording; none once it has moved */
+	int64_t recorded_ns;
 };
 
 /* The frames from the function that is running outward, without what was inlined into it. */
@@ -41,14 +43,27 @@ static bool has_moved(const struct profile *p, const struct sample *first, const
 	       !is_same_place(p, first->stack, now->stack);
 }
 
+static void add_recorded(struct stuck *stuck, struct watched_thread *watched,
+			 const struct sample *sample)
+{
+	if (!watched->recorded_ns ||
+	    (watched->samples.len && !has_moved(stuck->profile, watched->samples.items, sample)))
+		VEC_PUSH(&watched->samples, *sample);
+	else
+		VEC_FREE(&watched->samples);
+	watched->recorded_ns += MIN(sample->duration_ns, INT64_MAX - watched->recorded_ns);
+	stuck->recorded_ns = MAX(stuck->recorded_ns, watched->recorded_ns);
+}
+
 static void add(struct sink *sink, const struct sample *sample)
 {
 	struct stuck *stuck = CONTAINER_OF(sink, struct stuck, sink);
 	const struct thread *thread = profile_thread(stuck->profile, sample->thread);
 	uint64_t key = (uint64_t)(uint32_t)thread->pid << 32 | (uint32_t)thread->tid;
 	size_t snapshot = stuck->snapshot_times.len;
+	bool is_recorded = sample->duration_ns > 0 && stuck->profile->origin.period_ns;
 
-	stuck->in_snapshot = true;
+	stuck->in_snapshot |= !is_recorded;
 	if (thread->tid && snapshot == 0 && !map_find(&stuck->index_by_tid, key)) {
 		VEC_PUSH(&stuck->threads, { 0 });
 		*map_slot(&stuck->index_by_tid, key) = stuck->threads.len;
@@ -61,6 +76,10 @@ static void add(struct sink *sink, const struct sample *sample)
 
 	struct watched_thread *watched = &stuck->threads.items[*index_plus_one - 1];
 
+	if (is_recorded) {
+		add_recorded(stuck, watched, sample);
+		return;
+	}
 	if (watched->samples.len > snapshot)
 		return;
 	if (watched->samples.len < snapshot ||
@@ -98,12 +117,26 @@ void stuck_deinit(struct stuck *stuck)
 	map_deinit(&stuck->index_by_tid);
 }
 
+/* Each thread's time is rounded to whole periods, at its start and at its end. */
+static void release_recorded(struct stuck *stuck)
+{
+	VEC_FOR_EACH (watched, &stuck->threads)
+		if ((stuck->recorded_ns - watched->recorded_ns) / 2 <=
+		    stuck->profile->origin.period_ns)
+			VEC_FOR_EACH (sample, &watched->samples)
+				sink_add(stuck->next, sample);
+}
+
 int stuck_finish(struct stuck *stuck, struct error *err)
 {
 	end_snapshot(&stuck->sink, 0);
 
 	size_t count = stuck->snapshot_times.len;
 
+	if (stuck->recorded_ns && count)
+		return error_set(err, EINVAL, "--stuck cannot compare snapshots with a recording");
+	if (stuck->recorded_ns)
+		release_recorded(stuck);
 	if (count == 1)
 		return error_set(
 			err, EINVAL,

@@ -12,11 +12,12 @@ struct stuck {
 	VEC(struct watched_thread) threads;
 	VEC(int64_t) snapshot_times; /* of those that had a sample */
 	bool in_snapshot;
+	int64_t recorded_ns; /* in a recording, the longest time of any thread */
 };
 
 /* Borrows both. */
 void stuck_init(struct stuck *stuck, const struct profile *profile, struct sink *next);
 /* Accepts a zeroed one. */
 void stuck_deinit(struct stuck *stuck);
-/* Passes the samples on. Fails if there were some, but not two snapshots to compare. */
+/* Passes the samples on. Fails if there were some, but neither two snapshots nor a recording. */
 int stuck_finish(struct stuck *stuck, struct error *err);
