@@ -19,6 +19,9 @@ static const struct option_spec specs[] = {
 	  "only threads whose stack is the same in every snapshot" },
 	{ "rules", 0, "FILE", add_path, FIELD(paths),
 	  "more rules for what is idle and for -f brief" },
+	/* The snapshot's own option of this name is found first. */
+	REFUSED_OPTION("queries", 0,
+		       "this command reads no SQL; snapshots do: stackpmp -p PID --queries -i 20"),
 	{ 0 },
 };
 

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "summarize/census.h"
 #include "summarize/report/report.h"
 #include "summarize/screen.h"
+#include "summarize/sighting_groups.h"
 #include "summarize/tally.h"
 
 #define SCREEN_LINES 23 /* with the cost line and a prompt, 25 */
@@ -17,17 +17,6 @@ static const struct detail {
 	size_t wait_rows, busy_rows, statements, transactions;
 } details[] = { { 20, 8, 5, 10 }, { 12, 5, 3, 5 }, { 8, 4, 2, 5 }, { 6, 3, 1, 4 }, { 3, 2, 1, 3 } };
 
-/* Sightings that are counted together. */
-struct group {
-	VEC(const struct sighting *) members; /* oldest first */
-	uint64_t weight;
-	uint64_t key;
-};
-
-struct groups {
-	VEC(struct group) list; /* heaviest first */
-};
-
 struct brief {
 	struct report report;
 	struct sink sink;
@@ -38,71 +27,8 @@ struct brief {
 	struct screen screen;
 	const struct detail *detail;
 	struct map given_advice;
+	bool pools_busy_statements; /* they follow the last busy row, not each one */
 };
-
-static void groups_deinit(struct groups *groups)
-{
-	VEC_FOR_EACH (group, &groups->list)
-		VEC_FREE(&group->members);
-	VEC_FREE(&groups->list);
-}
-
-static int compare_ages(const void *a, const void *b)
-{
-	const struct sighting *one = a, *other = b;
-
-	if (one->asleep_ns != other->asleep_ns)
-		return COMPARE(other->asleep_ns, one->asleep_ns);
-	if (one->key.connection_id != other->key.connection_id)
-		return COMPARE(one->key.connection_id, other->key.connection_id);
-	return memcmp(&one->key, &other->key, sizeof(one->key));
-}
-
-static int compare_groups(const void *a, const void *b)
-{
-	const struct group *one = a, *other = b;
-
-	if (one->weight != other->weight)
-		return COMPARE(other->weight, one->weight);
-	return compare_ages(one->members.items[0], other->members.items[0]);
-}
-
-static uint64_t row_of(const struct brief *b, const struct sighting *sighting)
-{
-	const struct sighting_key *key = &sighting->key;
-	uint32_t row = key->activity < FIRST_IDLE_ACTIVITY
-			       ? b->census.paths[key->activity].nodes.items[key->path].row
-			       : 0;
-
-	return (uint64_t)key->activity << 32 | row;
-}
-
-static uint64_t query_of(const struct brief *b, const struct sighting *sighting)
-{
-	return sighting->key.query;
-}
-
-static struct groups split(const struct brief *b, const struct group *whole,
-			   uint64_t (*key_of)(const struct brief *, const struct sighting *))
-{
-	CLEANUP(map_deinit) struct map index_by_key = { 0 };
-	struct groups groups = { 0 };
-
-	VEC_FOR_EACH (member, &whole->members) {
-		uint64_t key = key_of(b, *member), *index_plus_one = map_slot(&index_by_key, key);
-
-		if (!*index_plus_one)
-			*index_plus_one = groups.list.len + 1;
-
-		struct group *group = VEC_SLOT(&groups.list, *index_plus_one - 1);
-
-		VEC_PUSH(&group->members, *member);
-		group->weight = saturating_sum(group->weight, (*member)->weight);
-		group->key = key;
-	}
-	VEC_SORT(&groups.list, compare_groups);
-	return groups;
-}
 
 static bool counts_time(const struct brief *b)
 {
@@ -184,9 +110,9 @@ static void list_connections(const struct group *group, struct buf *text)
 		buf_format(text, "  (connection%s %s)", seen.len > 1 ? "s" : "", buf_text(&ids));
 }
 
-static void add_statements(struct brief *b, const struct group *row)
+static void add_statements(struct brief *b, const struct group *row, size_t most)
 {
-	CLEANUP(groups_deinit) struct groups statements = split(b, row, query_of);
+	CLEANUP(groups_deinit) struct groups statements = groups_by_query(row);
 	size_t count = 0;
 	uint64_t rest = 0;
 
@@ -195,7 +121,7 @@ static void add_statements(struct brief *b, const struct group *row)
 
 		if (!statement->key)
 			continue;
-		if (++count > b->detail->statements) {
+		if (++count > most) {
 			rest = saturating_sum(rest, statement->weight);
 			continue;
 		}
@@ -206,7 +132,7 @@ static void add_statements(struct brief *b, const struct group *row)
 	}
 	if (!rest)
 		return;
-	count -= b->detail->statements;
+	count -= most;
 	add_count(b, DETAIL_COLUMN + 3, rest);
 	buf_format(&b->screen.line, "in %zu other statement%s", count, count > 1 ? "s" : "");
 	screen_end_line(&b->screen, "");
@@ -252,7 +178,8 @@ static void add_active_row(struct brief *b, const struct group *row, enum activi
 		   age_of(row->members.items[0]).text);
 	add_path(b, activity, (uint32_t)row->key);
 	screen_end_line(&b->screen, "");
-	add_statements(b, row);
+	if (activity != ACTIVITY_BUSY || !b->pools_busy_statements)
+		add_statements(b, row, b->detail->statements);
 	add_advice(b, row);
 }
 
@@ -343,6 +270,46 @@ static void add_heading(struct brief *b)
 		screen_end_line(&b->screen, "");
 }
 
+/* Threads that run one statement are all over the place, and their count is what names a storm. */
+static bool has_scattered_statement(const struct brief *b, const struct group *busy)
+{
+	CLEANUP(map_deinit) struct map row_by_query = { 0 };
+
+	VEC_FOR_EACH (member, &busy->members) {
+		uint64_t *row_plus_one = map_slot(&row_by_query, (*member)->key.query);
+
+		if ((*member)->key.query && *row_plus_one &&
+		    *row_plus_one != sighting_row(&b->census, *member) + 1)
+			return true;
+		*row_plus_one = sighting_row(&b->census, *member) + 1;
+	}
+	return false;
+}
+
+static void add_active_rows(struct brief *b, const struct groups *rows, const struct group *all)
+{
+	struct group busy = { 0 };
+	size_t shown = 0;
+
+	VEC_FOR_EACH (member, &all->members)
+		if ((*member)->key.activity == ACTIVITY_BUSY)
+			VEC_PUSH(&busy.members, *member);
+	b->pools_busy_statements = has_scattered_statement(b, &busy);
+	VEC_FOR_EACH (row, &rows->list) {
+		if (row->key >> 32 < ACTIVITY_UNREAD)
+			add_row(b, row);
+		if (row->key >> 32 != ACTIVITY_BUSY)
+			continue;
+		shown += row->members.len;
+		if (b->pools_busy_statements && shown == busy.members.len) {
+			buf_format(&b->screen.line, "%8sall busy threads, by statement:", "");
+			screen_end_line(&b->screen, "");
+			add_statements(b, &busy, b->detail->statements + 3);
+		}
+	}
+	VEC_FREE(&busy.members);
+}
+
 static void draw(struct brief *b, const struct group *all)
 {
 	screen_clear(&b->screen);
@@ -351,12 +318,10 @@ static void draw(struct brief *b, const struct group *all)
 		rollup_choose(&b->census.paths[i],
 			      i == ACTIVITY_WAITING ? b->detail->wait_rows : b->detail->busy_rows);
 
-	CLEANUP(groups_deinit) struct groups rows = split(b, all, row_of);
+	CLEANUP(groups_deinit) struct groups rows = groups_by_row(&b->census, all);
 
 	add_heading(b);
-	VEC_FOR_EACH (row, &rows.list)
-		if (row->key >> 32 < ACTIVITY_UNREAD)
-			add_row(b, row);
+	add_active_rows(b, &rows, all);
 	for (uint64_t activity = ACTIVITY_UNREAD; activity < ACTIVITY_COUNT; activity++)
 		VEC_FOR_EACH (row, &rows.list)
 			if (row->key >> 32 == activity)
@@ -369,7 +334,7 @@ static int finish(struct report *report, struct error *err)
 	struct group all = { 0 };
 
 	census_end_snapshot(&b->census);
-	VEC_SORT(&b->census.sightings, compare_ages);
+	VEC_SORT(&b->census.sightings, sighting_compare_ages);
 	VEC_FOR_EACH (sighting, &b->census.sightings)
 		if (sighting->weight)
 			VEC_PUSH(&all.members, sighting);

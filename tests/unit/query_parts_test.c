@@ -20,6 +20,10 @@ static const char *const mysql_cases[][2] = {
 	{ "DO 1 -- it's secret\n, 'secret' # secret\r secret\n, 2--3", "DO ? , ? , ?--?" },
 	{ "DO /*!50000 '*/ secret' */", "DO /* ? */ ..." },
 	{ "DO `\x83``, '` secret'", "DO `\x83` ..." },
+	{ "DO a IN (1, -2,'secret') OR a in(1,2), f(1, 2)",
+	  "DO a IN (?, ...) OR a in(?, ...), f(?, ?)" },
+	{ "DO a IN (1), a IN (1, 2, b), MIN(1, 2)", "DO a IN (?), a IN (?, ?, b), MIN(?, ?)" },
+	{ "DO a IN (1, 2, 3", "DO a IN (?, ..." },
 	{ "DO $$secret$$, a$b", "DO ?, a$b" },
 };
 
@@ -44,6 +48,11 @@ static void check_masked(const char *const pair[2], enum sql_dialect dialect)
 		test_free(exact);
 		assert_null(strstr(buf_text(&out), "sec"));
 	}
+	assert_string_equal(buf_text(&out), pair[1]);
+
+	/* As for a file that was saved masked */
+	buf_clear(&out);
+	sql_add_masked(&out, slice_of(pair[1]), dialect);
 	assert_string_equal(buf_text(&out), pair[1]);
 }
 

@@ -1,5 +1,7 @@
 #include "unwind/queries/mask.h"
 
+#include <strings.h>
+
 struct masker {
 	struct buf *out;
 	const char *at, *end;
@@ -160,10 +162,30 @@ static bool skip_space(struct masker *m)
 	return m->at != start;
 }
 
+/* One statement comes with lists of many lengths, which should count together. */
+static void shorten_list(struct buf *out)
+{
+	size_t start = out->len, values = 0;
+
+	while (start && out->data[start - 1] && strchr("?, -", out->data[start - 1]))
+		values += out->data[--start] == '?';
+	if (values < 2 || !start || out->data[start - 1] != '(')
+		return;
+
+	struct slice before = slice_trim((struct slice){ out->data, start - 1 });
+
+	if (before.len < 3 || strncasecmp(slice_end(before) - 3, " in", 3) != 0)
+		return;
+	out->len = start;
+	buf_add_text(out, "?, ...");
+}
+
 static void add_token(struct masker *m)
 {
 	char c = *m->at;
 
+	if (c == ')')
+		shorten_list(m->out);
 	if (c == '\'' || (c == '"' && m->dialect == SQL_MYSQL))
 		mask_string(m);
 	else if (c == (m->dialect == SQL_MYSQL ? '`' : '"'))
@@ -190,4 +212,5 @@ void sql_add_masked(struct buf *out, struct slice sql, enum sql_dialect dialect)
 		if (skip_space(&m) && m.at < m.end)
 			buf_add_char(out, ' ');
 	}
+	shorten_list(out);
 }
