@@ -29,7 +29,7 @@ static void receive(struct sink *sink, const struct sample *sample)
 	if (pipeline->saver)
 		sink_add(saver_sink(pipeline->saver), sample);
 	/* The rules need the frames that the filter may take away. */
-	if (!pipeline->drops_idle || !rules_is_idle(pipeline->rules, sample->stack))
+	if (!pipeline->drops_idle || rules_idleness(pipeline->rules, sample) == NOT_IDLE)
 		sink_add(&pipeline->filter.sink, sample);
 }
 
@@ -177,7 +177,7 @@ int pipeline_open(struct pipeline *pipeline, const struct pipeline_settings *set
 
 bool pipeline_needs_thread_details(const struct pipeline *pipeline)
 {
-	return pipeline->saver || pipeline->format->needs_thread_details ||
+	return pipeline->saver || pipeline->drops_idle || pipeline->format->needs_thread_details ||
 	       filter_needs_thread_details(pipeline->filter.options);
 }
 
