@@ -238,8 +238,7 @@ static void write_record(void *context, const void *record)
 
 	event.fields = (const void *)(queued + 1);
 	event.at.time_ns = MAX(event.at.time_ns, p->writer.zero_ns);
-	trace_write_event(&p->writer, &event,
-			  p->has_switches || p->has_sampled_cores ? ROLE_SECOND : ROLE_MAIN);
+	trace_write_event(&p->writer, &event);
 }
 
 static void write_ending(struct perfetto *p)
@@ -256,7 +255,7 @@ static void write_ending(struct perfetto *p)
 	VEC_FOR_EACH (t, &p->tracks)
 		close_slices(w, t, 0, end_of(&t->last));
 	if (p->timeless)
-		trace_write_event(w, &loss, ROLE_MAIN);
+		trace_write_event(w, &loss);
 	buf_format(&w->out->buf, "\n],\"otherData\":{\"start_ns\":\"%lld\"", (long long)w->zero_ns);
 	trace_add_text(w, "clock",
 		       slice_of(profile->origin.time_base == TIME_BOOT ? "boot" : "epoch"));
@@ -273,6 +272,7 @@ static int finish(struct report *report, struct error *err)
 		return error_set(err, EINVAL,
 				 "a timeline needs times, and this input does not say when its "
 				 "stacks were taken; -f flame shows them without");
+	p->writer.span_role = p->has_switches || p->has_sampled_cores ? ROLE_SECOND : ROLE_MAIN;
 	buf_add_text(&p->writer.out->buf, "{\"traceEvents\":[");
 
 	int rc = time_queue_drain(&p->queue, write_record, p, err);

@@ -32,6 +32,11 @@ static bool is_lock(const struct event *event)
 	return event->kind == EVENT_LOCK_WAIT || event->kind == EVENT_LOCK_HOLD;
 }
 
+static bool is_between_cores(const struct event *event)
+{
+	return event->kind == EVENT_FLOW && event->at.cpu_plus_one && event->peer.cpu_plus_one;
+}
+
 static void add_name(struct trace_writer *w, const struct event *event, const char *verb)
 {
 	CLEANUP(buf_deinit) struct buf name = { 0 };
@@ -181,7 +186,10 @@ static void write_on_core(struct trace_writer *w, const struct event *event, enu
 static void write_arrow_end(struct trace_writer *w, char phase, const struct event *event,
 			    const struct event_place *place, const char *verb)
 {
-	struct track track = track_of(w, place->thread);
+	struct track track =
+		is_between_cores(event)
+			? first_track(w, core_tracks(w, place->cpu_plus_one - 1, w->span_role))
+			: track_of(w, place->thread);
 
 	begin(w, 'X', track, place->time_ns, event, verb);
 	trace_add_time(w, "dur", 0);
@@ -235,12 +243,12 @@ static void write_counter(struct trace_writer *w, const struct event *event)
 	trace_end(w);
 }
 
-void trace_write_event(struct trace_writer *w, const struct event *event, enum track_role on_core)
+void trace_write_event(struct trace_writer *w, const struct event *event)
 {
 	switch (event->kind) {
 	case EVENT_SPAN:
 		write_on_thread(w, event, "");
-		write_on_core(w, event, on_core);
+		write_on_core(w, event, w->span_role);
 		break;
 	case EVENT_INSTANT:
 	case EVENT_LOSS:

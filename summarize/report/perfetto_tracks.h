@@ -31,7 +31,8 @@ enum track_role { ROLE_MAIN, ROLE_SECOND };
 struct trace_writer {
 	struct output *out;
 	struct labeler labeler;
-	int64_t zero_ns; /* the time that is written as 0 */
+	int64_t zero_ns;	   /* the time that is written as 0 */
+	enum track_role span_role; /* which of a core's tracks shows spans and flows */
 	uint64_t flow_count;
 	struct map group_by_key, named_pids;
 	VEC(struct track_group) groups;
@@ -63,4 +64,4 @@ void trace_add_time(struct trace_writer *w, const char *key, int64_t ns);
 void trace_end(struct trace_writer *w);
 
 /* In perfetto_events.c. Events must come as fitting_track() needs them. */
-void trace_write_event(struct trace_writer *w, const struct event *event, enum track_role on_core);
+void trace_write_event(struct trace_writer *w, const struct event *event);
