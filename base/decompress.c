@@ -7,8 +7,6 @@
 #include "base/alloc.h"
 #include "base/input.h"
 
-#define GZIP_MAGIC "\x1f\x8b\x08"
-#define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 /* pzstd puts a skippable frame of four bytes before each of its frames. */
 #define PZSTD_MAGIC "\x50\x2a\x4d\x18\x04"
 #define MAGIC_LEN 5
@@ -136,6 +134,40 @@ static struct decoder *zstd_decoder_create(void)
 		out_of_memory();
 	ZSTD_DCtx_setParameter(zstd->context, ZSTD_d_windowLogMax, MAX_ZSTD_WINDOW_LOG);
 	return &zstd->decoder;
+}
+
+size_t count_whole_gzip(struct slice packed)
+{
+	z_stream stream = { .next_in = (const Bytef *)packed.ptr };
+	Bytef unwanted[64 * KIB];
+	size_t whole = 0;
+
+	if (inflateInit2(&stream, GZIP_WRAPPER + MAX_WBITS) != Z_OK)
+		out_of_memory();
+	for (int result = Z_OK; result == Z_OK;) {
+		stream.avail_in =
+			MIN((size_t)(slice_end(packed) - (const char *)stream.next_in), MIB);
+		stream.next_out = unwanted;
+		stream.avail_out = sizeof(unwanted);
+		result = inflate(&stream, Z_NO_FLUSH);
+		if (result == Z_STREAM_END) {
+			whole = (const char *)stream.next_in - packed.ptr;
+			result = inflateReset(&stream);
+		}
+	}
+	inflateEnd(&stream);
+	return whole;
+}
+
+size_t count_whole_zstd(struct slice packed)
+{
+	for (size_t whole = 0;;) {
+		size_t size = ZSTD_findFrameCompressedSize(packed.ptr + whole, packed.len - whole);
+
+		if (ZSTD_isError(size))
+			return whole;
+		whole += size;
+	}
 }
 
 static unsigned count_layers(const struct input *in)

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "base/slice.h"
 
+#define GZIP_MAGIC "\x1f\x8b\x08"
+#define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 #define MAX_DECOMPRESSED_SIZE (UINT64_C(16) << 30)
 
 struct input {
@@ -34,6 +36,10 @@ void input_deinit(struct input *in);
  * any number of members. Returns whether they did. A second call does no harm.
  */
 bool input_decompress(struct input *in);
+
+/* How many of these bytes are whole gzip members or zstd frames, counted from the first. */
+size_t count_whole_gzip(struct slice packed);
+size_t count_whole_zstd(struct slice packed);
 
 /*
  * All the unread bytes at hand: at least `wanted`, unless the stream ends sooner. They stay in

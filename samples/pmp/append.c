@@ -1,20 +1,10 @@
-/*
- * O_APPEND keeps the chunks of several writers apart. Each holds a shared lock, so whoever gets
- * the exclusive one knows that an unfinished chunk is not one that is being written.
- */
 #include "samples/pmp/append.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "samples/pmp/chunk.h"
-
-#define LOCK_TRIES 200
-#define LOCK_PAUSE_US 10000
 
 static struct slice read_at(int fd, off_t offset, char *bytes, size_t len)
 {
@@ -65,51 +55,21 @@ static void remove_unfinished_chunk(const struct output *out, int read_fd,
 			    out->name, (int64_t)(size - end));
 }
 
-/* The wait is bounded, because the lock may be that of a flock(1) which runs us. */
-static void join_writers(int fd)
+static int check_content(struct output *out, int read_fd, bool is_alone,
+			 const struct notices *notices, struct error *err)
 {
-	for (int i = 0; i < LOCK_TRIES && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-	     i++)
-		usleep(LOCK_PAUSE_US);
-}
-
-static int check_content(const struct output *out, const struct notices *notices, struct error *err)
-{
-	AUTO_CLOSE int fd = open(out->name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	char head[CHUNK_HEADER_SIZE];
 
-	if (fd < 0)
-		return error_system(err, errno, "cannot check what %s holds", out->name);
-	if (!chunk_has_signature(read_at(fd, 0, head, sizeof(head))))
+	if (!chunk_has_signature(read_at(read_fd, 0, head, sizeof(head))))
 		return error_set(err, EINVAL, "cannot append to %s: it is not a .pmp file",
 				 out->name);
-	if (flock(out->fd, LOCK_EX | LOCK_NB) == 0)
-		remove_unfinished_chunk(out, fd, notices);
+	if (is_alone)
+		remove_unfinished_chunk(out, read_fd, notices);
 	return 0;
 }
 
 int pmp_open_for_append(struct output *out, const char *path, const struct notices *notices,
 			struct error *err)
 {
-	struct stat status;
-	int rc = output_open(out, path, OUTPUT_APPEND, COMPRESSION_NONE, err);
-
-	if (rc < 0)
-		return rc;
-	if (fstat(out->fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
-		rc = check_content(out, notices, err);
-	if (rc < 0)
-		output_abandon(out);
-	else
-		join_writers(out->fd);
-	return rc;
-}
-
-int pmp_close_appended(struct output *out, struct error *err)
-{
-	if (!out->created || out->written || flock(out->fd, LOCK_EX | LOCK_NB) < 0 ||
-	    lseek(out->fd, 0, SEEK_END) != 0)
-		return output_close(out, err);
-	output_abandon(out);
-	return 0;
+	return open_for_append(out, path, COMPRESSION_NONE, check_content, notices, err);
 }
