@@ -10,7 +10,11 @@
 #define FLUSH_NS NS_PER_S
 /* Live snapshots come further apart and are each written at once; converted ones share chunks. */
 #define SNAPSHOT_FLUSH_NS (50 * NS_PER_MS)
-/* A new run repeats the definitions, and so limits what one damaged chunk takes with it. */
+/*
+ * A chunk that is a run of its own survives the loss of any other, but repeats the definitions.
+ * Chunks share a run only while those would be most of the file, and for a minute at most.
+ */
+#define ITEM_BYTES_PER_DEFINITION_BYTE 8 /* items compress so much better */
 #define RUN_NS (60 * NS_PER_S)
 #define RUN_DEFINITIONS (MAX_THREAD_DEFINITIONS / 2)
 /* These keep any one record well within a chunk. */
@@ -27,6 +31,7 @@ struct run {
 	int64_t started_ns;
 	struct numbering numbers[LAST_DEFINITION + 1];
 	uint32_t definitions;
+	uint64_t definition_bytes, item_bytes;
 	bool has_origin;
 	struct origin origin;
 	uint64_t last_time;
@@ -70,17 +75,22 @@ static void write_chunk(struct pmp_writer *w, uint16_t flags)
 	w->written_ns = monotonic_ns();
 }
 
+static void end_run(struct pmp_writer *w)
+{
+	write_chunk(w, CHUNK_ENDS_RUN);
+	run_deinit(&w->run);
+	run_init(&w->run);
+}
+
 void pmp_writer_sync(struct pmp_writer *writer)
 {
-	struct run *run = &writer->run;
-	bool ends_run =
-		run->definitions >= RUN_DEFINITIONS || monotonic_ns() - run->started_ns >= RUN_NS;
+	const struct run *run = &writer->run;
 
-	write_chunk(writer, ends_run ? CHUNK_ENDS_RUN : 0);
-	if (ends_run) {
-		run_deinit(run);
-		run_init(run);
-	}
+	if (run->item_bytes >= ITEM_BYTES_PER_DEFINITION_BYTE * run->definition_bytes ||
+	    run->definitions >= RUN_DEFINITIONS || monotonic_ns() - run->started_ns >= RUN_NS)
+		end_run(writer);
+	else
+		write_chunk(writer, 0);
 }
 
 static void add_record(struct pmp_writer *w, enum record_type type, struct slice payload)
@@ -91,6 +101,7 @@ static void add_record(struct pmp_writer *w, enum record_type type, struct slice
 	buf_add_varint(&w->records, type);
 	buf_add_varint(&w->records, payload.len);
 	buf_add_slice(&w->records, payload);
+	*(type <= LAST_DEFINITION ? &w->run.definition_bytes : &w->run.item_bytes) += payload.len;
 }
 
 static void put_all(struct pmp_writer *w, const uint64_t *values, size_t count)
@@ -223,11 +234,16 @@ static uint64_t time_step(struct pmp_writer *w, int64_t time_ns)
 	return zigzag(step);
 }
 
+static void end_full_chunk(struct pmp_writer *w)
+{
+	if (w->records.len >= CHUNK_SIZE || w->run.definitions >= RUN_DEFINITIONS)
+		pmp_writer_sync(w);
+}
+
 static void end_item(struct pmp_writer *w, enum record_type type)
 {
 	end_record(w, type);
-	if (w->records.len >= CHUNK_SIZE || w->run.definitions >= RUN_DEFINITIONS)
-		pmp_writer_sync(w);
+	end_full_chunk(w);
 }
 
 static void add_sample(struct sink *sink, const struct sample *sample)
@@ -270,9 +286,11 @@ static void end_snapshot(struct sink *sink, int64_t time_ns)
 
 	update_origin(w);
 	PUT(w, time_step(w, time_ns));
-	end_item(w, RECORD_SNAPSHOT_END);
+	end_record(w, RECORD_SNAPSHOT_END);
 	if (monotonic_ns() - w->written_ns >= SNAPSHOT_FLUSH_NS)
-		pmp_writer_sync(w);
+		end_run(w);
+	else
+		end_full_chunk(w);
 }
 
 static uint32_t place_stack_number(struct pmp_writer *w, const struct event_place *place)

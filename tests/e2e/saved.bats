@@ -68,6 +68,48 @@ MILL=$ROOT/tests/data/mill.txt
 	assert_equal "$stderr" ""
 }
 
+@test "damage to one snapshot costs no other" {
+	start_target stalled
+	snapshot -i 3 -s 0.06 -k s.pmp
+	printf damage | dd of=s.pmp bs=1 seek=100 conv=notrunc status=none
+	expect_status 0 stackpmp s.pmp
+	assert_samples 38
+	assert_matches "$stderr" 's.pmp: damaged or cut short at byte 0'
+}
+
+@test "text that was cut short keeps what it has when it is appended to, compressed or not" {
+	local file size length before
+
+	for file in s.txt s.gz s.zst; do
+		stackpmp "$MILL" "$MILL" -k "whole.$file" >/dev/null
+		size=$(stat -c %s "whole.$file")
+		for length in 2 $((size / 3)) $((size * 3 / 4)) $((size - 3)); do
+			head -c "$length" "whole.$file" >$file
+			before=$(stackpmp $file 2>/dev/null | grep -v '^$' || true)
+			expect_status 0 stackpmp "$ROOT/tests/data/dumps/lldb.txt" -k $file
+			[[ $file == s.txt ]] || assert_matches "$stderr" "$file was cut short"
+			expect_status 0 stackpmp $file
+			[[ $stderr != *compressed* ]]
+			assert_equal "$(sort <<<"$output")" \
+				"$(sort - "$ROOT/tests/data/dumps/lldb.expected" <<<"$before" | grep .)"
+		done
+	done
+}
+
+@test "text is not appended to a file of another kind" {
+	local pair
+
+	echo notes >notes
+	gzip -k notes
+	stackpmp "$MILL" -k s.pmp >/dev/null
+	for pair in notes:a.zst notes:a.gz notes.gz:a.zst notes.gz:a.txt s.pmp:a.txt s.pmp:a.zst; do
+		cp "${pair%:*}" "${pair#*:}"
+		expect_status 1 stackpmp "$MILL" -k "${pair#*:}"
+		assert_matches "$stderr" "cannot append to ${pair#*:}: it is not"
+		cmp "${pair%:*}" "${pair#*:}"
+	done
+}
+
 @test "several writers can share one file" {
 	local writer writers=()
 

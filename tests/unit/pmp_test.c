@@ -164,8 +164,11 @@ static void write_chunks(struct source *s, uint64_t seed, size_t items_each)
 		int64_t time_ns = (int64_t)any(s);
 
 		add_any_items(s, items_each);
-		sink_end_snapshot(&s->dump.sink, time_ns);
-		sink_end_snapshot(pmp_writer_sink(s->writer), time_ns);
+		/* Sooner, it could end the run. */
+		if (i == CHUNKS) {
+			sink_end_snapshot(&s->dump.sink, time_ns);
+			sink_end_snapshot(pmp_writer_sink(s->writer), time_ns);
+		}
 		pmp_writer_sync(s->writer);
 		s->file_ends[i] = s->out.buf.len;
 		s->dump_ends[i] = s->dump.text.len;
@@ -269,6 +272,26 @@ static void damage_to_any_byte_costs_only_the_rest_of_its_run(void **state)
 	}
 }
 
+static void chunks_of_mostly_samples_are_independent(void **state)
+{
+	CLEANUP(source_deinit) struct source s;
+
+	source_init(&s, 10);
+	for (size_t i = 1; i <= CHUNKS; i++) {
+		for (int64_t time_ns = 0; time_ns < 5000; time_ns++) {
+			struct sample sample = { time_ns, 1, s.stacks[below(&s, CHOICES)] };
+
+			sink_add(&s.dump.sink, &sample);
+			sink_add(pmp_writer_sink(s.writer), &sample);
+		}
+		pmp_writer_sync(s.writer);
+		s.file_ends[i] = s.out.buf.len;
+		s.dump_ends[i] = s.dump.text.len;
+		assert_int_equal(expect_content(file_part(&s, i - 1, i), dump_part(&s, i - 1, i)),
+				 0);
+	}
+}
+
 static void two_writers_may_interleave(void **state)
 {
 	CLEANUP(source_deinit) struct source one, other;
@@ -309,7 +332,7 @@ static void append_after_every_cut(bool has_other_writer)
 		assert_int_equal(pwrite(fd, s.out.buf.data, len, 0), len);
 		assert_int_equal(pmp_open_for_append(&out, path, NULL, &last_error), 0);
 		buf_add_slice(&out.buf, file_part(&next, 0, 1));
-		assert_int_equal(pmp_close_appended(&out, &last_error), 0);
+		assert_int_equal(close_appended(&out, &last_error), 0);
 		assert_int_equal(buf_read_file(&file, AT_FDCWD, path, MIB), 0);
 		buf_clear(&expected);
 		buf_add_slice(&expected, dump_part(&s, 0, whole));
@@ -405,6 +428,7 @@ int main(void)
 		cmocka_unit_test(what_is_written_is_read),
 		cmocka_unit_test(a_cut_at_any_byte_leaves_the_whole_chunks),
 		cmocka_unit_test(damage_to_any_byte_costs_only_the_rest_of_its_run),
+		cmocka_unit_test(chunks_of_mostly_samples_are_independent),
 		cmocka_unit_test(two_writers_may_interleave),
 		cmocka_unit_test(appending_after_a_cut_loses_nothing_whole),
 		cmocka_unit_test(version_1_stays_readable),
