@@ -10,6 +10,8 @@ STEP_CHECK := $(BUILD)/tests/tools/step_check
 AARCH64_TARGETS := $(addprefix $(OTHER)/,aarch64-signed aarch64-b-key aarch64-debug-frame \
 	aarch64-static aarch64-busy aarch64-go)
 
+UNSANITIZED += every_instruction
+
 NEEDS_languages := $(addprefix $(OTHER)/,go go-stripped rust musl musl-static)
 NEEDS_every_instruction = $(STEP_CHECK) $(addprefix $(OTHER)/,busy-musl busy-lld busy-no-cfi) \
 	$(MARIADB_DATA)

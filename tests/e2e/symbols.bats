@@ -43,11 +43,11 @@ inside() {
 	start_target stalled
 	snapshot -q --frames full
 	cold=$(stacks)
-	expect_status 0 strace -o calls -e trace=socketpair "$STACKPMP" -q -p "$TARGET_PID" --frames full
+	expect_status 0 strace -f -o calls -e trace=prctl "$STACKPMP" -q -p "$TARGET_PID" --frames full
 	assert_equal "$(stacks)" "$cold"
-	refute_matches "$(<calls)" socketpair
-	expect_status 0 strace -o calls -e trace=socketpair "$STACKPMP" -p "$TARGET_PID" --no-cache
-	assert_matches "$(<calls)" socketpair
+	refute_matches "$(<calls)" stackpmp-dwarf
+	expect_status 0 strace -f -o calls -e trace=prctl "$STACKPMP" -p "$TARGET_PID" --no-cache
+	assert_matches "$(<calls)" stackpmp-dwarf
 }
 
 @test "--no-cache writes nothing, and a cache that cannot be made is no error" {
