@@ -34,8 +34,9 @@ static: $(PROGRAM) ## build build/stackpmp-static: one file, without HTTP and de
 		$(BUILD)/stackpmp-static
 
 ifdef STATIC_OF
+override CPPFLAGS += -DLINKED_STATICALLY
 # What no switch touches need not be compiled again.
-SWITCH_PATTERN := HTTP|DEBUGINFOD|BPF
+SWITCH_PATTERN := HTTP|DEBUGINFOD|BPF|LINKED_STATICALLY
 SWITCHED_HEADERS := $(shell grep -rlE --include='*.h' '^.\s*(el)?if.*($(SWITCH_PATTERN))' \
 	$(wildcard $(SOURCE_FOLDERS)))
 UNSWITCHED := $(if $(SWITCHED_HEADERS),,$(shell grep -LE '$(SWITCH_PATTERN)' $(SOURCES)))

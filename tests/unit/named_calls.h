@@ -22,6 +22,12 @@
 #define PLAIN "cp ../plain program "
 #define SPLIT_OFF "&& objcopy --only-keep-debug program program.debug && strip program "
 #define LINKED "&& objcopy --add-gnu-debuglink=program.debug program "
+/* An empty unit, before the program's own, that makes .debug_info large enough to be read lazily.
+ */
+#define LARGE                                                                                           \
+	"seq 1300000 > filler && echo '.section .note.GNU-stack; .section .debug_info; .long 1f - 0f; " \
+	"0: .short 4; .long 0; .byte 8, 0; .incbin \"filler\"; 1:' | as -o filler.o && "                \
+	"g++ -O2 -g filler.o \"$SOURCE\" -o program -gz=zlib "
 #define SITE_COUNT 4
 
 struct site {

@@ -17,9 +17,9 @@ static void write_damaged(const struct binary *good, const char *section, size_t
 	assert_int_equal(write(fd, bytes, good->size), good->size);
 }
 
-static void damaged_compression_costs_only_lines(void **state)
+static void damaged_compression_costs_only_lines(void **commands)
 {
-	build(PLAIN "&& objcopy --compress-debug-sections=zlib program");
+	build(*commands);
 	write_damaged(t.binary, ".debug_info", 100, 50);
 	open_binary(-1, "damaged", (struct symbol_options){ 0 });
 	assert_only_lines_are_lost(".debug_info is damaged");
@@ -92,7 +92,9 @@ static void hung_worker_costs_only_lines(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(damaged_compression_costs_only_lines),
+		CASE(damaged_compression_costs_only_lines, "damaged compression",
+		     PLAIN "&& objcopy --compress-debug-sections=zlib program"),
+		CASE(damaged_compression_costs_only_lines, "damaged compression, large", LARGE),
 		TEST(damaged_dwarf_still_leaves_a_frame),
 		TEST(truncated_file_has_no_names),
 		TEST(worker_outlives_ctrl_c_and_serves_later_batches),

@@ -245,6 +245,7 @@ int main(void)
 		RIGHT("aranges for only some units",
 		      "echo 'int f(void) { return 1; }' | gcc -g -c -xc - -o f.o && " CLANG "f.o"),
 		RIGHT("zlib", COMPRESSED("zlib")),
+		RIGHT("zlib, large", LARGE),
 		RIGHT("zdebug", COMPRESSED("zlib-gnu")),
 		RIGHT("zstd", COMPRESSED("zstd")),
 		RIGHT("debuglink, build id", PLAIN SPLIT_OFF LINKED),

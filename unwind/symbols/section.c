@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "base/inflate.h"
+#include "unwind/symbols/lazy_section.h"
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -99,12 +100,12 @@ static void *map_output(size_t size)
 	return area;
 }
 
-static void release_file_pages(const struct binary *b, struct slice bytes)
+void release_file_pages(struct slice bytes)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
 	size_t skip = -(uintptr_t)bytes.ptr % page;
 
-	if (b->fd >= 0 && bytes.len > skip)
+	if (bytes.len > skip)
 		madvise((char *)bytes.ptr + skip, (bytes.len - skip) / page * page, MADV_DONTNEED);
 }
 
@@ -116,6 +117,15 @@ static int unpack(const struct binary *b, const char *name, struct packed_sectio
 	if (packed.size / MAX_COMPRESSION_RATIO > packed.bytes.len)
 		return error_set(err, EBADMSG, "%s is damaged", name);
 
+	const char *lazy = packed.method == ELFCOMPRESS_ZLIB && b->fd >= 0
+				   ? lazy_section_map(name, packed.bytes, packed.size)
+				   : NULL;
+
+	if (lazy) {
+		*content = (struct slice){ lazy, packed.size };
+		return 0;
+	}
+
 	char *out = map_output(packed.size);
 
 	if (!out)
@@ -123,7 +133,8 @@ static int unpack(const struct binary *b, const char *name, struct packed_sectio
 	if (!(packed.method == ELFCOMPRESS_ZLIB ? inflate_zlib_exactly : inflate_zstd_exactly)(
 		    packed.bytes, out, packed.size))
 		return error_set(err, EBADMSG, "%s is damaged", name);
-	release_file_pages(b, packed.bytes);
+	if (b->fd >= 0)
+		release_file_pages(packed.bytes);
 	*content = (struct slice){ out, packed.size };
 	return 0;
 }

@@ -4,16 +4,13 @@
  */
 #include "unwind/symbols/section_cache.h"
 
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/intern.h"
 #include "base/output.h"
-
-/* A whole number of pages on every architecture. */
-#define PIECE_SIZE (64 * KIB)
+#include "unwind/symbols/pieces.h"
 
 struct header {
 	uint64_t checksum; /* of `sizes` */
@@ -22,14 +19,9 @@ struct header {
 };
 
 struct mapping {
+	struct pieces pieces;
 	const struct header *header;
-	char *pieces;
-	size_t piece_count;
-	bool *is_checked;
 };
-
-static struct mapping mappings[2];
-static size_t mapping_count;
 
 struct cache_name section_cache_name(const struct binary *b)
 {
@@ -50,40 +42,13 @@ static size_t header_size(size_t piece_count)
 	return roundup(sizeof(struct header) + piece_count * sizeof(uint64_t), PIECE_SIZE);
 }
 
-/* False if the fault is not a first touch of one of this mapping's pieces. */
-static bool check_piece_at(const struct mapping *m, const void *addr)
+static bool check_piece(struct pieces *pieces, size_t index)
 {
-	size_t index = ((uintptr_t)addr - (uintptr_t)m->pieces) / PIECE_SIZE;
+	const struct header *header = CONTAINER_OF(pieces, struct mapping, pieces)->header;
+	char *piece = pieces->start + index * PIECE_SIZE;
 
-	if (index >= m->piece_count || m->is_checked[index])
-		return false;
-
-	char *piece = m->pieces + index * PIECE_SIZE;
-
-	m->is_checked[index] = true;
 	return mprotect(piece, PIECE_SIZE, PROT_READ) == 0 &&
-	       hash_bytes(piece, PIECE_SIZE) == m->header->piece_checksums[index];
-}
-
-static void on_fault(int number, siginfo_t *fault, void *context)
-{
-	for (size_t i = 0; i < mapping_count; i++)
-		if (check_piece_at(&mappings[i], fault->si_addr))
-			return;
-	_exit(EXIT_FAILURE);
-}
-
-static void guard(struct mapping mapping)
-{
-	struct sigaction action = { .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO };
-	sigset_t faults;
-
-	mapping.is_checked = must_alloc(mapping.piece_count + 1, sizeof(bool));
-	mappings[mapping_count++] = mapping;
-	sigaction(SIGSEGV, &action, NULL);
-	sigemptyset(&faults);
-	sigaddset(&faults, SIGSEGV);
-	sigprocmask(SIG_UNBLOCK, &faults, NULL);
+	       hash_bytes(piece, PIECE_SIZE) == header->piece_checksums[index];
 }
 
 bool section_cache_map(int cache_fd, const struct binary *b, struct slice *sections)
@@ -93,7 +58,7 @@ bool section_cache_map(int cache_fd, const struct binary *b, struct slice *secti
 	struct header header;
 	struct stat status;
 
-	if (fd < 0 || mapping_count == ARRAY_LEN(mappings) || fstat(fd, &status) < 0 ||
+	if (fd < 0 || fstat(fd, &status) < 0 ||
 	    read(fd, &header, sizeof(header)) != sizeof(header) ||
 	    header.checksum != cache_checksum(&name, header.sizes, sizeof(header.sizes)))
 		return false;
@@ -108,7 +73,11 @@ bool section_cache_map(int cache_fd, const struct binary *b, struct slice *secti
 
 	if (file == MAP_FAILED || mprotect(file, skip, PROT_READ) < 0)
 		return false;
-	guard((struct mapping){ (const void *)file, file + skip, count });
+
+	struct mapping *mapping = must_alloc(1, sizeof(*mapping));
+
+	*mapping = (struct mapping){ { file + skip, count, check_piece }, (const void *)file };
+	pieces_guard(&mapping->pieces);
 	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
 		sections[i] = (struct slice){ file + skip, header.sizes[i] };
 		skip += roundup(header.sizes[i], PIECE_SIZE);

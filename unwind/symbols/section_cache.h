@@ -1,7 +1,6 @@
 /*
  * A debug file's sections, kept inflated in the cache and mapped from there. Only for workers:
- * a piece is checked when it is first touched, in a handler of SIGSEGV, so that a lookup costs
- * what it reads, not what the file holds. A piece that is damaged ends the process.
+ * a piece is checked when it is first touched (see pieces.h), and a damaged one ends the process.
  */
 #pragma once
 
@@ -9,6 +8,6 @@
 #include "unwind/symbols/dwarf_file.h"
 
 struct cache_name section_cache_name(const struct binary *b);
-/* `sections` has DWARF_SECTION_COUNT items. A process can map two files. */
+/* `sections` has DWARF_SECTION_COUNT items. */
 bool section_cache_map(int cache_fd, const struct binary *b, struct slice *sections);
 void section_cache_save(int cache_fd, const struct binary *b, const struct slice *sections);

@@ -48,6 +48,11 @@ bool unit_root(const struct dwarf_file *f, uint64_t unit, Dwarf_Die *root)
 	Dwarf_Off next;
 	size_t header_size;
 
+	/*
+	 * libdw reads the header of each unit before the one that it is asked for. Asking first
+	 * keeps the reads in order, which spares a lazy section from being inflated twice.
+	 */
+	dwarf_offdie(f->dwarf, unit, root);
 	return dwarf_nextcu(f->dwarf, unit, &next, &header_size, NULL, NULL, NULL) == 0 &&
 	       dwarf_offdie(f->dwarf, unit + header_size, root);
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "unwind/symbols/dwarf_reader.h"
+#include "unwind/symbols/lazy_section.h"
 #include "unwind/symbols/section.h"
 #include "unwind/symbols/section_cache.h"
 
@@ -79,6 +80,26 @@ static void send_or_exit(const void *bytes, size_t len)
 	}
 }
 
+static void send_reply(const struct buf *reply)
+{
+	uint64_t len = reply->len;
+
+	send_or_exit(&len, sizeof(len));
+	send_or_exit(reply->data, reply->len);
+}
+
+/* It interrupts a read of a section, which is never inside the allocator. */
+static void fail_of_damage(const char *section)
+{
+	struct buf reply = { 0 };
+
+	buf_format(&reply, "%c%s is damaged", REPLY_FAILURE, section);
+	send_reply(&reply);
+	/* The request may still be on its way, and its sender would take an exit for a crash. */
+	for (char byte;;)
+		receive_or_exit(&byte, 1);
+}
+
 /* `failure` is why the file could not be opened, or NULL. */
 static void serve_request(struct dwarf_reader *reader, const char *failure)
 {
@@ -98,9 +119,8 @@ static void serve_request(struct dwarf_reader *reader, const char *failure)
 				      &reply);
 	if (reader->met_skeleton)
 		reply.data[0] = REPLY_SPLIT_RECORDS;
-	len = reply.len;
-	send_or_exit(&len, sizeof(len));
-	send_or_exit(reply.data, reply.len);
+	lazy_sections_verify();
+	send_reply(&reply);
 }
 
 static int load_file(const struct worker *w, struct loaded_file *f, struct error *err)
@@ -143,6 +163,10 @@ static _Noreturn void serve(const struct worker *w)
 	struct dwarf_reader reader = { .split = { &binary, w->file, w->dirs } };
 	struct loaded_file file = { w->file }, alt = { w->alt };
 	struct error err;
+
+	if (!w->saves_sections)
+		lazy_sections_allow(fail_of_damage);
+
 	const char *failure = open_dwarf(w, &reader.file, &file, &alt, &err) ? err.message : NULL;
 
 	if (binary.root_fd >= 0)

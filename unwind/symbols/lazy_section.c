@@ -1,0 +1,146 @@
+/*
+ * A stream can only be read forward. So its state is saved at the start of each span of pieces,
+ * and a piece that was passed over is inflated again from there.
+ */
+#include "unwind/symbols/lazy_section.h"
+
+#include <sys/mman.h>
+
+#include "base/inflate_stream.h"
+#include "base/vec.h"
+#include "unwind/symbols/pieces.h"
+#include "unwind/symbols/section.h"
+
+#define MIN_LAZY_SIZE (8 * MIB)
+#define PIECES_PER_SPAN 16
+#define SPANS_PER_RELEASE 8
+/* After so many, a span is kept whole, which bounds the work on reads that jump about. */
+#define MAX_REWINDS 2
+
+struct lazy_section {
+	struct pieces pieces;
+	const char *name;
+	struct slice packed;
+	size_t size;
+
+	struct inflate_stream *stream;
+	size_t position; /* the piece that it gives next */
+	char *saved_streams;
+	size_t saved_count;
+	uint8_t *rewinds; /* by span */
+	bool is_verified;
+	char unwanted[PIECE_SIZE];
+};
+
+static damage_handler *report_damage;
+static VEC(struct lazy_section *) sections;
+
+void lazy_sections_allow(damage_handler *on_damage)
+{
+	report_damage = on_damage;
+}
+
+static void *saved_stream(const struct lazy_section *s, size_t span)
+{
+	return s->saved_streams + span * inflate_stream_size();
+}
+
+static void begin_span(struct lazy_section *s)
+{
+	struct slice used = { s->packed.ptr, s->packed.len - inflate_stream_left(s->stream) };
+
+	memcpy(saved_stream(s, s->saved_count++), s->stream, inflate_stream_size());
+	if (s->saved_count % SPANS_PER_RELEASE == 0)
+		release_file_pages(used);
+}
+
+static void inflate_next_piece(struct lazy_section *s, char *out)
+{
+	size_t len = MIN(PIECE_SIZE, s->size - s->position * PIECE_SIZE);
+
+	if (s->position == s->saved_count * PIECES_PER_SPAN)
+		begin_span(s);
+	if (!inflate_stream_read(s->stream, out, len))
+		report_damage(s->name);
+	if (++s->position == s->pieces.count) {
+		if (!inflate_stream_finish(s->stream))
+			report_damage(s->name);
+		s->is_verified = true;
+	}
+}
+
+static void seek(struct lazy_section *s, size_t index)
+{
+	size_t span = MIN(index / PIECES_PER_SPAN, s->saved_count - 1);
+
+	if (s->saved_count && (s->position > index || s->position < span * PIECES_PER_SPAN)) {
+		memcpy(s->stream, saved_stream(s, span), inflate_stream_size());
+		s->position = span * PIECES_PER_SPAN;
+		s->rewinds[span] += s->rewinds[span] < MAX_REWINDS;
+	}
+	while (s->position < index)
+		inflate_next_piece(s, s->unwanted);
+}
+
+static bool keep_piece(struct lazy_section *s, size_t index)
+{
+	char *piece = s->pieces.start + index * PIECE_SIZE;
+
+	if (mmap(piece, PIECE_SIZE, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_POPULATE, -1, 0) == MAP_FAILED)
+		return false;
+	seek(s, index);
+	inflate_next_piece(s, piece);
+	s->pieces.is_ready[index] = true;
+	return true;
+}
+
+static bool prepare_piece(struct pieces *pieces, size_t index)
+{
+	struct lazy_section *s = CONTAINER_OF(pieces, struct lazy_section, pieces);
+	size_t span = index / PIECES_PER_SPAN, first = span * PIECES_PER_SPAN;
+
+	if (s->rewinds[span] < MAX_REWINDS)
+		return keep_piece(s, index);
+	for (size_t i = first; i < MIN(first + PIECES_PER_SPAN, pieces->count); i++)
+		if (!pieces->is_ready[i] && !keep_piece(s, i))
+			return false;
+	return true;
+}
+
+const char *lazy_section_map(const char *name, struct slice packed, size_t size)
+{
+	/* Above 2 GiB, the pieces could outnumber the mappings that a process may have. */
+	if (!report_damage || size < MIN_LAZY_SIZE || MAX(size, packed.len) > INT32_MAX ||
+	    !inflate_stream_size())
+		return NULL;
+
+	size_t count = howmany(size, PIECE_SIZE), span_count = howmany(count, PIECES_PER_SPAN);
+	char *start = mmap(NULL, count * PIECE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (start == MAP_FAILED)
+		return NULL;
+
+	struct lazy_section *s = must_alloc(1, sizeof(*s));
+
+	s->pieces = (struct pieces){ start, count, prepare_piece };
+	s->name = name;
+	s->packed = packed;
+	s->size = size;
+	s->stream = must_alloc(1, inflate_stream_size());
+	s->saved_streams = must_alloc(span_count, inflate_stream_size());
+	s->rewinds = must_alloc(span_count, sizeof(*s->rewinds));
+	inflate_stream_start(s->stream, packed);
+	pieces_guard(&s->pieces);
+	VEC_PUSH(&sections, s);
+	return start;
+}
+
+void lazy_sections_verify(void)
+{
+	VEC_FOR_EACH (s, &sections) {
+		if (!(*s)->is_verified)
+			seek(*s, (*s)->pieces.count);
+		release_file_pages((*s)->packed);
+	}
+}
