@@ -51,7 +51,10 @@ static void fold(struct census *census, stack_id id)
 	census->folded.len = 0;
 	for (uint32_t i = 0; i < stack.depth; i++) {
 		const struct frame *frame = profile_frame(p, stack.frames[i]);
-		bool repeats = i && !frame->name && labels.items[i] == labels.items[i - 1];
+		/* Not by recursion: unnamed code, or a part of a function inlined into itself. */
+		bool repeats = i && labels.items[i] == labels.items[i - 1] &&
+			       (!frame->name ||
+				(profile_frame(p, stack.frames[i - 1])->flags & FRAME_INLINED));
 		bool tells = i > verdict.first && i < verdict.end && !repeats &&
 			     !(rules_frame_roles(census->rules, stack.frames[i]) &
 			       (ROLE_WRAPPER | ROLE_OMIT));

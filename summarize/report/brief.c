@@ -116,6 +116,11 @@ static void add_statements(struct brief *b, const struct group *row, size_t most
 	size_t count = 0;
 	uint64_t rest = 0;
 
+	VEC_FOR_EACH (statement, &statements.list)
+		count += statement->key != 0;
+	/* One more takes no more room than saying so. */
+	most += count == most + 1;
+	count = 0;
 	VEC_FOR_EACH (statement, &statements.list) {
 		CLEANUP(buf_deinit) struct buf connections = { 0 };
 
@@ -132,9 +137,8 @@ static void add_statements(struct brief *b, const struct group *row, size_t most
 	}
 	if (!rest)
 		return;
-	count -= most;
 	add_count(b, DETAIL_COLUMN + 3, rest);
-	buf_format(&b->screen.line, "in %zu other statement%s", count, count > 1 ? "s" : "");
+	buf_format(&b->screen.line, "in %zu other statements", count - most);
 	screen_end_line(&b->screen, "");
 }
 
@@ -178,6 +182,9 @@ static void add_active_row(struct brief *b, const struct group *row, enum activi
 		   age_of(row->members.items[0]).text);
 	add_path(b, activity, (uint32_t)row->key);
 	screen_end_line(&b->screen, "");
+	/* Where lines are short, they are not spent on a wait that is there only now and then. */
+	if (b->detail != details && row->weight < b->census.snapshots / 2)
+		return;
 	if (activity != ACTIVITY_BUSY || !b->pools_busy_statements)
 		add_statements(b, row, b->detail->statements);
 	add_advice(b, row);

@@ -8,7 +8,7 @@ load helpers/queries
 load helpers/stalls
 
 setup_file() {
-	start_mariadb "$BATS_FILE_TMPDIR"
+	start_mariadb "$BATS_FILE_TMPDIR" --log-bin=binlog
 	create_shop
 }
 
@@ -61,6 +61,15 @@ R=$'[^\n]*\n'
 	exhaust_connections
 	wait_until brief_shows "^ +20 waiting $R +20 UPDATE shop.orders SET total = total \\+ \\? WHERE id = \\?$R +> (Probably a r|R)ow lock"
 	assert_equal "$(connections_in_transaction)" "$BLOCKER $younger"
+	refute_matches "$output" 'binlog_background_thread| unread '
+}
+
+@test "idle connections keep their ids after the server was stopped" {
+	stall_on_two_rows
+	sql "KILL $BLOCKER"
+	wait_until connections_are 25 "command = 'Sleep'"
+	snapshot -d ptrace
+	assert_equals_processlist
 }
 
 @test "a query storm" {
@@ -69,10 +78,10 @@ R=$'[^\n]*\n'
 	exhaust_connections
 	brief -i 3 -s 0
 	assert_matches "${lines[1]}" '^ +[0-9.]+ busy '
-	assert_matches "$output" '[0-9] SELECT COUNT\(\*\) FROM shop.orders a, '
+	assert_matches "$output" ' 6 SELECT COUNT\(\*\) FROM shop.orders a, '
 	assert_matches "$output" ' 12 idle connections'
 	brief
-	assert_matches "$output" '[0-9] SELECT MAX\(a.total \* b.total - c.total\) FROM '
+	assert_matches "$output" ' 2 SELECT MAX\(a.total \* b.total - c.total\) FROM '
 }
 
 @test "no connection is woken, and SQL is read and saved only as asked" {
