@@ -11,4 +11,5 @@ NEEDS_stalls = $(MARIADB_DATA)
 NEEDS_queries = $(MARIADB_DATA)
 BENCH_NEEDS_queries = $(MARIADB_DATA)
 VARIANT_exported := -rdynamic
+VARIANT_mysql := -DMYSQL
 TARGET_FLAGS_false_server := -rdynamic

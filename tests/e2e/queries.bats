@@ -109,3 +109,18 @@ equals_pg_stat_activity() {
 	assert_matches "$stderr" 'no queries from .*: its sessions are not where its code says'
 	refute_matches "$output" connections
 }
+
+@test "a debug build is read through its DWARF" {
+	start_target debug_server.gxx-O0-exported
+	snapshot --queries=raw -f threads
+	assert_matches "$output" ' connection=7 .*transaction.* query="SELECT .maria."'
+
+	start_target debug_server.clangxx-O0-exported-mysql
+	snapshot --queries=raw
+	assert_matches "$output" "connections 8: SELECT 'mysql'"
+
+	objcopy --strip-debug "$TARGETS/debug_server.gxx-O0-exported" stripped
+	start_target ./stripped
+	snapshot --queries
+	assert_matches "$stderr" 'no queries from .*, and it has no debug information'
+}

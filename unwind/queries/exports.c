@@ -22,6 +22,12 @@ void exports_init(struct exports *exports, const struct binary *binary)
 				     section_bytes(binary, ".gnu.hash") };
 }
 
+void exports_init_unexported(struct exports *exports, const struct binary *binary)
+{
+	*exports = (struct exports){ binary, section_bytes(binary, ".symtab"),
+				     section_bytes(binary, ".strtab"), slice_of("") };
+}
+
 static bool defines_at(const struct exports *exports, size_t index, const char *name,
 		       Elf64_Sym *symbol)
 {

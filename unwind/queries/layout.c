@@ -1,6 +1,7 @@
 #include "unwind/queries/layout.h"
 
 #include "unwind/queries/exports.h"
+#include "unwind/queries/members.h"
 
 /* Constants of the client protocol and of the plugin interface. */
 #define SERVER_STATUS_IN_TRANS 0x1
@@ -66,9 +67,10 @@ static struct place variable_named(const struct exports *exports, const char *na
 }
 
 /* On x86-64, the program's own thread-local variables end at the thread pointer. */
-static int64_t thread_local_named(const struct exports *exports, const char *name)
+static int64_t thread_local_named(const struct binary *program, const struct exports *exports,
+				  const char *name)
 {
-	const GElf_Phdr *segment = binary_segment(exports->binary, PT_TLS);
+	const GElf_Phdr *segment = binary_segment(program, PT_TLS);
 	Elf64_Sym symbol;
 
 	if (!segment || !exports_find(exports, name, &symbol) ||
@@ -125,7 +127,7 @@ static void derive_mysql(const struct exports *exports, struct layout *layout)
 		follow(exports, "_ZN3THD25query_start_timeval_truncEj").first_field;
 	struct place *fields = layout->fields;
 
-	layout->session_slot = thread_local_named(exports, "current_thd");
+	layout->session_slot = thread_local_named(exports->binary, exports, "current_thd");
 	fields[SESSION_TEXT] = field_of(string.result);
 	fields[SESSION_TEXT_LEN] = field_of(string.second_result);
 	if (start_time.base) {
@@ -136,33 +138,85 @@ static void derive_mysql(const struct exports *exports, struct layout *layout)
 		field_of(follow(exports, "_Z36thd_in_active_multi_stmt_transactionPK3THD").result);
 }
 
-static int refuse(const char *what, struct error *err)
+/* In class THD. */
+static const char *const mariadb_members[SESSION_FIELD_COUNT] = {
+	[SESSION_ID] = "thread_id",
+	[SESSION_TEXT] = "query_string.string.str",
+	[SESSION_TEXT_LEN] = "query_string.string.length",
+	[SESSION_STAMP] = "query_id",
+	[SESSION_IN_TRANSACTION] = "server_status",
+};
+static const char *const mysql_members[SESSION_FIELD_COUNT] = {
+	[SESSION_ID] = "m_thread_id",
+	[SESSION_TEXT] = "m_query_string.str",
+	[SESSION_TEXT_LEN] = "m_query_string.length",
+	[SESSION_STAMP] = "start_time.tv_sec",
+	[SESSION_STAMP_REST] = "start_time.tv_usec",
+	[SESSION_IN_TRANSACTION] = "server_status",
+};
+
+static void derive_from_dwarf(const struct sources *sources, const char *const *paths,
+			      struct layout *layout)
 {
-	return error_set(err, ENOTSUP, "its exported functions do not reveal %s", what);
+	struct member members[SESSION_FIELD_COUNT];
+	struct exports symbols;
+
+	for (size_t i = 0; i < SESSION_FIELD_COUNT; i++)
+		members[i] = (struct member){ paths[i] };
+	members_find(sources, "THD", members, SESSION_FIELD_COUNT);
+	for (size_t i = 0; i < SESSION_FIELD_COUNT; i++) {
+		if (!members[i].size || members[i].size > 8)
+			continue;
+		layout->fields[i] = field_at(members[i].offset, members[i].size);
+		layout->fields[i].mask = i == SESSION_IN_TRANSACTION ? SERVER_STATUS_IN_TRANS : 0;
+	}
+	exports_init_unexported(&symbols, sources->dwarf);
+	if (!layout->session_slot)
+		layout->session_slot = thread_local_named(sources->binary, &symbols, "_ZL7THR_THD");
 }
 
-static int derive_threaded(const struct exports *exports, struct layout *layout, struct error *err)
+/* NULL if nothing is. */
+static const char *what_is_missing(const struct layout *layout)
 {
-	struct place *fields = layout->fields;
+	const struct place *fields = layout->fields;
+
+	if (layout->session_slot >= 0)
+		return "which session a thread serves";
+	if (!fields[SESSION_ID].base)
+		return "where a connection's id is kept";
+	if (fields[SESSION_TEXT].size != 8 || !fields[SESSION_TEXT_LEN].base)
+		return "where the statement is kept";
+	return NULL;
+}
+
+static int derive_threaded(const struct exports *exports, const struct debug_dirs *dirs,
+			   struct layout *layout, struct error *err)
+{
+	bool is_mysql = has_export(exports, "_Z16thd_query_unsafeP3THD");
 	Elf64_Sym vtable;
 
-	if (has_export(exports, "_Z16thd_query_unsafeP3THD"))
-		derive_mysql(exports, layout);
-	else
-		derive_mariadb(exports, layout);
-	fields[SESSION_ID] = field_of(follow(exports, "thd_get_thread_id").result);
+	(is_mysql ? derive_mysql : derive_mariadb)(exports, layout);
+	layout->fields[SESSION_ID] = field_of(follow(exports, "thd_get_thread_id").result);
 	if (exports_find(exports, "_ZTV3THD", &vtable)) {
-		fields[SESSION_VTABLE] = field_at(0, 8);
+		layout->fields[SESSION_VTABLE] = field_at(0, 8);
 		layout->vtable_start = vtable.st_value;
 		layout->vtable_end = vtable.st_value + vtable.st_size;
 	}
-	if (layout->session_slot >= 0)
-		return refuse("which session a thread serves", err);
-	if (!fields[SESSION_ID].base)
-		return refuse("where a connection's id is kept", err);
-	if (fields[SESSION_TEXT].size != 8 || !fields[SESSION_TEXT_LEN].base)
-		return refuse("where the statement is kept", err);
-	return 0;
+	if (!what_is_missing(layout))
+		return 0;
+
+	CLEANUP(sources_deinit) struct sources sources;
+
+	sources_init(&sources, exports->binary, dirs);
+	sources_find_dwarf(&sources, NULL);
+	if (sources.dwarf)
+		derive_from_dwarf(&sources, is_mysql ? mysql_members : mariadb_members, layout);
+	if (!what_is_missing(layout))
+		return 0;
+	return error_set(err, ENOTSUP, "its exported functions do not reveal %s, %s",
+			 what_is_missing(layout),
+			 sources.dwarf ? "nor does its debug information"
+				       : "and it has no debug information");
 }
 
 static int derive_postgresql(const struct exports *exports, struct layout *layout,
@@ -184,7 +238,8 @@ static int derive_postgresql(const struct exports *exports, struct layout *layou
 	return 0;
 }
 
-int layout_derive(const struct binary *program, struct layout *layout, struct error *err)
+int layout_derive(const struct binary *program, const struct debug_dirs *dirs,
+		  struct layout *layout, struct error *err)
 {
 	struct exports exports;
 
@@ -200,5 +255,5 @@ int layout_derive(const struct binary *program, struct layout *layout, struct er
 	if (program->machine != EM_X86_64)
 		return error_set(err, ENOTSUP, "queries can be read on x86-64 only");
 	return is_postgresql ? derive_postgresql(&exports, layout, err)
-			     : derive_threaded(&exports, layout, err);
+			     : derive_threaded(&exports, dirs, layout, err);
 }

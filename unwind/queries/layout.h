@@ -1,9 +1,13 @@
-/* Where a database server keeps a session's state, as the code of its exported functions tells. */
+/*
+ * Where a database server keeps a session's state. The code of its exported functions tells that
+ * in microseconds. Only where it does not, as in a debug build, is its DWARF read.
+ */
 #pragma once
 
 #include "unwind/binary.h"
 #include "unwind/queries/getter.h"
 #include "unwind/queries/mask.h"
+#include "unwind/symbols/debug_file.h"
 
 /* Those after SESSION_TEXT_LEN may be unknown. */
 enum session_field {
@@ -30,4 +34,5 @@ struct layout {
 };
 
 /* The message of a failure says what is missing. */
-int layout_derive(const struct binary *program, struct layout *layout, struct error *err);
+int layout_derive(const struct binary *program, const struct debug_dirs *dirs,
+		  struct layout *layout, struct error *err);

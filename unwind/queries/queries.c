@@ -33,6 +33,7 @@ struct queries {
 	struct profile *profile;
 	enum query_mode mode;
 	const struct notices *notices;
+	struct debug_dirs debug_dirs;
 	VEC(struct server) servers; /* by the index of the program's binary, plus one */
 	struct buf text;
 	struct shared *shared;
@@ -55,6 +56,11 @@ struct queries *queries_create(struct profile *profile, enum query_mode mode,
 		out_of_memory();
 	queries->shared->own_pid = getpid();
 	return queries;
+}
+
+void queries_use_debug_dirs(struct queries *queries, const struct debug_dirs *dirs)
+{
+	queries->debug_dirs = *dirs;
 }
 
 static void warn(const struct queries *queries, const struct server *server, const char *reason)
@@ -87,13 +93,13 @@ static const struct region *program_code(struct space *space)
 }
 
 /* `live_tid` is 0 for a core. */
-static int examine(struct server *server, const struct binary *program, pid_t live_tid,
-		   struct error *err)
+static int examine(const struct queries *queries, struct server *server,
+		   const struct binary *program, pid_t live_tid, struct error *err)
 {
 	if (!program)
 		return error_set(err, ENOENT, "the program's file cannot be read");
 
-	int rc = layout_derive(program, &server->layout, err);
+	int rc = layout_derive(program, &queries->debug_dirs, &server->layout, err);
 
 	if (rc < 0 || !server->layout.session_slot || !live_tid)
 		return rc;
@@ -132,7 +138,7 @@ static const struct region *choose_server(struct queries *queries, struct space 
 	if (!server->is_examined && (code || !live_tid)) {
 		server->is_examined = true;
 		server->path = code ? code->path : profile_add_text(queries->profile, "the core");
-		server->is_readable = examine(server, program, live_tid, &err) == 0;
+		server->is_readable = examine(queries, server, program, live_tid, &err) == 0;
 		if (!server->is_readable)
 			warn(queries, server, err.message);
 		else if (code)

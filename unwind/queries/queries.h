@@ -16,6 +16,8 @@ struct queries;
 /* Borrows both. Warns once of each program whose queries cannot be read. */
 struct queries *queries_create(struct profile *profile, enum query_mode mode,
 			       const struct notices *notices);
+/* Besides the usual places. Call it before the first thread is read. */
+void queries_use_debug_dirs(struct queries *queries, const struct debug_dirs *dirs);
 /* Accepts NULL. */
 void queries_destroy(struct queries *queries);
 
