@@ -10,13 +10,16 @@ server_cpu_ms() {
 	awk -v hz="$(getconf CLK_TCK)" '{ print int(($14 + $15) * 1000 / hz) }' "/proc/$TARGET_PID/stat"
 }
 
-# usage: timed PREFIX COMMAND...   The CPU time includes that of the command's children.
-timed() {
-	local TIMEFORMAT='%3R %3U %3S'
+# usage: timed PREFIX COMMAND...
+#
+# The CPU time includes that of the command's children. In a shell of its own, because `time` also
+# counts any other child that ends meanwhile, such as the load.
+timed() (
+	TIMEFORMAT='%3R %3U %3S'
 
 	{ time quietly "${@:2}" 2>&3; } 3>&2 2>timing
 	awk -v p="$1" '{ printf "%s_ms=%d %s_cpu_ms=%d\n", p, $1 * 1000, p, ($2 + $3) * 1000 }' timing
-}
+)
 
 report_by_stackpmp() {
 	timed report "$STACKPMP" samples.pmp
@@ -34,12 +37,16 @@ report_by_perf() {
 }
 
 measure_recording() {
-	local before
+	local before ended_us
 
 	rm -f samples.pmp perf.data
-	start_load "$LOAD_SECONDS"
+	start_load $((LOAD_SECONDS + 2)) # it must outlast a recorder that is slow to start
 	before=$(server_cpu_ms)
+	ended_us=$((${EPOCHREALTIME/./} + LOAD_SECONDS * 1000000))
 	timed record "$@"
+	# perf's start is not held against it; ours is.
+	[[ ! -e perf.data ]] || ended_us=$(date -r ended +%s%6N)
+	echo "closing_ms=$(((${EPOCHREALTIME/./} - ended_us) / 1000))"
 	echo "server_cpu_ms=$(($(server_cpu_ms) - before))"
 	finish_load
 	if [[ -e perf.data ]]; then report_by_perf; else report_by_stackpmp; fi
@@ -47,7 +54,7 @@ measure_recording() {
 
 # From the end of sampling until the report is written, by way of the file.
 ready_ms() {
-	number %.0f "$(median "$1" record_ms) - $LOAD_SECONDS * 1000 + $(median "$1" report_ms)"
+	number %.0f "$(median "$1" closing_ms) + $(median "$1" report_ms)"
 }
 
 compare_with_perf() {
@@ -57,7 +64,7 @@ compare_with_perf() {
 	contender "stackpmp record" "${record[@]}"
 	contender "stackpmp record --mode cpu" "${record[@]}" --mode cpu
 	contender "$peer" perf record -F 49 --call-graph dwarf -o perf.data -p '{}' -- \
-		sleep "$LOAD_SECONDS"
+		sh -c "sleep $LOAD_SECONDS; : >ended"
 	start_sysbench_server
 	start_load 2
 	finish_load >/dev/null # warms the server
