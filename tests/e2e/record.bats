@@ -287,6 +287,20 @@ has_run_until() {
 	assert_matches "$output" 'sys_epoll_p?wait,.*,epoll_p?wait,listen_for_clients,'
 }
 
+@test "--stuck keeps the threads that spent the whole recording in one place" {
+	start_target --awake 2 duty 2 0 5000
+	start_recorder --hz 200 --stuck --show-tids
+	for tid in $(tids_named "$TARGET_PID" worker); do
+		wait_until has_samples saved.pmp -t "^$tid$" --match '^heavy$'
+		wait_until has_samples saved.pmp -t "^$tid$" --match '^rest$'
+	done
+	kill -INT "$RECORDER"
+	finish "$RECORDER"
+	assert_equal "$(grep -o 'tids: .*' report)" "tids: $TARGET_PID"
+	expect_status 0 stackpmp saved.pmp -t "^$TARGET_PID$" --frames function
+	assert_matches "$(<report)" " $(count_samples) [^ ]*join[^ ]*,main,"
+}
+
 # usage: refused STATUS REGEX ARG...
 refused() {
 	expect_status "$1" stackpmp record "${@:3}"
