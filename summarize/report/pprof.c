@@ -32,6 +32,7 @@ enum module_use { MODULE_USED = 1, MODULE_HAS_LINES = 2 };
 struct pprof {
 	struct report report;
 	struct sink sink;
+	const struct report_options *options;
 	struct output *out;
 	struct labeler labeler;
 	struct interner entries, strings, functions, locations;
@@ -238,13 +239,14 @@ static void write_header(struct pprof *p)
 	const struct origin *origin = &p->labeler.profile->origin;
 	bool is_time = origin->unit == UNIT_MICROSECONDS;
 	const char *name = is_time ? "time" : "samples";
+	const char *time_name = p->options->time_name ? p->options->time_name : "time";
 
 	text_index(p, slice_of(""));
 	write_type(p, PROFILE_SAMPLE_TYPE, name, is_time ? "microseconds" : "count");
 	add_number(&p->out->buf, PROFILE_DEFAULT_TYPE, text_index(p, slice_of(name)));
 	if (!p->lacks_period) {
-		write_type(p, PROFILE_SAMPLE_TYPE, "time", "nanoseconds");
-		write_type(p, PROFILE_PERIOD_TYPE, "time", "nanoseconds");
+		write_type(p, PROFILE_SAMPLE_TYPE, time_name, "nanoseconds");
+		write_type(p, PROFILE_PERIOD_TYPE, time_name, "nanoseconds");
 		add_number(&p->out->buf, PROFILE_PERIOD, origin->period_ns);
 	}
 	if (origin->time_base == TIME_EPOCH)
@@ -326,6 +328,7 @@ static struct report *create(struct profile *profile, const struct report_option
 	*p = (struct pprof){
 		.report = { &p->sink, finish, destroy },
 		.sink = { add, end_snapshot },
+		.options = options,
 		.out = out,
 		.labeler = { profile, options->style },
 	};
