@@ -1,0 +1,220 @@
+#include "cmd/serve/flight.h"
+
+#include "base/clock.h"
+#include "cmd/messages.h"
+
+#define CHECK_INTERVAL_NS (500 * NS_PER_MS)
+#define DEFAULT_INTERVAL_NS (60 * NS_PER_S)
+/* For a save that has to wait for others. */
+#define SPARE_REACH_NS (10 * NS_PER_S)
+
+const char *const flight_mode_names[MODE_COUNT] = {
+	[MODE_DISABLE] = "disable",
+	[MODE_WINDOW] = "window",
+	[MODE_PERIODIC] = "periodic",
+	[MODE_PERQUERY] = "perquery",
+};
+
+void flight_init(struct flight *f, const struct serve_settings *settings, const struct store *store)
+{
+	*f = (struct flight){ settings, .saves = { &f->window, store, &settings->rules },
+			      .target = { &settings->target }, .mode = MODE_WINDOW,
+			      .interval_ns = MIN(DEFAULT_INTERVAL_NS, settings->keep_ns) };
+	window_init(&f->window, settings->keep_ns + settings->after_ns + SPARE_REACH_NS);
+	alarms_init(&f->alarms, settings, &f->saves);
+}
+
+int64_t flight_now(const struct flight *f)
+{
+	return f->session ? session_now(f->session) : f->window.newest_ns;
+}
+
+static void end_interval(struct flight *f, int64_t end_ns)
+{
+	struct stretch times = { f->interval_start_ns, end_ns };
+
+	f->interval_start_ns = end_ns;
+	if (f->mode == MODE_PERIODIC && times.from_ns < times.to_ns)
+		save_queue_add(
+			&f->saves,
+			(struct save){ CAUSE_PERIODIC, must_strdup("periodic recording"), times });
+}
+
+static int open_session(struct flight *f, struct error *err)
+{
+	struct pids pids = { 0 };
+
+	followed_list(&f->target, &pids);
+
+	int rc = session_create(&pids, &f->settings->recorder, &f->window, &f->totals, &f->session,
+				err);
+
+	VEC_FREE(&pids.list);
+	if (rc == 0)
+		alarms_set_profile(&f->alarms, &f->session->profile);
+	return rc;
+}
+
+static void close_session(struct flight *f)
+{
+	alarms_set_profile(&f->alarms, NULL);
+	session_destroy(f->session);
+	f->session = NULL;
+}
+
+static int start_sampling(struct flight *f, struct error *err)
+{
+	int rc = open_session(f, err);
+
+	if (rc < 0)
+		return rc;
+	f->interval_start_ns = flight_now(f);
+	say("recording process %d%s", followed_first_pid(&f->target),
+	    f->settings->target.all ? " and the others" : "");
+	return 0;
+}
+
+static void stop_sampling(struct flight *f)
+{
+	close_session(f);
+	end_interval(f, flight_now(f));
+	alarms_reset(&f->alarms);
+	memset(f->threads_by_state, 0, sizeof(f->threads_by_state));
+}
+
+void flight_deinit(struct flight *f)
+{
+	if (f->session)
+		stop_sampling(f);
+	save_queue_finish(&f->saves);
+	followed_lose(&f->target);
+	alarms_deinit(&f->alarms);
+	window_deinit(&f->window);
+}
+
+int flight_start(struct flight *f)
+{
+	const struct target_settings *target = &f->settings->target;
+	struct pids pids = { 0 };
+	struct error err;
+
+	target_find(target, &pids);
+
+	int status = pids.list.len || target->pid ? target_resolve(target, &pids) : EXIT_DONE;
+
+	VEC_FREE(&pids.list);
+	if (status != EXIT_DONE || !followed_search(&f->target))
+		return status;
+
+	int rc = start_sampling(f, &err);
+
+	return rc == 0 || (rc == -ESRCH && !target->pid) ? EXIT_DONE : fail(&err);
+}
+
+static void note_exit(struct flight *f)
+{
+	pid_t pid = followed_first_pid(&f->target);
+
+	if (f->session) {
+		stop_sampling(f);
+		alarms_note_exit(&f->alarms, pid, flight_now(f));
+	} else {
+		say("process %d has exited", pid);
+	}
+	followed_lose(&f->target);
+	f->last_failure = 0;
+	f->is_over = f->settings->target.pid != 0;
+}
+
+static void check_target(struct flight *f)
+{
+	struct error err;
+	int rc = 0;
+
+	f->next_check_ns = monotonic_ns() + CHECK_INTERVAL_NS;
+	if (f->target.is_found && followed_has_exited(&f->target)) {
+		note_exit(f);
+	} else if (f->session && session_has_grown(f->session)) {
+		close_session(f);
+		rc = open_session(f, &err);
+	} else if (!f->session && (f->target.is_found || followed_search(&f->target)) &&
+		   f->mode != MODE_DISABLE) {
+		rc = start_sampling(f, &err);
+	}
+	if (rc < 0 && rc != f->last_failure && rc != -ESRCH)
+		say("%s; trying again", err.message);
+	f->last_failure = rc;
+}
+
+static void count_threads(struct flight *f, const struct review *review)
+{
+	memset(f->threads_by_state, 0, sizeof(f->threads_by_state));
+	VEC_FOR_EACH (sample, &review->samples) {
+		struct stretch part = review_part(review, sample);
+
+		f->threads_by_state[sample->state] +=
+			part.from_ns < part.to_ns && part.to_ns == review->times.to_ns;
+	}
+}
+
+bool flight_reach(struct flight *f, int64_t time_ns)
+{
+	struct session *session = f->session;
+
+	if (session && session_complete_ns(session) < time_ns &&
+	    session->stepped_ns - session->lag_ns >= time_ns)
+		session_flush(session);
+	return !session || session_complete_ns(session) >= time_ns;
+}
+
+static void sample(struct flight *f)
+{
+	session_step(f->session);
+
+	const struct review *review = session_next_review(f->session);
+
+	if (review) {
+		count_threads(f, review);
+		alarms_review(&f->alarms, review, &f->session->profile);
+	}
+	alarms_poll(&f->alarms, flight_now(f));
+	if (flight_now(f) - f->interval_start_ns >= f->interval_ns)
+		end_interval(f, f->interval_start_ns + f->interval_ns);
+}
+
+void flight_step(struct flight *f)
+{
+	if (f->session)
+		sample(f);
+	if (monotonic_ns() >= f->next_check_ns)
+		check_target(f);
+	flight_reach(f, save_queue_next_end(&f->saves));
+	save_queue_step(&f->saves, f->session ? session_complete_ns(f->session) : INT64_MAX);
+}
+
+/* While it samples, steps are frequent enough for all else. */
+int64_t flight_deadline(const struct flight *f)
+{
+	return f->session ? recorder_deadline(f->session->recorder) : f->next_check_ns;
+}
+
+int flight_set_mode(struct flight *f, enum flight_mode mode, int64_t interval_ns, struct error *err)
+{
+	if (mode == MODE_PERQUERY)
+		return error_set(err, EINVAL, "type=perquery needs a probe, given with --query");
+
+	int rc = mode != MODE_DISABLE && !f->session && f->target.is_found ? start_sampling(f, err)
+									   : 0;
+
+	if (rc < 0)
+		return rc;
+	if (f->session && mode == MODE_DISABLE)
+		stop_sampling(f);
+	else if (f->session && (mode != f->mode || interval_ns != f->interval_ns))
+		end_interval(f, flight_now(f));
+	if (mode != f->mode)
+		say("the type of recording is now %s", flight_mode_names[mode]);
+	f->mode = mode;
+	f->interval_ns = interval_ns;
+	return 0;
+}

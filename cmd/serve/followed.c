@@ -1,0 +1,53 @@
+#include "cmd/serve/followed.h"
+
+#include "cmd/messages.h"
+
+bool followed_search(struct followed *followed)
+{
+	const struct target_settings *settings = followed->settings;
+	struct pids pids = { 0 };
+	const char *name = target_find(settings, &pids);
+	size_t count = pids.list.len;
+	bool is_news = followed->last_count != count + 1;
+	struct error no_command;
+
+	followed->last_count = count + 1;
+	followed->is_found = count == 1 || (count && settings->all);
+	if (followed->is_found) {
+		followed->watch = (struct watch){ .pids = pids, .exit_fd = -1 };
+		watch_start(&followed->watch, &no_command);
+		return true;
+	}
+	if (is_news && count)
+		say("%zu processes are named %s; waiting until there is one", count, name);
+	else if (is_news && name)
+		say("waiting for a process named %s", settings->name ? name : "mysqld or mariadbd");
+	VEC_FREE(&pids.list);
+	return false;
+}
+
+bool followed_has_exited(struct followed *followed)
+{
+	watch_wait(&followed->watch, NULL, 0, 0);
+	return followed->watch.end == WATCH_TARGET_EXITED;
+}
+
+void followed_list(const struct followed *followed, struct pids *pids)
+{
+	if (followed->settings->all)
+		target_find(followed->settings, pids);
+	else
+		VEC_PUSH(&pids->list, followed_first_pid(followed));
+}
+
+pid_t followed_first_pid(const struct followed *followed)
+{
+	return followed->watch.pids.list.items[0];
+}
+
+void followed_lose(struct followed *followed)
+{
+	if (followed->is_found)
+		watch_close(&followed->watch);
+	followed->is_found = false;
+}

@@ -1,0 +1,139 @@
+#include "cmd/serve/session.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* The recorder holds back the last quarter second of a sleep, and a few periods on a CPU. */
+#define HOLDBACK_NS (250 * NS_PER_MS)
+#define LATE_PERIODS 3
+#define SHORTEST_REVIEW_NS (500 * NS_PER_MS)
+
+#define SHORTEST_LIFE_NS (60 * NS_PER_S)
+#define FEWEST_ENTRIES 4096
+#define MOST_ENTRIES 200000
+#define ENTRIES_AN_EVENT 4
+
+static void add(struct sink *sink, const struct sample *sample)
+{
+	struct session *session = CONTAINER_OF(sink, struct session, sink);
+	struct sample_totals *totals = session->totals;
+	enum stack_end end = profile_stack(&session->profile, sample->stack).end;
+
+	totals->by_state[sample->state] += sample->weight;
+	totals->truncated += stack_end_is_truncation(end) ? sample->weight : 0;
+	totals->unread += end == STACK_UNREAD ? sample->weight : 0;
+	VEC_PUSH(&session->review.samples, *sample);
+	sink_add(&session->window->sink, sample);
+}
+
+static void add_event(struct sink *sink, const struct event *event)
+{
+	struct session *session = CONTAINER_OF(sink, struct session, sink);
+
+	session->totals->lost += event->kind == EVENT_LOSS ? event->value : 0;
+	sink_add_event(&session->window->sink, event);
+}
+
+static void flush(struct sink *sink)
+{
+	struct session *session = CONTAINER_OF(sink, struct session, sink);
+
+	session->flushed_ns = session->stepped_ns;
+	sink_flush(&session->window->sink);
+}
+
+int session_create(const struct pids *pids, const struct recorder_options *options,
+		   struct window *window, struct sample_totals *totals, struct session **out,
+		   struct error *err)
+{
+	struct session *session = must_alloc(1, sizeof(*session));
+
+	*session =
+		(struct session){ { add, NULL, add_event, flush },
+				  .window = window,
+				  .totals = totals,
+				  .lag_ns = HOLDBACK_NS + LATE_PERIODS * NS_PER_S / options->hz };
+	profile_init(&session->profile);
+	window_set_profile(window, &session->profile);
+	session->recorder = recorder_create(pids, options, &session->profile, &session->sink);
+
+	int rc = recorder_resume(session->recorder, err);
+
+	if (rc < 0) {
+		session_destroy(session);
+		return rc;
+	}
+	session->started_ns = monotonic_ns();
+	session->epoch_offset_ns = wall_clock_ns() - session->started_ns;
+	session->review.times.to_ns = session_now(session);
+	*out = session;
+	return 0;
+}
+
+void session_destroy(struct session *session)
+{
+	if (!session)
+		return;
+	recorder_pause(session->recorder);
+	recorder_destroy(session->recorder);
+	window_set_profile(session->window, NULL);
+	profile_deinit(&session->profile);
+	VEC_FREE(&session->review.samples);
+	free(session);
+}
+
+int64_t session_now(const struct session *session)
+{
+	return monotonic_ns() + session->epoch_offset_ns;
+}
+
+void session_step(struct session *session)
+{
+	if (monotonic_ns() < recorder_deadline(session->recorder))
+		return;
+	session->stepped_ns = session_now(session);
+	recorder_step(session->recorder);
+}
+
+void session_flush(struct session *session)
+{
+	if (session->flushed_ns < session->stepped_ns)
+		recorder_flush(session->recorder);
+}
+
+int64_t session_complete_ns(const struct session *session)
+{
+	return session->flushed_ns - session->lag_ns;
+}
+
+const struct review *session_next_review(struct session *session)
+{
+	struct review *review = &session->review;
+	struct stretch next = { review->times.to_ns, session_complete_ns(session) };
+	size_t kept = 0;
+
+	if (next.to_ns - next.from_ns < SHORTEST_REVIEW_NS)
+		return NULL;
+	review->times = next;
+	VEC_FOR_EACH (sample, &review->samples)
+		if (sample->time_ns + sample->duration_ns > next.from_ns)
+			review->samples.items[kept++] = *sample;
+	review->samples.len = kept;
+	return review;
+}
+
+/* A new session opens a perf event for each thread on each CPU, so that sets how long one lives. */
+bool session_has_grown(const struct session *session)
+{
+	const struct profile *profile = &session->profile;
+	uint64_t entries = interner_count(&profile->stacks) + interner_count(&profile->threads);
+
+	if (entries < FEWEST_ENTRIES || monotonic_ns() - session->started_ns < SHORTEST_LIFE_NS)
+		return false;
+
+	uint64_t events =
+		(uint64_t)recorder_stats(session->recorder).threads * sysconf(_SC_NPROCESSORS_ONLN);
+
+	return entries >= MIN(FEWEST_ENTRIES + ENTRIES_AN_EVENT * events, MOST_ENTRIES);
+}

@@ -1,0 +1,36 @@
+/* The options of `stackpmp serve`. */
+#pragma once
+
+#include "cmd/rule_options.h"
+#include "cmd/serve/listener.h"
+#include "cmd/target.h"
+#include "summarize/stack_filter.h"
+#include "unwind/record/recorder.h"
+
+/* --trigger N:REGEX */
+struct trigger {
+	const char *text;
+	uint32_t threads;
+	struct stack_rules stacks;
+};
+
+struct triggers {
+	VEC(struct trigger) list;
+};
+
+struct serve_settings {
+	struct target_settings target;
+	struct recorder_options recorder;
+	struct rule_settings rules;
+	int64_t keep_ns, after_ns, cooldown_ns;
+	struct triggers triggers;
+	const char *dir;
+	uint64_t max_disk;
+	struct listen_address listen; /* its len is 0 without --listen */
+	const char *token_file;
+};
+
+struct serve_settings default_serve_settings(void);
+void serve_settings_deinit(struct serve_settings *settings);
+/* Returns what options_parse() does. */
+int serve_settings_parse(struct serve_settings *settings, int argc, char **argv, struct error *err);

@@ -1,0 +1,46 @@
+/*
+ * The last minutes of samples, in memory. They are kept as segments in the .pmp format, each with
+ * its own definitions, so that they outlive their profile and the oldest can be dropped.
+ */
+#pragma once
+
+#include "samples/pmp/writer.h"
+
+#define MAX_WINDOW_SIZE (64 * MIB)
+
+/* From the first time up to the second, since the epoch. */
+struct stretch {
+	int64_t from_ns, to_ns;
+};
+
+struct segment {
+	struct buf bytes;
+	struct stretch times;	      /* zeroed while it is empty */
+	int64_t opened_ns, closed_ns; /* monotonic */
+};
+
+struct window {
+	struct sink sink; /* usable while it has a profile */
+	int64_t reach_ns;
+	VEC(struct segment) closed; /* oldest first */
+	int64_t newest_ns;	    /* where the last sample ends */
+
+	const struct profile *profile;
+	struct segment open;
+	struct output out;
+	struct pmp_writer *writer;
+};
+
+/* It holds at least the last `reach_ns`, unless that takes more than MAX_WINDOW_SIZE. */
+void window_init(struct window *window, int64_t reach_ns);
+void window_deinit(struct window *window);
+/* Says whose ids the next samples have. Pass NULL before that profile goes. */
+void window_set_profile(struct window *window, const struct profile *profile);
+size_t window_size(const struct window *window);
+
+/* Adds to the sink what lies in the stretch, with the ids of another profile. */
+int window_read(struct window *window, struct stretch times, struct profile *profile,
+		struct sink *sink, struct error *err);
+/* Adds all that the bytes of a .pmp file hold, if anything. */
+int read_pmp_bytes(struct slice bytes, struct profile *profile, struct sink *sink,
+		   struct error *err);
