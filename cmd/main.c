@@ -10,12 +10,14 @@
 #include "cmd/locks.h"
 #include "cmd/messages.h"
 #include "cmd/record.h"
+#include "cmd/serve.h"
 #include "cmd/snapshot.h"
 #include "cmd/unwind_options.h"
 
 static const struct command *const commands[] = {
 	&record_command,
 	&locks_command,
+	&serve_command,
 	&diff_command,
 	NULL,
 };
