@@ -51,11 +51,17 @@ static uint64_t take_hex_word(struct slice *text)
 
 int task_read_stat(int tasks_fd, pid_t tid, struct task_stat *stat)
 {
-	enum { FIELD_PARENT = 4, FIELD_FLAGS = 9, FIELD_CPU = 39 };
 	AUTO_CLOSE int fd = task_open(tasks_fd, tid, "stat");
+
+	return task_read_open_stat(fd, stat);
+}
+
+int task_read_open_stat(int stat_fd, struct task_stat *stat)
+{
+	enum { FIELD_PARENT = 4, FIELD_FLAGS = 9, FIELD_CPU = 39 };
 	char bytes[1024];
 	struct slice text;
-	int rc = read_short_file(fd, bytes, sizeof(bytes), &text);
+	int rc = read_short_file(stat_fd, bytes, sizeof(bytes), &text);
 
 	if (rc < 0)
 		return rc;
@@ -116,9 +122,15 @@ uint64_t status_number(const struct buf *status, const char *name)
 int task_read_syscall(int tasks_fd, pid_t tid, struct task_syscall *syscall)
 {
 	AUTO_CLOSE int fd = task_open(tasks_fd, tid, "syscall");
+
+	return task_read_open_syscall(fd, syscall);
+}
+
+int task_read_open_syscall(int syscall_fd, struct task_syscall *syscall)
+{
 	char bytes[256];
 	struct slice text;
-	int rc = read_short_file(fd, bytes, sizeof(bytes), &text);
+	int rc = read_short_file(syscall_fd, bytes, sizeof(bytes), &text);
 
 	if (rc < 0)
 		return rc;
@@ -159,18 +171,30 @@ static int read_switches_out(const struct run_watch *watch, uint64_t *progress)
 	return rc;
 }
 
-int run_watch_start(struct run_watch *watch, int tasks_fd, pid_t tid)
+static int read_first_progress(struct run_watch *watch)
 {
-	*watch = (struct run_watch){ tasks_fd, tid, task_open(tasks_fd, tid, "schedstat") };
 	if (read_schedstat(watch->schedstat_fd, &watch->progress))
 		return 0;
 	run_watch_stop(watch);
 	return read_switches_out(watch, &watch->progress);
 }
 
+int run_watch_start(struct run_watch *watch, int tasks_fd, pid_t tid)
+{
+	*watch = (struct run_watch){ tasks_fd, tid, task_open(tasks_fd, tid, "schedstat") };
+	return read_first_progress(watch);
+}
+
+int run_watch_start_open(struct run_watch *watch, int tasks_fd, pid_t tid, int schedstat_fd)
+{
+	*watch = (struct run_watch){ tasks_fd, tid, schedstat_fd, .borrows_fd = true };
+	return read_first_progress(watch);
+}
+
 void run_watch_stop(struct run_watch *watch)
 {
-	close_indirect(&watch->schedstat_fd);
+	if (!watch->borrows_fd)
+		close_indirect(&watch->schedstat_fd);
 	watch->schedstat_fd = -1;
 }
 

@@ -43,16 +43,23 @@ struct task_syscall {
 /* -EBUSY if the thread is running or waits for a CPU. */
 int task_read_syscall(int tasks_fd, pid_t tid, struct task_syscall *syscall);
 
+/* For a caller that reads a thread often: to open and close a file costs more than to read it. */
+int task_read_open_stat(int stat_fd, struct task_stat *stat);
+int task_read_open_syscall(int syscall_fd, struct task_syscall *syscall);
+
 /* Tells whether a thread has run between two moments. */
 struct run_watch {
 	int tasks_fd;
 	pid_t tid;
 	int schedstat_fd;  /* negative if the kernel counts no runs there */
 	uint64_t progress; /* a digest that differs once the thread has run; never 0 */
+	bool borrows_fd;
 };
 
 /* Call it before reading whatever is to be validated. Stop it even if this fails. */
 int run_watch_start(struct run_watch *watch, int tasks_fd, pid_t tid);
+/* The same, borrowing the thread's open schedstat. */
+int run_watch_start_open(struct run_watch *watch, int tasks_fd, pid_t tid, int schedstat_fd);
 void run_watch_stop(struct run_watch *watch);
 /* For a thread that was seen asleep after the start: whether it has stayed so. */
 bool run_watch_unmoved(struct run_watch *watch);
