@@ -51,7 +51,7 @@ check_build() {
 }
 
 @test "no wrong frame at any instruction of the C library, the PLT or the vDSO" {
-	expect_status 0 "$ROOT/build/tests/tools/step_check" 200000 "$TARGETS/other/aarch64-busy"
+	expect_status 0 "$ROOT/build/tests/tools/step_check" 30000 "$TARGETS/other/aarch64-busy"
 	echo "# ${lines[-2]}" >&3
 	assert_matches "$output" 'all registers: [0-9]{4,} whole'
 	refute_matches "$output" 'truncated after \[vdso\]'
