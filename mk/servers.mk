@@ -5,7 +5,7 @@
 deps deps-bench: deps-servers
 
 deps-servers:
-	@scripts/install-servers postgresql mysql-8.4 mysql-9
+	@scripts/install-servers postgresql mysql-8.4 mysql-9 lttng
 
 NEEDS_stalls = $(MARIADB_DATA)
 NEEDS_queries = $(MARIADB_DATA)
