@@ -33,7 +33,6 @@ struct converter {
 	VEC(struct nest) nests;	   /* by thread */
 	struct map stack_plus_one; /* by name and caller */
 	VEC(uint16_t) overpaid_ns; /* by stack */
-	VEC(frame_id) frames;
 };
 
 void span_stacks_deinit(struct span_stacks *s)
@@ -55,26 +54,32 @@ void span_stacks_add(struct span_stacks *s, const struct event *event)
 		       (struct slice){ (const char *)&queued, sizeof(queued) });
 }
 
+stack_id named_stack(struct profile *profile, string_id name, uint32_t caller_plus_one)
+{
+	struct stack stack = { 0 };
+
+	if (caller_plus_one)
+		stack = profile_stack(profile, caller_plus_one - 1);
+
+	AUTO_FREE frame_id *frames = must_alloc(stack.depth + 1, sizeof(*frames));
+
+	frames[0] = profile_add_frame(profile,
+				      &(struct frame){ .name = name, .flags = FRAME_SYNTHETIC });
+	for (uint32_t i = 0; i < stack.depth; i++)
+		frames[i + 1] = stack.frames[i];
+	stack.frames = frames;
+	stack.depth++;
+	if (stack.end == STACK_UNREAD)
+		stack.end = STACK_TRUNCATED;
+	return profile_add_stack(profile, &stack);
+}
+
 static stack_id stack_of(struct converter *c, string_id name, uint32_t caller_plus_one)
 {
 	uint64_t *known = map_slot(&c->stack_plus_one, (uint64_t)name << 32 | caller_plus_one);
-	struct stack stack = { 0 };
 
-	if (*known)
-		return *known - 1;
-	if (caller_plus_one)
-		stack = profile_stack(c->profile, caller_plus_one - 1);
-	c->frames.len = 0;
-	VEC_PUSH(&c->frames,
-		 profile_add_frame(c->profile,
-				   &(struct frame){ .name = name, .flags = FRAME_SYNTHETIC }));
-	for (uint32_t i = 0; i < stack.depth; i++)
-		VEC_PUSH(&c->frames, stack.frames[i]);
-	stack.frames = c->frames.items;
-	stack.depth = c->frames.len;
-	if (stack.end == STACK_UNREAD)
-		stack.end = STACK_TRUNCATED;
-	*known = profile_add_stack(c->profile, &stack) + 1;
+	if (!*known)
+		*known = named_stack(c->profile, name, caller_plus_one) + 1;
 	return *known - 1;
 }
 
@@ -172,7 +177,6 @@ int span_stacks_drain(struct span_stacks *s, struct profile *profile, struct sin
 	}
 	VEC_FREE(&c.nests);
 	VEC_FREE(&c.overpaid_ns);
-	VEC_FREE(&c.frames);
 	map_deinit(&c.stack_plus_one);
 	return rc;
 }

@@ -19,3 +19,6 @@ void span_stacks_add(struct span_stacks *s, const struct event *event);
 /* Sets the profile's unit, and adds the samples. */
 int span_stacks_drain(struct span_stacks *s, struct profile *profile, struct sink *sink,
 		      struct error *err);
+
+/* `name` as a frame, on top of the caller's stack if there is one. */
+stack_id named_stack(struct profile *profile, string_id name, uint32_t caller_plus_one);
