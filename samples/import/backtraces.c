@@ -1,8 +1,21 @@
 #include "samples/import/backtraces.h"
 
+#include "samples/import/frame_text.h"
+#include "samples/import/scan.h"
+
+/* Mail is wrapped at 72 columns or more. Its quoting and a frame's number take some of them. */
+#define MIN_MAIL_TEXT_LEN 50
+#define MAX_MAIL_LINE_LEN 100
+
+void backtraces_deinit(struct backtraces *b)
+{
+	buf_deinit(&b->broken.text);
+	buf_deinit(&b->open_log_frame);
+}
+
 static void release_plain(struct backtraces *b)
 {
-	if (b->plain.weight)
+	for (uint64_t i = 0; b->plain.weight && i <= b->plain_repeats; i++)
 		reader_add_sample(b->reader, &b->plain);
 	b->plain.weight = 0;
 }
@@ -27,9 +40,13 @@ void backtrace_end(struct backtraces *b)
 		if (b->plain.stack == bt->sample.stack)
 			b->plain.weight = 0;
 		reader_add_sample(b->reader, &bt->sample);
+	} else if (b->plain.weight && b->plain.stack == bt->sample.stack &&
+		   b->plain.thread == bt->sample.thread) {
+		b->plain_repeats++;
 	} else if (depth > 1) {
 		release_plain(b);
 		b->plain = bt->sample;
+		b->plain_repeats = 0;
 	} else if (depth && bt->from_top) {
 		b->lone = bt->sample;
 	}
@@ -71,6 +88,8 @@ void backtrace_add_frame(struct backtraces *b, uint64_t number, draft_id draft,
 		backtrace_begin(b, b->current_thread, dialect);
 	if (!stack_builder_depth(b->builder))
 		bt->from_top = number == 0;
+	else if (number > bt->last_number + 1 && !b->reader->gap_count++)
+		b->reader->first_gap_number = b->reader->lines.number;
 	/* An error that was printed before this frame did not end the stack after all. */
 	bt->end = STACK_COMPLETE;
 	bt->reason = 0;
@@ -91,6 +110,69 @@ void backtrace_add_unreadable(struct backtraces *b, uint64_t number, struct slic
 		return;
 	b->current.last_number = number;
 	reader_push_unknown(b->reader);
+}
+
+/* Other threads write to a log between its frames, but stamp their lines. */
+static bool may_be_rest(const struct broken_frame *broken, const struct lines *lines,
+			struct slice line)
+{
+	struct slice text = buf_slice(&broken->text);
+	struct source_text source;
+
+	if (!broken->may_go_on || lines->number != broken->last_line + 1 ||
+	    broken->rest_count == MAX_WRAPPED_LINES || text.len > MAX_LINE_LEN ||
+	    find_text(line, ": ") || find_text(line, "] [") ||
+	    (lines->has_stamps && !broken->has_stamps && !lines->quote_count))
+		return false;
+	/* Mail breaks a line only where the next word does not fit. */
+	return (!parse_source(text, &source) || first_char(line) == '[') &&
+	       text.len + slice_take_word(&line).len >= MIN_MAIL_TEXT_LEN;
+}
+
+void backtrace_keep_rest(struct backtraces *b, struct slice line)
+{
+	const struct lines *lines = &b->reader->lines;
+	struct broken_frame *broken = &b->broken;
+
+	if (!may_be_rest(broken, lines, line))
+		return;
+	if (!restore_brackets(lines, broken->quote_count, &broken->text) ||
+	    is_letter(first_char(line)))
+		buf_add_char(&broken->text, ' ');
+	buf_add_slice(&broken->text, line);
+	broken->last_line++;
+	broken->rest_count++;
+}
+
+static void mend_frame(struct backtraces *b, frame_parser *parse)
+{
+	draft_id draft = reader_draft(b->reader, buf_slice(&b->broken.text), parse);
+
+	if (draft == NOT_INTERNED)
+		return;
+	stack_builder_pop(b->builder);
+	stack_builder_push(b->builder, draft);
+}
+
+void backtrace_read_frame(struct backtraces *b, uint64_t number, struct slice text,
+			  frame_parser *parse, enum dialect dialect)
+{
+	const struct lines *lines = &b->reader->lines;
+	struct broken_frame *broken = &b->broken;
+	draft_id draft = reader_draft(b->reader, text, parse);
+
+	if (broken->rest_count && broken->last_line + 1 == lines->number &&
+	    b->current.dialect == dialect && stack_builder_depth(b->builder) &&
+	    number == b->current.last_number + 1)
+		mend_frame(b, parse);
+	if (draft == NOT_INTERNED)
+		backtrace_add_unreadable(b, number, text, lines->number);
+	else
+		backtrace_add_frame(b, number, draft, dialect);
+	*broken = (struct broken_frame){ broken->text, lines->quote_count, lines->has_stamps,
+					 text.len < MAX_MAIL_LINE_LEN, lines->number };
+	buf_clear(&broken->text);
+	buf_add_slice(&broken->text, text);
 }
 
 void backtrace_set_end(struct backtraces *b, enum stack_end end, string_id reason)

@@ -4,6 +4,8 @@
 
 #include "samples/import/format.h"
 
+#define MAX_WRAPPED_LINES 256
+
 /* Whose frames are expected. One file can hold several kinds. */
 enum dialect { DIALECT_ANY, DIALECT_GDB, DIALECT_PSTACK, DIALECT_PLAIN, DIALECT_LLDB, DIALECT_LOG };
 
@@ -21,6 +23,16 @@ struct backtrace {
 	string_id reason;
 };
 
+/* The latest frame that is not gdb's, and the lines after it, which mail may have broken off. */
+struct broken_frame {
+	struct buf text;
+	size_t quote_count;
+	bool has_stamps;
+	bool may_go_on;
+	uint64_t last_line;
+	unsigned rest_count;
+};
+
 struct backtraces {
 	struct reader *reader;
 	struct profile *profile;
@@ -28,6 +40,9 @@ struct backtraces {
 	struct thread process;
 	thread_id current_thread; /* whose stack a plain `bt` shows */
 	struct backtrace current;
+	struct broken_frame broken;
+	struct buf open_log_frame; /* the start of one, whose address is still to come */
+	uint64_t open_log_line;
 
 	/*
 	 * Stacks without a header are held back, while their weight is not 0. A plain `bt` is
@@ -35,7 +50,10 @@ struct backtraces {
 	 * attaching or switching threads, and counts only if its snapshot has nothing else.
 	 */
 	struct sample plain, lone;
+	uint64_t plain_repeats;
 };
+
+void backtraces_deinit(struct backtraces *b);
 
 /* Both end the backtrace before. */
 void backtrace_begin(struct backtraces *b, thread_id thread, enum dialect dialect);
@@ -47,6 +65,11 @@ bool backtrace_continues(const struct backtraces *b, uint64_t number);
 /* Begins a backtrace if the frame continues none. */
 void backtrace_add_frame(struct backtraces *b, uint64_t number, draft_id draft,
 			 enum dialect dialect);
+/* Adds a frame by its text, or counts it as unreadable. */
+void backtrace_read_frame(struct backtraces *b, uint64_t number, struct slice text,
+			  frame_parser *parse, enum dialect dialect);
+/* Takes a line that no tool claims. It is the rest of a frame if the next frame follows. */
+void backtrace_keep_rest(struct backtraces *b, struct slice line);
 /* Counts a frame that cannot be read, and keeps its place. */
 void backtrace_add_unreadable(struct backtraces *b, uint64_t number, struct slice text,
 			      uint64_t line_number);

@@ -1,5 +1,6 @@
 #include "samples/import/detect.h"
 
+#include "samples/import/markup.h"
 #include "samples/import/prefix.h"
 #include "samples/import/scan.h"
 
@@ -29,7 +30,7 @@ struct pass {
 static void pass_init(struct pass *pass, struct slice window)
 {
 	input_init_memory(&pass->input, window);
-	pass->lines = (struct lines){ .input = &pass->input };
+	pass->lines = (struct lines){ .input = &pass->input, .has_markup = has_markup(window) };
 }
 
 static void pass_deinit(struct pass *pass)
@@ -92,7 +93,7 @@ static bool may_end_prefix(struct slice line, size_t len)
 {
 	char last = line.ptr[len - 1];
 
-	return !is_blank(last) && (is_blank(line.ptr[len]) || strchr(":|]>", last));
+	return !is_blank(last) && (is_blank(line.ptr[len]) || strchr(":|]>-+", last));
 }
 
 /* Seeks a beginning that both lines have, and after which the first is of a format. */
@@ -233,6 +234,7 @@ const struct format *detect_format(struct lines *lines)
 		if (format) {
 			lines->clean_len = 0;
 			lines->keeps_stamps = format->keeps_stamps;
+			lines->has_markup = !format->keeps_stamps && has_markup(window);
 			lines->wrap_width = find_wrap_width(window);
 			return format;
 		}

@@ -27,6 +27,7 @@ struct gdb_reader {
 	enum gdb_frame_shape shape;
 	draft_id draft; /* of the frame as it stands, or NOT_INTERNED */
 	uint64_t number, line_number;
+	size_t quote_count;
 	unsigned line_count; /* 0 if there is no such frame */
 };
 
@@ -59,3 +60,5 @@ bool lldb_read_line(struct lldb_reader *lldb, struct backtraces *b, struct slice
 /* The frames without numbers that MySQL, MariaDB and glibc write to a log. */
 bool error_log_recognizes(struct slice line);
 bool error_log_read_line(struct backtraces *b, struct slice line);
+/* Counts as unreadable a frame whose end did not come. */
+void error_log_end_frame(struct backtraces *b);

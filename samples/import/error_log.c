@@ -31,6 +31,14 @@ static bool closes_early(struct slice symbol)
 	return false;
 }
 
+/* With a blank it is a path, or a PostgreSQL process's name: "postgres: checkpointer". */
+static bool is_place(struct slice text)
+{
+	return !has_char(text, ' ') || slice_starts_with(text, "postgres: ") ||
+	       (slice_take(&text, "/") && is_letter(first_char(text)) && !find_text(text, " /") &&
+		!has_char(text, ':'));
+}
+
 static bool split_frame(struct slice line, struct log_frame *frame)
 {
 	const char *open;
@@ -42,7 +50,7 @@ static bool split_frame(struct slice line, struct log_frame *frame)
 
 	if (!take_address(&addr, &frame->addr) || addr.len || frame->addr < MIN_ADDRESS)
 		return false;
-	drop_suffix(&line, " ");
+	line = without_trailing_blanks(line);
 	frame->symbol = slice_of("");
 	if (has_char(line, '(')) {
 		if (!drop_suffix(&line, ")"))
@@ -52,9 +60,7 @@ static bool split_frame(struct slice line, struct log_frame *frame)
 	frame->place = line;
 	if (line.len && strchr(":|]>", last_char(line)) && !frame->symbol.len) /* a prefix */
 		return false;
-	/* PostgreSQL's processes rewrite their names: "postgres: checkpointer". */
-	return (!has_char(line, ' ') || slice_starts_with(line, "postgres: ")) &&
-	       !closes_early(frame->symbol);
+	return is_place(line) && !closes_early(frame->symbol);
 }
 
 bool error_log_recognizes(struct slice line)
@@ -90,18 +96,87 @@ static bool continues_log_backtrace(const struct backtraces *b)
 	       b->reader->lines.number - bt->last_line <= (bt->is_marked ? MAX_LINES_BETWEEN : 1);
 }
 
+static void add_frame(struct backtraces *b, struct slice text)
+{
+	backtrace_add_frame(b, stack_builder_depth(b->builder),
+			    reader_draft(b->reader, text, parse_frame), DIALECT_LOG);
+}
+
+/* "PATH(" or "FILE:LINE(" */
+static bool begins_as_frame(struct slice line)
+{
+	struct slice word = slice_take_word(&line), rest = word;
+	struct slice place = slice_take_until(&rest, '(');
+	struct source_text source;
+
+	return place.len < word.len &&
+	       (first_char(place) == '/' || slice_starts_with(place, "./") ||
+		parse_source(place, &source));
+}
+
+void error_log_end_frame(struct backtraces *b)
+{
+	if (b->open_log_frame.len && b->current.dialect == DIALECT_LOG)
+		backtrace_add_unreadable(b, stack_builder_depth(b->builder),
+					 buf_slice(&b->open_log_frame), b->open_log_line);
+	buf_clear(&b->open_log_frame);
+}
+
+/* Mail wraps a frame at any blank. */
+static bool read_rest_of_frame(struct backtraces *b, struct slice line)
+{
+	const struct lines *lines = &b->reader->lines;
+	struct buf *text = &b->open_log_frame;
+
+	if (!text->len || b->current.dialect != DIALECT_LOG || begins_as_frame(line) ||
+	    (has_char(line, '(') && error_log_recognizes(line)) ||
+	    lines->number != b->current.last_line + 1 ||
+	    lines->number > b->open_log_line + MAX_LINES_BETWEEN)
+		return false;
+	if (!restore_brackets(lines, b->broken.quote_count, text) || is_letter(first_char(line)))
+		buf_add_char(text, ' ');
+	buf_add_slice(text, line);
+	b->current.last_line = lines->number;
+	if (error_log_recognizes(buf_slice(text))) {
+		add_frame(b, buf_slice(text));
+		buf_clear(text);
+	}
+	return true;
+}
+
+/* Whether it ends in an address, as only a frame does. */
+static bool ends_as_frame(struct slice line)
+{
+	const char *open = last_char(line) == ']' ? find_last_text(line, "[0x") : NULL;
+
+	return open && error_log_recognizes(slice_between(open, slice_end(line)));
+}
+
 bool error_log_read_line(struct backtraces *b, struct slice line)
 {
+	const struct lines *lines = &b->reader->lines;
+
 	if (slice_starts_with(line, "stack_bottom = ")) {
+		error_log_end_frame(b);
 		backtrace_begin(b, 0, DIALECT_LOG);
 		b->current.is_marked = true;
-	} else if (error_log_recognizes(line)) {
+		return true;
+	}
+	if (read_rest_of_frame(b, line))
+		return true;
+	error_log_end_frame(b);
+	if (error_log_recognizes(line)) {
 		if (!continues_log_backtrace(b))
 			backtrace_begin(b, 0, DIALECT_LOG);
-		backtrace_add_frame(b, stack_builder_depth(b->builder),
-				    reader_draft(b->reader, line, parse_frame), DIALECT_LOG);
+		add_frame(b, line);
 	} else if (b->current.dialect == DIALECT_LOG && find_text(line, "addr2line")) {
-		b->current.last_line = b->reader->lines.number;
+		b->current.last_line = lines->number;
+	} else if (continues_log_backtrace(b) && (begins_as_frame(line) || ends_as_frame(line))) {
+		buf_add_slice(&b->open_log_frame, line);
+		b->open_log_line = b->current.last_line = lines->number;
+		b->broken.quote_count = lines->quote_count;
+		if (ends_as_frame(line))
+			error_log_end_frame(b);
 	} else {
 		return false;
 	}

@@ -62,6 +62,7 @@ static bool parse_plain_frame(struct profile *p, struct slice text, struct frame
 	while (slice_starts_with(text, "  "))
 		slice_take(&text, " ");
 	drop_source(p, &text, frame);
+	drop_suffix(&text, " -"); /* mail has broken off the module */
 	drop_unwind_source(&text);
 
 	struct slice module = drop_dashed_module(&text);
@@ -77,8 +78,7 @@ static bool parse_plain_frame(struct profile *p, struct slice text, struct frame
 
 void plain_read_frame(struct backtraces *b, uint64_t number, struct slice text)
 {
-	backtrace_add_frame(b, number, reader_draft(b->reader, text, parse_plain_frame),
-			    DIALECT_PLAIN);
+	backtrace_read_frame(b, number, text, parse_plain_frame, DIALECT_PLAIN);
 }
 
 /* -b and -s each add a line below a frame. */

@@ -31,8 +31,7 @@ void reader_add_sample(struct reader *r, const struct sample *sample)
 	r->in_snapshot = true;
 }
 
-draft_id reader_draft(struct reader *r, struct slice text,
-		      bool (*parse)(struct profile *p, struct slice text, struct frame *frame))
+draft_id reader_draft(struct reader *r, struct slice text, frame_parser *parse)
 {
 	draft_id draft = stack_builder_recall(&r->builder, text);
 	struct frame frame = { 0 };

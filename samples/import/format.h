@@ -21,6 +21,7 @@ struct reader {
 
 	uint64_t unreadable_count, first_unreadable_number;
 	struct buf first_unreadable;
+	uint64_t gap_count, first_gap_number; /* where the frames' numbers jump */
 };
 
 enum likeness {
@@ -52,7 +53,7 @@ struct binary_format {
 		    struct error *err);
 };
 
-#define BINARY_HEAD_LEN 64
+#define BINARY_HEAD_LEN 512
 
 extern const struct format thread_dump_format, perf_script_format, bpftrace_format, bcc_format,
 	summary_text_format, folded_text_format;
@@ -67,9 +68,10 @@ static inline bool reader_next_line(struct reader *r, struct slice *line)
 	return !r->too_deep && lines_next(&r->lines, line);
 }
 
+typedef bool frame_parser(struct profile *p, struct slice text, struct frame *frame);
+
 /* The draft of a frame, by the builder's memo or else by `parse`. NOT_INTERNED if that fails. */
-draft_id reader_draft(struct reader *r, struct slice text,
-		      bool (*parse)(struct profile *p, struct slice text, struct frame *frame));
+draft_id reader_draft(struct reader *r, struct slice text, frame_parser *parse);
 /* Holds the place of a frame that cannot be read: without it a caller would seem to be wrong. */
 void reader_push_unknown(struct reader *r);
 /* Adds a sample of the stack being built, unless that is too deep or weighs nothing. */

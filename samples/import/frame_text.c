@@ -79,20 +79,72 @@ struct slice drop_module(struct slice *text)
 	return module;
 }
 
-void drop_named_arguments(struct slice *text)
+/* The length of the string or character literal that `text` begins with; 1 for an apostrophe. */
+static size_t literal_len(struct slice text)
 {
-	const char *end = slice_end(*text);
+	char quote = text.ptr[0];
+	bool is_escape = text.len > 1 && text.ptr[1] == '\\';
+	size_t limit = quote == '"' ? text.len : MIN(text.len, is_escape ? strlen("'\\000'") : 3);
 
-	for (const char *open = text->ptr; (open = memchr(open, '(', end - open)); open++) {
-		const char *at = open + 1;
-
-		while (at < end && (isalnum((uint8_t)*at) || *at == '_' || *at == '#'))
-			at++;
-		if (at < end && *at == '=') {
-			*text = slice_between(text->ptr, open);
-			return;
-		}
+	for (size_t i = 1; i < limit; i++) {
+		if (text.ptr[i] == '\\')
+			i++;
+		else if (text.ptr[i] == quote)
+			return i + 1;
 	}
+	return quote == '"' ? text.len : 1;
+}
+
+const char *find_closing_parenthesis(struct slice text)
+{
+	const char *end = slice_end(text);
+	size_t depth = 0;
+
+	for (const char *at = text.ptr; at < end; at++) {
+		if (*at == '"' || *at == '\'')
+			at += literal_len(slice_between(at, end)) - 1;
+		else if (*at == '(')
+			depth++;
+		else if (*at == ')' && --depth == 0)
+			return at;
+	}
+	return NULL;
+}
+
+static const char *find_named_arguments(struct slice text)
+{
+	const char *end = slice_end(text);
+
+	for (const char *open = text.ptr; (open = memchr(open, '(', end - open)); open++) {
+		struct slice rest = slice_between(open + 1, end);
+
+		slice_take(&rest, "(null)");
+		while (isalnum((uint8_t)first_char(rest)) || first_char(rest) == '_' ||
+		       first_char(rest) == '#')
+			rest = after(rest, 1);
+		if (first_char(rest) == '=')
+			return open;
+	}
+	return NULL;
+}
+
+struct slice without_named_arguments(struct slice text, struct buf *storage)
+{
+	const char *open = find_named_arguments(text);
+
+	if (!open)
+		return text;
+
+	const char *close = find_closing_parenthesis(slice_between(open, slice_end(text)));
+	struct slice head = slice_between(text.ptr, open);
+	struct slice tail = close ? slice_between(close + 1, slice_end(text)) : slice_of("");
+
+	if (!slice_ends_with(head, "operator") && !find_text(tail, "::") && !has_char(tail, '>'))
+		return head;
+	buf_add_slice(storage, head);
+	buf_add_text(storage, "()");
+	buf_add_slice(storage, tail);
+	return buf_slice(storage);
 }
 
 static bool is_unknown(struct slice text)

@@ -1,6 +1,7 @@
 /* The parts of a frame that many tools spell alike. */
 #pragma once
 
+#include "base/buf.h"
 #include "samples/profile.h"
 
 struct source_text {
@@ -16,8 +17,13 @@ void frame_set_source(struct profile *p, struct frame *frame, const struct sourc
 bool drop_offset(struct slice *symbol);
 /* Removes " (MODULE)" from the end, and returns the module; or nothing. */
 struct slice drop_module(struct slice *text);
-/* Removes "(NAME=VALUE, ...)" and what follows it. */
-void drop_named_arguments(struct slice *text);
+/* The parenthesis that closes the one that `text` begins with, past any literals; or NULL. */
+const char *find_closing_parenthesis(struct slice text);
+/*
+ * Removes "(NAME=VALUE, ...)". lldb puts it in a name's first parentheses, even if they are those
+ * of operator() or of a lambda's enclosing function. The result may lie in `storage`.
+ */
+struct slice without_named_arguments(struct slice text, struct buf *storage);
 
 /* These know the tools' words for "unknown", and then set nothing. */
 void frame_set_symbol(struct profile *p, struct frame *frame, struct slice symbol);

@@ -5,8 +5,6 @@
 #include "samples/label.h"
 #include "samples/text_fields.h"
 
-#define MAX_WRAPPED_LINES 256
-
 /* Arguments differ from thread to thread and tell nothing, so they are no part of the key. */
 static draft_id draft_of(struct gdb_reader *g, const struct gdb_frame_text *parts)
 {
@@ -125,6 +123,7 @@ void gdb_read_frame(struct gdb_reader *g, uint64_t number, struct slice text)
 	buf_clear(&g->wrapped);
 	buf_add_slice(&g->wrapped, text);
 	g->line_number = g->backtraces->reader->lines.number;
+	g->quote_count = g->backtraces->reader->lines.quote_count;
 	g->line_count = 1;
 }
 
@@ -151,7 +150,7 @@ static bool continues_frame(const struct gdb_reader *g, struct slice line)
 		return !begins_something(line);
 	if (g->shape == GDB_FRAME_NO_ARGUMENTS)
 		return !begins_something(line) &&
-		       (line.ptr[0] == '(' || slice_starts_with(text, "0x") ||
+		       (line.ptr[0] == '(' || !text.len || slice_starts_with(text, "0x") ||
 			has_char(text, '<') || find_text(line, " ("));
 	if (slice_is(line, "at") || slice_is(line, "from"))
 		return true;
@@ -162,11 +161,17 @@ static bool continues_frame(const struct gdb_reader *g, struct slice line)
 
 bool gdb_read_wrapped_line(struct gdb_reader *g, struct slice line)
 {
-	if (!continues_frame(g, line)) {
+	bool in_template =
+		g->shape == GDB_FRAME_NO_ARGUMENTS && !begins_something(line) &&
+		g->line_count < MAX_WRAPPED_LINES &&
+		restore_brackets(&g->backtraces->reader->lines, g->quote_count, &g->wrapped);
+
+	if (!in_template && !continues_frame(g, line)) {
 		end_frame(g);
 		return false;
 	}
-	buf_add_char(&g->wrapped, ' ');
+	if (in_template ? is_letter(first_char(line)) || first_char(line) == '(' : g->wrapped.len)
+		buf_add_char(&g->wrapped, ' ');
 	buf_add_slice(&g->wrapped, line);
 	g->line_count++;
 	split_frame(g, buf_slice(&g->wrapped));

@@ -67,27 +67,10 @@ static const char *find_line_number(struct slice text)
 										  : NULL;
 }
 
-/* The length of the string or character literal that `text` begins with; 1 for an apostrophe. */
-static size_t literal_len(struct slice text)
-{
-	char quote = text.ptr[0];
-	bool is_escape = text.len > 1 && text.ptr[1] == '\\';
-	size_t limit = quote == '"' ? text.len : MIN(text.len, is_escape ? strlen("'\\000'") : 3);
-
-	for (size_t i = 1; i < limit; i++) {
-		if (text.ptr[i] == '\\')
-			i++;
-		else if (text.ptr[i] == quote)
-			return i + 1;
-	}
-	return quote == '"' ? text.len : 1;
-}
-
 /* The parenthesis that closes the one that `text` begins with, or NULL. */
 static const char *find_arguments_end(struct slice text)
 {
 	const char *end = slice_end(text);
-	size_t depth = 0;
 
 	/* Most frames end in ") at FILE:LINE", and then their arguments need no reading. */
 	if (find_line_number(text)) {
@@ -96,15 +79,7 @@ static const char *find_arguments_end(struct slice text)
 		if (last && slice_starts_with(slice_between(last + 1, end), " at "))
 			return last;
 	}
-	for (const char *at = text.ptr; at < end; at++) {
-		if (*at == '"' || *at == '\'')
-			at += literal_len(slice_between(at, end)) - 1;
-		else if (*at == '(')
-			depth++;
-		else if (*at == ')' && --depth == 0)
-			return at;
-	}
-	return NULL;
+	return find_closing_parenthesis(text);
 }
 
 static bool is_special_frame(struct slice text)
@@ -204,6 +179,8 @@ static void parse_location(struct profile *p, struct slice text, bool ours, stru
 			module = cut_at(&text, from, " from ");
 		else if (!find_line_number(text))
 			text = without_remark(text);
+		if (!find_line_number(text) && !find_text(text, ".so")) /* it was cut short */
+			return;
 	} else if (slice_take(&text, " from ") && ours) {
 		module = text;
 		text.len = 0;

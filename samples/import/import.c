@@ -4,7 +4,10 @@
 
 #include "samples/import/binary_formats.h"
 #include "samples/import/detect.h"
+#include "samples/import/scan.h"
 #include "samples/import/utf16.h"
+
+#define MAIL_HEAD_LEN (64 * KIB)
 
 /* Stands before the caller's sink, and keeps out weights that cannot be added to those it has. */
 struct unit_guard {
@@ -74,6 +77,11 @@ static int refuse_stackless(struct error *err)
 
 static void warn_of_unreadable(const struct reader *r)
 {
+	if (r->gap_count)
+		notice_warn(r->import->notices,
+			    "%s:%" PRIu64 ": the frames before this one are missing (in %" PRIu64
+			    " places in all), so it is not the caller that it seems to be",
+			    r->name, r->first_gap_number, r->gap_count);
 	if (!r->unreadable_count)
 		return;
 	notice_warn(r->import->notices,
@@ -88,6 +96,14 @@ static void reader_deinit(struct reader *r)
 	stack_builder_deinit(&r->builder);
 	VEC_FREE(&r->waiting);
 	buf_deinit(&r->first_unreadable);
+}
+
+/* Its soft line breaks would cut names short, and it often holds the text twice. */
+static bool is_encoded_mail(struct slice head)
+{
+	head.len = MIN(head.len, MAIL_HEAD_LEN);
+	return find_text(head, "Content-Transfer-Encoding: quoted-printable") &&
+	       (find_text(head, "=\n") || find_text(head, "=\r\n"));
 }
 
 static int read_text(const struct import *import, struct input *input, const char *name,
@@ -105,6 +121,11 @@ static int read_text(const struct import *import, struct input *input, const cha
 	input_decode_utf16(input);
 	if (!input_peek(input, 1).len && !input->failure)
 		return error_set(err, ENODATA, "no stack found; it is empty");
+
+	if (is_encoded_mail(input_peek(input, MAIL_HEAD_LEN)))
+		return error_set(
+			err, ENODATA,
+			"this is an e-mail in quoted-printable; save its text or its attachment first");
 
 	const struct format *format = detect_format(&r.lines);
 	int rc = format ? format->read(&r, err) : 0;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "samples/import/markup.h"
 #include "samples/import/prefix.h"
 #include "samples/import/repair.h"
 #include "samples/import/scan.h"
@@ -16,6 +17,7 @@ void lines_deinit(struct lines *lines)
 	buf_deinit(&lines->prefix);
 	buf_deinit(&lines->held);
 	buf_deinit(&lines->repaired);
+	buf_deinit(&lines->unmarked);
 	buf_deinit(&lines->joined);
 }
 
@@ -72,7 +74,16 @@ static struct slice hold(struct lines *lines, struct slice text)
 	buf_clear(&lines->held);
 	buf_add_slice(&lines->held, text);
 	lines->held_taken = 0;
+	lines->held_is_repaired = false;
 	return take_held(lines);
+}
+
+static struct slice hold_repaired(struct lines *lines, struct slice text)
+{
+	struct slice first = hold(lines, text);
+
+	lines->held_is_repaired = true;
+	return first;
 }
 
 static bool is_frame(struct slice line)
@@ -80,19 +91,27 @@ static bool is_frame(struct slice line)
 	return line.len > 1 && line.ptr[0] == '#' && is_digit(line.ptr[1]);
 }
 
+static bool is_any_frame(struct slice line)
+{
+	take_blanks(&line);
+	slice_take(&line, "* ");
+	slice_take(&line, "frame ");
+	return is_frame(line);
+}
+
 /* Whether a line that follows a full one can be the rest of it. */
 static bool may_be_rest(struct slice line)
 {
 	static const char *const own_lines[] = {
-		"\r",	   "\n",   "  ",    "\t",	  "```",	  "Thread ",
-		"TS ",	   "No ",  "(gdb)", "Backtrace ", "[In",	  "(More ",
-		"Cannot ", "TID ", "PID ",  "eu-stack: ", "Stack trace ",
+		"\r",	"\n",	      "  ",	      "\t",	"```",	      "Thread ", "TS ",
+		"No ",	"(gdb)",      "Backtrace ",   "[In",	"(More ",     "Cannot ", "TID ",
+		"PID ", "eu-stack: ", "Stack trace ", "(lldb)", "* thread #",
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(own_lines); i++)
 		if (slice_starts_with(line, own_lines[i]))
 			return false;
-	return line.len && !is_frame(line);
+	return line.len && !is_any_frame(line);
 }
 
 /* No line is longer, and different frames of just that length go on in the next line. */
@@ -111,7 +130,7 @@ size_t find_wrap_width(struct slice text)
 			first.len = 0;
 			is_proved = false;
 		}
-		if (line.len < width || !is_frame(line) || !may_be_rest(text))
+		if (line.len < width || !is_any_frame(line) || !may_be_rest(text))
 			continue;
 		if (!first.len)
 			first = line;
@@ -131,6 +150,7 @@ static struct slice unwrap(struct lines *lines, struct slice piece)
 		lines->number++;
 	}
 	lines->held_taken = 0;
+	lines->held_is_repaired = false;
 	return take_held(lines);
 }
 
@@ -142,32 +162,67 @@ static bool take_line(struct lines *lines, struct slice *line)
 		return false;
 	else if (memchr(line->ptr, '\r', line->len))
 		*line = hold(lines, *line);
-	else if (line->len == lines->wrap_width && is_frame(*line))
+	else if (line->len == lines->wrap_width && is_any_frame(*line))
 		*line = unwrap(lines, *line);
 	lines->number++;
 	return true;
 }
 
+static size_t count_quotes(struct slice prefix)
+{
+	size_t count = 0;
+
+	while (take_through(&prefix, ">"))
+		count++;
+	return count;
+}
+
 static void remove_prefixes(struct lines *lines, struct slice *line)
 {
+	struct slice whole = *line;
 	/* Frames are most of the input. */
-	if (!is_frame(*line) && !lines->keeps_stamps && take_stamps(line) &&
-	    !lines_are_held(lines) && is_syslog_record(*line)) {
+	bool has_stamps = !is_frame(*line) && !lines->keeps_stamps && take_stamps(line);
+
+	lines->has_stamps = has_stamps;
+	lines->quote_count = has_stamps ? count_quotes(slice_between(whole.ptr, line->ptr)) : 0;
+	if (has_stamps && !lines_are_held(lines) && is_syslog_record(*line)) {
 		CLEANUP(buf_deinit) struct buf record = { 0 };
 
-		*line = hold(lines, split_syslog_record(*line, &record));
+		*line = hold_repaired(lines, split_syslog_record(*line, &record));
 	}
 	if (lines->prefix.len)
 		take_prefix_like(line, buf_slice(&lines->prefix));
 }
 
+static struct slice repair(struct lines *lines, struct slice line)
+{
+	/* A log that was emptied while its writer had it open begins with a hole. */
+	while (line.len && !line.ptr[0])
+		line = after(line, 1);
+	slice_take(&line, UTF8_BOM); /* on any line, because files get concatenated */
+	if (needs_repair(line))
+		line = repair_line(line, &lines->repaired);
+	else if (!lines->has_markup)
+		return line;
+	if (lines->has_markup) {
+		buf_clear(&lines->unmarked);
+		remove_markup(line, &lines->unmarked);
+		line = buf_slice(&lines->unmarked);
+	}
+	if (!has_char(line, '\r'))
+		return line;
+	/* Only one set of lines can be held. */
+	return lines_are_held(lines) ? slice_take_until(&line, '\r') : hold_repaired(lines, line);
+}
+
 static bool take_repaired_line(struct lines *lines, struct slice *line)
 {
-	if (!take_line(lines, line))
+	if (lines_are_held(lines) && lines->held_is_repaired)
+		*line = take_held(lines);
+	else if (take_line(lines, line))
+		*line = repair(lines, *line);
+	else
 		return false;
-	slice_take(line, UTF8_BOM); /* on any line, because files get concatenated */
-	if (needs_repair(*line))
-		*line = repair_line(*line, &lines->repaired);
 	remove_prefixes(lines, line);
 	return true;
 }
@@ -197,7 +252,7 @@ static size_t count_clean_bytes(struct slice bytes)
 {
 	size_t len = MIN(bytes.len, CLEAN_CHECK_LEN);
 
-	for (const char *mark = "\r\033\xc2"; *mark; mark++) {
+	for (const char *mark = "\r\033"; *mark; mark++) {
 		const char *found = memchr(bytes.ptr, *mark, len);
 
 		if (found)
@@ -220,7 +275,8 @@ static inline bool take_clean_line(struct lines *lines, struct slice *line)
 	lines->clean_len -= line->len + 1;
 	input_take(lines->input, line->len + 1);
 	lines->number++;
-	lines->indent = 0;
+	lines->indent = lines->quote_count = 0;
+	lines->has_stamps = false;
 	return true;
 }
 
@@ -241,12 +297,21 @@ bool lines_next(struct lines *lines, struct slice *line)
 		return true;
 	if (!take_any_line(lines, line))
 		return false;
-	if (lines_are_held(lines) || lines->prefix.len || lines->wrap_width) {
+	if (lines_are_held(lines) || lines->prefix.len || lines->wrap_width || lines->has_markup) {
 		lines->clean_len = 0;
 	} else if (!lines->clean_len && !lines->doubted_lines--) {
 		lines->clean_len = count_clean_bytes(lines->input->unread);
 		lines->doubted_lines = lines->clean_len < KIB ? DOUBTED_LINES : 0;
 	}
+	return true;
+}
+
+bool restore_brackets(const struct lines *lines, size_t quote_count, struct buf *frame)
+{
+	if (lines->quote_count <= quote_count || !has_char(buf_slice(frame), '<'))
+		return false;
+	for (size_t i = quote_count; i < lines->quote_count; i++)
+		buf_add_text(frame, " >");
 	return true;
 }
 

@@ -1,7 +1,7 @@
 /*
  * The one reader of lines. What saving and pasting do to text is undone here, so that no format
  * has to know of it: any line end, byte order marks, colours, pager prompts, prefixes, the records
- * of container and system logs, a terminal's wrapping, and blanks at either end.
+ * of container and system logs, markup, a terminal's wrapping, and blanks at either end.
  */
 #pragma once
 
@@ -16,9 +16,12 @@ struct lines {
 	/* Of the line last returned. */
 	uint64_t number;
 	size_t indent;
+	bool has_stamps;
+	size_t quote_count; /* how many '>' were taken from its start */
 	bool too_long;
 
 	bool keeps_stamps;
+	bool has_markup;
 	struct buf prefix; /* an example of what precedes each line, after any stamps */
 	size_t wrap_width; /* where a terminal broke long frames, or 0 */
 
@@ -27,7 +30,8 @@ struct lines {
 
 	struct buf held; /* lines, between CRs, that came as one */
 	size_t held_taken;
-	struct buf repaired, joined;
+	bool held_is_repaired; /* and is one line of the file */
+	struct buf repaired, unmarked, joined;
 };
 
 void lines_deinit(struct lines *lines);
@@ -41,6 +45,12 @@ static inline bool lines_are_held(const struct lines *lines)
 {
 	return lines->held_taken < lines->held.len;
 }
+
+/*
+ * For a frame that mail has wrapped inside a template's arguments: adds to it the '>' that began
+ * the last line, beyond the `quote_count` of the frame's first line. Returns whether there was one.
+ */
+bool restore_brackets(const struct lines *lines, size_t quote_count, struct buf *frame);
 
 /* The `wrap_width` for a text that begins so. */
 size_t find_wrap_width(struct slice text);

@@ -46,6 +46,7 @@ static void drop_source(struct profile *p, struct slice *text, struct frame *fra
 /* [ADDRESS ]MODULE`[OUTER [inlined] ]NAME[(ARGUMENTS)][ + OFFSET][ at SOURCE][ [opt]] */
 static bool parse_frame(struct profile *p, struct slice text, struct frame *frame)
 {
+	CLEANUP(buf_deinit) struct buf name = { 0 };
 	bool has_address = take_address(&text, &frame->addr);
 
 	take_blanks(&text);
@@ -60,7 +61,7 @@ static bool parse_frame(struct profile *p, struct slice text, struct frame *fram
 	drop_source(p, &text, frame);
 	take_through(&text, INLINED);
 	drop_offset(&text);
-	drop_named_arguments(&text);
+	text = without_named_arguments(text, &name);
 	if (!slice_starts_with(text, "___lldb_unnamed_symbol"))
 		frame_set_symbol(p, frame, text);
 	return true;
@@ -87,14 +88,9 @@ bool lldb_read_line(struct lldb_reader *lldb, struct backtraces *b, struct slice
 	uint64_t number;
 
 	if (take_frame_start(&rest, &number)) {
-		draft_id draft = reader_draft(b->reader, rest, parse_frame);
-
 		if (b->current.dialect == DIALECT_LLDB && !stack_builder_depth(b->builder))
 			b->current.has_header = !lldb->shows_one_thread;
-		if (draft == NOT_INTERNED)
-			backtrace_add_unreadable(b, number, rest, b->reader->lines.number);
-		else
-			backtrace_add_frame(b, number, draft, DIALECT_LLDB);
+		backtrace_read_frame(b, number, rest, parse_frame, DIALECT_LLDB);
 	} else if (rest = line, take_thread_start(&rest)) {
 		read_header(b, rest);
 	} else if (slice_starts_with(line, "(lldb)")) {

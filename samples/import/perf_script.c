@@ -180,7 +180,7 @@ static bool read_source_line(struct reader *r, struct slice line)
 
 	drop_suffix(&line, " (inlined)");
 	if (!parse_source(line, &source))
-		return last_char(line) == ']';
+		return last_char(line) == ']' || slice_is(line, ":0");
 	if (stack_builder_depth(&r->builder)) {
 		struct frame frame = stack_builder_pop(&r->builder);
 
@@ -197,7 +197,9 @@ static void read_new_line(struct perf_reader *perf, struct slice line)
 	struct slice rest = line;
 	struct header header;
 
-	if (parse_header(line, &header)) {
+	if (find_text(line, " PERF_RECORD_")) { /* of --show-task-events and its kin */
+		end_sample(perf);
+	} else if (parse_header(line, &header)) {
 		begin_sample(perf, &header);
 	} else if (is_sure_frame(line) || (is_indented && take_frame_address(&rest))) {
 		add_frame(perf, reader_draft(r, line, parse_profiler_frame));

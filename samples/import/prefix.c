@@ -189,6 +189,8 @@ static struct slice take_token(struct slice *text)
 	}
 	token.len = MIN(MAX(token.len, 1), text->len);
 	*text = after(*text, token.len);
+	if (slice_is(token, "-")) /* grep's, on the lines around a match */
+		return slice_of(":");
 	return has_digit ? slice_of("0") : token;
 }
 

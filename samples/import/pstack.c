@@ -24,6 +24,7 @@ bool pstack_read_line(struct backtraces *b, struct slice line)
 
 static bool parse_frame(struct profile *p, struct slice text, struct frame *frame)
 {
+	CLEANUP(buf_deinit) struct buf name = { 0 };
 	struct source_text source;
 	const char *separator;
 
@@ -43,7 +44,7 @@ static bool parse_frame(struct profile *p, struct slice text, struct frame *fram
 		frame_set_module(p, frame, cut_at(&text, separator, " in "));
 	drop_offset(&text);
 	if (!drop_suffix(&text, "()"))
-		drop_named_arguments(&text);
+		text = without_named_arguments(text, &name);
 	drop_suffix(&text, "*"); /* a signal's frame */
 	drop_suffix(&text, "!"); /* named by the symbol table */
 	frame_set_symbol(p, frame, text);
@@ -52,10 +53,5 @@ static bool parse_frame(struct profile *p, struct slice text, struct frame *fram
 
 void pstack_read_frame(struct backtraces *b, uint64_t number, struct slice text)
 {
-	draft_id draft = reader_draft(b->reader, text, parse_frame);
-
-	if (draft == NOT_INTERNED)
-		backtrace_add_unreadable(b, number, text, b->reader->lines.number);
-	else
-		backtrace_add_frame(b, number, draft, DIALECT_PSTACK);
+	backtrace_read_frame(b, number, text, parse_frame, DIALECT_PSTACK);
 }

@@ -3,8 +3,6 @@
 #include "samples/import/scan.h"
 
 #define ESCAPE '\033'
-#define NO_BREAK_SPACE "\xc2\xa0"
-#define DOCKER_RECORD "{\"log\":\""
 #define SYSLOG_NEWLINE "#012"
 
 char *put_utf8(char *out, uint32_t code)
@@ -18,19 +16,33 @@ char *put_utf8(char *out, uint32_t code)
 	return out;
 }
 
-/* A page that has them has one in the indentation, or after the frame's number. */
-static bool has_no_break_spaces(struct slice line)
+/* Takes a log's JSON record up to its message: Docker's, the journal's, and most collectors'. */
+static bool take_record_start(struct slice *line)
 {
-	for (size_t i = 0; i + 1 < MIN(line.len, 8); i++)
-		if (slice_starts_with(after(line, i), NO_BREAK_SPACE))
+	static const char *const keys[] = { "\"log\"", "\"message\"", "\"MESSAGE\"", "\"msg\"" };
+
+	if (first_char(*line) != '{' || last_char(without_trailing_blanks(*line)) != '}')
+		return false;
+	for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+		struct slice rest = *line;
+
+		if (!take_through(&rest, keys[i]))
+			continue;
+		take_blanks(&rest);
+		if (!slice_take(&rest, ":"))
+			continue;
+		take_blanks(&rest);
+		if (slice_take(&rest, "\"")) {
+			*line = rest;
 			return true;
+		}
+	}
 	return false;
 }
 
 bool needs_repair(struct slice line)
 {
-	return has_char(line, ESCAPE) || slice_starts_with(line, DOCKER_RECORD) ||
-	       has_no_break_spaces(line);
+	return has_char(line, ESCAPE) || take_record_start(&line);
 }
 
 /* Takes what follows a backslash. */
@@ -46,7 +58,9 @@ static void add_json_escape(struct slice *text, struct buf *out)
 		*text = after(*text, 5);
 	} else if (slice_take(text, "t")) {
 		buf_add_char(out, '\t');
-	} else if (text->len && !slice_take(text, "n") && !slice_take(text, "r")) {
+	} else if (slice_take(text, "n")) {
+		buf_add_char(out, '\r');
+	} else if (text->len && !slice_take(text, "r")) {
 		buf_add_char(out, text->ptr[0]);
 		*text = after(*text, 1);
 	}
@@ -88,15 +102,13 @@ struct slice repair_line(struct slice line, struct buf *out)
 	size_t len = 0;
 
 	buf_clear(out);
-	if (slice_take(&line, DOCKER_RECORD))
+	if (take_record_start(&line))
 		add_json_string(line, out);
 	else
 		buf_add_slice(out, line);
 	for (struct slice rest = buf_slice(out); rest.len;) {
 		if (slice_take(&rest, "\033")) {
 			take_escape_sequence(&rest);
-		} else if (slice_take(&rest, NO_BREAK_SPACE)) {
-			out->data[len++] = ' ';
 		} else {
 			out->data[len++] = rest.ptr[0];
 			rest = after(rest, 1);

@@ -1,10 +1,10 @@
-/* Undoes what terminals, pagers, web pages and logs put inside a line. For the line reader. */
+/* Undoes what terminals, pagers and logs put inside a line. For the line reader. */
 #pragma once
 
 #include "base/buf.h"
 
 bool needs_repair(struct slice line);
-/* The line without escape sequences and no-break spaces, and out of Docker's JSON record. */
+/* The line without escape sequences. Of a log's JSON record: its message's lines, between CRs. */
 struct slice repair_line(struct slice line, struct buf *out);
 
 /* Removes a prompt from either end. Returns true if it ended the line, which may then go on. */

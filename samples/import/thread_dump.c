@@ -21,6 +21,16 @@ static void read_numbered_frame(struct dump_reader *d, uint64_t number, struct s
 		gdb_read_frame(&d->gdb, number, text);
 }
 
+/* Mail can leave a frame's number alone on its line. */
+static bool is_next_number(const struct backtraces *b, struct slice line)
+{
+	uint64_t number;
+
+	return b->current.dialect == DIALECT_GDB && slice_take(&line, "#") &&
+	       slice_take_decimal(&line, &number) && !line.len &&
+	       number == b->current.last_number + 1;
+}
+
 static void read_line(struct dump_reader *d, struct slice line)
 {
 	struct backtraces *b = &d->backtraces;
@@ -33,12 +43,20 @@ static void read_line(struct dump_reader *d, struct slice line)
 		read_numbered_frame(d, number, line);
 		return;
 	}
+	if (is_next_number(b, line)) {
+		gdb_read_frame(&d->gdb, b->current.last_number + 1, slice_of(""));
+		return;
+	}
+	if (!line.len && b->reader->lines.quote_count > b->broken.quote_count)
+		backtrace_keep_rest(b, line);
 	if (!line.len || gdb_read_line(&d->gdb, line) || eu_stack_read_line(b, line) ||
 	    lldb_read_line(&d->lldb, b, line) || coredump_read_line(b, line) ||
 	    pstack_read_line(b, line) || error_log_read_line(b, line))
 		return;
-	/* A frame behind a prefix that only some lines have. The locals of `bt full` can quote one.
-	 */
+	backtrace_keep_rest(b, line);
+	if (perf_script_format.recognizes(line))
+		reader_count_unreadable(b->reader, b->reader->lines.number, line);
+	/* A frame behind a prefix that only some lines have. `bt full` can quote one. */
 	if ((marked = memchr(line.ptr, '#', line.len)) && !has_char(line, '"'))
 		reader_skip_line(b->reader, slice_between(marked, slice_end(line)));
 }
@@ -55,9 +73,11 @@ static int read_thread_dump(struct reader *r, struct error *err)
 		read_line(&d, line);
 	if (!r->too_deep) {
 		read_line(&d, slice_of(""));
+		error_log_end_frame(&d.backtraces);
 		backtrace_end(&d.backtraces);
 	}
 	backtraces_release(&d.backtraces);
+	backtraces_deinit(&d.backtraces);
 	gdb_reader_deinit(&d.gdb);
 	return 0;
 }

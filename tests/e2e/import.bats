@@ -151,6 +151,17 @@ plain_stacks() {
 	done
 }
 
+@test "a file that needs another step first says which" {
+	tar -czf stalk.tgz -C "$DUMPS" eu-stack.txt
+	expect_status 1 stackpmp stalk.tgz
+	assert_matches "$stderr" 'tar archive; unpack it'
+	expect_status 1 stackpmp "$TARGETS/stalled"
+	assert_matches "$stderr" 'is a program.*--exe'
+	printf 'Content-Transfer-Encoding: quoted-printable\n\n#0  0x10 in n=\nap (a=3D1)\n' >mail
+	expect_status 1 stackpmp mail
+	assert_matches "$stderr" 'e-mail.*save its text'
+}
+
 @test "text without a stack is an error that says what was looked for" {
 	printf 'Hello,\n3 servers hang; see ticket 12\n' >mail
 	expect_status 1 stackpmp mail

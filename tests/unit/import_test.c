@@ -195,6 +195,75 @@ static void saving_and_pasting_change_nothing(void **state)
 	for_each_file(ALL_FILES, check_saving);
 }
 
+static void check_markup(struct slice text, const char *result)
+{
+	static const char *const fences[][2] = {
+		{ "Here: ```", "``` Thanks" },
+		{ "{noformat}", "{noformat}" },
+		{ "See {code:java}", "{code}" },
+		{ "<pre><code class=\"text\">", "</code></pre>" },
+	};
+	CLEANUP(buf_deinit) struct buf escaped = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(fences); i++) {
+		AUTO_FREE char *fenced = must_format("%s%.*s%s\n", fences[i][0], (int)text.len - 1,
+						     text.ptr, fences[i][1]);
+
+		assert_reads_as(slice_of(fenced), result);
+	}
+	for (const char *c = text.ptr; c < slice_end(text); c++) {
+		static const char plain[] = "<>&\" \n";
+		static const char *const spelt[] = { "&lt;",   "&gt;",	 "&amp;",
+						     "&quot;", "\u00a0", "<br>\n" };
+		const char *found = strchr(plain, *c);
+
+		if (found)
+			buf_add_text(&escaped, spelt[found - plain]);
+		else
+			buf_add_char(&escaped, *c);
+	}
+	assert_reads_as(buf_slice(&escaped), result);
+}
+
+static void markup_changes_nothing(void **state)
+{
+	for_each_file(DUMPS, check_markup);
+}
+
+static void mail_may_wrap_any_tool(void **state)
+{
+#define LONG_NAME "Replication_observer<Map<Channel_id, Set<unsigned long> > >::wait"
+	static const char *const stacks[] = {
+		"#0  0x10 in nap ()\n#1  " LONG_NAME
+		" (a=1, b=2) at /src/r.cc:5\n#2  0x30 in main ()\n",
+		"#0  0x0000000000401010 nap\n#1  0x0000000000401020 void " LONG_NAME
+		"(int, long) - /m /src/r.cc:5\n#2  0x0000000000401030 main\n",
+		"frame #0: 0x0000000000401010 m`nap\nframe #1: 0x0000000000401020 m`void " LONG_NAME
+		"(a=1, b=2) at r.cc:5:1\nframe #2: 0x0000000000401030 m`main\n",
+		"/m(nap+0x1) [0x401010]\n/src/r.cc:5(void " LONG_NAME
+		"(int, long)) [0x401020]\n/m(main+0x1) [0x401030]\n",
+	};
+
+	for (size_t i = 0; i < 2 * ARRAY_LEN(stacks); i++) {
+		for (size_t width = 72; width < 100; width++) {
+			CLEANUP(buf_deinit) struct buf mail = { 0 };
+
+			for (struct slice rest = slice_of(stacks[i / 2]); rest.len;) {
+				const char *end = strchr(rest.ptr, '\n');
+
+				if (end > rest.ptr + width)
+					end = memrchr(rest.ptr, ' ', width);
+				buf_format(&mail, "%s%.*s\n", i % 2 ? "> " : "",
+					   (int)(end - rest.ptr), rest.ptr);
+				rest = slice_between(end + 1, slice_end(rest));
+			}
+			assert_reads_as(buf_slice(&mail),
+					"1 nap,Replication_observer::wait(r.cc:5),main\n");
+		}
+	}
+	assert_reads_as(slice_of("#0  nap ()\n#1\nmain\n() at m.c:2\n"), "1 nap,main(m.c:2)\n");
+}
+
 static void check_prompts(struct slice text, const char *result)
 {
 	for (int round = 0; round < 200; round++) {
@@ -332,6 +401,31 @@ static void reads_rarer_damage(void **state)
 		{ "Tracing off-CPU time (us)\n\n    schedule\n    nap\n    mill\n        70\n",
 		  "70 schedule,nap\n" },
 		{ "#0  0x10 in nap () at n.c:1  <-- here\n", "1 nap(n.c:1)\n" },
+		{ "#0  0x10 in nap () from /lib/libx.so <== here\n#1  0x20 in main () <- and here\n",
+		  "1 nap(libx.so),main\n" },
+		{ "#0  0x10 in nap () at /src/serv", "1 nap\n" },
+		{ "\\#0  0x10 in nap ()\n\\#1  0x20 in main ()\n", "1 nap,main\n" },
+		{ "Thread 1 (LWP 5):\n#0  0x10 in nap (q=\"``` &quot; <-- x\") at n.c:1\n",
+		  "1 nap(n.c:1)\n" },
+		{ "{ \"_PID\" : \"9\", \"MESSAGE\" : \"Stack trace of thread 5:\\n#0  0x10 nap (libx.so)\\n"
+		  "#1  0x20 main (mill)\\n\" }\n",
+		  "1 nap(libx.so),main\n" },
+		{ "a.log:Thread 1 (LWP 5):\na.log-#0  0x10 in nap ()\na.log-#1  0x20 in main ()\n",
+		  "1 nap,main\n" },
+		/* bt, bt full, and then all threads; and a loop of bt. */
+		{ NAP_MAIN NAP_MAIN HEADER NAP_MAIN, "1 nap(n.c:1),main(m.c:2)\n" },
+		{ NAP_MAIN NAP_MAIN, "1 nap(n.c:1),main(m.c:2)\n1 nap(n.c:1),main(m.c:2)\n" },
+		{ "frame #0: 0x10 m`Job::operator(this=0x1, s=\")\")(int) const at j.cc:1:2\n"
+		  "frame #1: 0x20 m`run(this=0x1)::$_0::operator()() const at j.cc:2\n"
+		  "frame #2: 0x30 m`main [inlined] call<void ((null)=0x1)()>(F&&) at j.cc:3\n",
+		  "1 Job::operator()(j.cc:1),run::$_0::operator()(j.cc:2),call(j.cc:3)\n" },
+		{ " #0 0x10 _ZN20Replication_observer24wait_for_acknowledgementEv\n"
+		  "2024-03-01T08:00:00Z 9 [Note] Aborted connection\n #1 0x20 main\n",
+		  "1 Replication_observer::wait_for_acknowledgement,main\n" },
+		{ "/opt/my sql/mysqld(nap+0x1)[0x401010]\n/opt/my sql/mysqld(main+0x1)[0x401020]\n",
+		  "1 nap,main\n" },
+		{ "m 5 1.4: PERF_RECORD_COMM: m:5/5\nm 5 1.5: a:\n\t10 f (/m)\n  :0\n\t20 g (/m)\n",
+		  "1 f,g\n" },
 		{ "nap 3\nmain 1\n", "3 nap\n1 main\n" },
 	};
 
@@ -347,6 +441,12 @@ static void what_is_left_out_is_told(void **state)
 		{ "m 5 1.5: a:\n\t10 f (/m)\n\t?!\n\t20 g (/m)\n", "1 f,??,g\n", "input:3: " },
 		{ "@a[\n f+1\n]: 2\n@b[\n g+1\n]: 3\n", "2 f\n", "the first, @a," },
 		{ "@[\n f+1\n]: 2\n@[\n g+1\n", "2 f\n", "input:4: " },
+		{ NAP_MAIN "...\n#7  0x30 in start ()\n", "1 nap(n.c:1),main(m.c:2),start\n",
+		  "input:4: the frames before this one are missing" },
+		{ "/m(f+0x1)[0x401010]\n/m(cut+0x\n/m(g+0x1)[0x401020]\n", "1 f,??,g\n",
+		  "input:2: " },
+		{ NAP_MAIN "m 5 1.5: a:\n\t10 f (/m)\n", "1 nap(n.c:1),main(m.c:2)\n",
+		  "input:4: " },
 		{ NAP_MAIN "x: #0  0x10 in f ()\nx: #1  0x20 in g ()\n",
 		  "1 nap(n.c:1),main(m.c:2)\n", "input:3: cannot read this frame (2 in all)" },
 	};
@@ -408,6 +508,8 @@ int main(void)
 		cmocka_unit_test(known_stamps_change_nothing),
 		cmocka_unit_test(any_prefix_changes_nothing),
 		cmocka_unit_test(saving_and_pasting_change_nothing),
+		cmocka_unit_test(markup_changes_nothing),
+		cmocka_unit_test(mail_may_wrap_any_tool),
 		cmocka_unit_test(a_prompt_anywhere_changes_nothing),
 		cmocka_unit_test(text_cut_at_any_byte_is_read_or_has_no_stack),
 		cmocka_unit_test(what_is_written_is_read),
