@@ -9,6 +9,7 @@
 #include "cmd/unwind_options.h"
 #include "samples/import/import.h"
 #include "unwind/capture/find.h"
+#include "unwind/queries/saved.h"
 #include "unwind/symbols/renamer.h"
 
 /* A core is as large as its server's memory. */
@@ -90,8 +91,11 @@ static int read_core(struct input *input, const struct file_settings *settings,
 	struct core core;
 
 	rc = core_open(&core, bytes, &settings->core, import->profile, unwinder, err);
+	if (rc == 0 && settings->queries)
+		core.queries = queries_create(import->profile, settings->queries, import->notices);
 	if (rc == 0)
 		core_emit(&core, settings->waits, import->sink);
+	queries_destroy(core.queries);
 	core_close(&core);
 	unwinder_destroy(unwinder);
 	return rc;
@@ -102,7 +106,12 @@ static int read_samples(struct input *input, const char *name, const struct file
 {
 	const struct symbol_options *symbols = &settings->unwinder.symbols;
 	struct renamer *renamer = NULL;
+	CLEANUP(saved_queries_deinit) struct saved_queries saved = { 0 };
 
+	if (settings->queries) {
+		saved_queries_init(&saved, import.profile, settings->queries, import.sink);
+		import.sink = &saved.sink;
+	}
 	if (renamer_is_wanted(symbols)) {
 		renamer = renamer_create(import.profile, symbols, import.sink);
 		import.sink = renamer_sink(renamer);
@@ -111,6 +120,9 @@ static int read_samples(struct input *input, const char *name, const struct file
 	int rc = import_input(&import, input, name, err);
 
 	renamer_finish(renamer);
+	if (rc == 0 && settings->queries && !saved.saw_connection)
+		say("no queries in %s: only a core has them, or what was saved with --queries",
+		    name);
 	return rc;
 }
 

@@ -9,6 +9,7 @@ struct file_settings {
 	struct unwinder_options unwinder;
 	struct core_options core;
 	enum wait_interest waits;
+	enum query_mode queries;
 };
 
 /* It fills file_settings.core. */

@@ -179,6 +179,9 @@ static struct seen_thread describe_thread(struct core *core, const struct core_t
 
 	if (name)
 		seen.sample.syscall = profile_add_text(profile, name);
+	if (core->queries)
+		queries_add_from_core(core->queries, &core->space, thread->thread_pointer,
+				      &seen.syscall, &seen.sample);
 	return seen;
 }
 

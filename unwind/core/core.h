@@ -3,12 +3,14 @@
 
 #include "unwind/core/core_binaries.h"
 #include "unwind/locks/waits.h"
+#include "unwind/queries/queries.h"
 
 struct core {
 	struct core_file file;
 	struct core_binaries binaries;
 	struct space space;
 	string_id executable;
+	struct queries *queries; /* borrowed; may be set after core_open() */
 };
 
 /* Borrows everything, and must not be moved. Call core_close() whatever it returns. */

@@ -11,6 +11,7 @@
 #define PRPSINFO_NAME 40
 #define PRPSINFO_NAME_LEN 16
 #define X86_64_ORIG_RAX_WORD 15
+#define X86_64_FS_BASE_WORD 21
 
 bool is_core_file(struct slice start)
 {
@@ -43,8 +44,10 @@ static void read_thread(struct core_file *core, struct slice note)
 		return;
 	copy_part(note, PRSTATUS_PID, &thread.tid, sizeof(thread.tid));
 	core->arch->load_prstatus(&thread.regs, words);
-	if (core->arch == &arch_x86_64)
+	if (core->arch == &arch_x86_64) {
 		thread.syscall = (long)words[X86_64_ORIG_RAX_WORD];
+		thread.thread_pointer = words[X86_64_FS_BASE_WORD];
+	}
 	VEC_PUSH(&core->threads, thread);
 }
 

@@ -22,7 +22,8 @@ struct core_mapping {
 struct core_thread {
 	pid_t tid;
 	struct registers regs;
-	long syscall; /* negative if it is in none, or if that is not recorded */
+	uint64_t thread_pointer; /* 0 if it is not recorded */
+	long syscall;		 /* negative if it is in none, or if that is not recorded */
 };
 
 /* Its slices point into the bytes that were parsed. */
