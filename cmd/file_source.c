@@ -8,6 +8,7 @@
 #include "cmd/messages.h"
 #include "cmd/unwind_options.h"
 #include "samples/import/import.h"
+#include "samples/import/logs/logs.h"
 #include "unwind/capture/find.h"
 #include "unwind/queries/saved.h"
 #include "unwind/symbols/renamer.h"
@@ -150,7 +151,10 @@ int file_source_read(const char *path, const struct file_settings *settings,
 		return read_open_file(STDIN_FILENO, "standard input", settings, &import, err);
 
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	struct stat status;
 
+	if (fd >= 0 && fstat(fd, &status) == 0 && S_ISDIR(status.st_mode))
+		return import_ctf_folder(&import, path, err);
 	return fd < 0 ? explain_unopened(path, errno, err)
 		      : read_open_file(fd, path, settings, &import, err);
 }

@@ -1,5 +1,6 @@
 #include "samples/import/detect.h"
 
+#include "samples/import/logs/logs.h"
 #include "samples/import/markup.h"
 #include "samples/import/prefix.h"
 #include "samples/import/scan.h"
@@ -11,8 +12,9 @@
 
 /* Of two that recognize the same line, the first wins. */
 static const struct format *const formats[] = {
-	&thread_dump_format, &perf_script_format,  &bpftrace_format,
-	&bcc_format,	     &summary_text_format, &folded_text_format,
+	&thread_dump_format, &perf_script_format,   &bpftrace_format,
+	&bcc_format,	     &summary_text_format,  &folded_text_format,
+	&doris_format,	     &ruby_timeline_format, &ros2_format,
 };
 
 void add_format_names(struct buf *out)

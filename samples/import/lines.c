@@ -51,6 +51,7 @@ static bool take_raw_line(struct lines *lines, struct slice *line)
 		lines->too_long = true;
 		return false;
 	}
+	lines->lacks_end = !end && last_char(*line) != '\r';
 	input_take(lines->input, line->len + (end != NULL));
 	lines->clean_len -= MIN(lines->clean_len, line->len + 1);
 	while (line->len && line->ptr[line->len - 1] == '\r')

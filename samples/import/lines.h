@@ -19,6 +19,7 @@ struct lines {
 	bool has_stamps;
 	size_t quote_count; /* how many '>' were taken from its start */
 	bool too_long;
+	bool lacks_end; /* it is the last, and may have been cut */
 
 	bool keeps_stamps;
 	bool has_markup;
