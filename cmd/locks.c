@@ -1,19 +1,78 @@
 #include "cmd/locks.h"
 
 #include "cmd/files.h"
+#include "cmd/locks_timed.h"
 #include "cmd/messages.h"
 #include "cmd/snapshot.h"
 #include "cmd/unwind_options.h"
 
-struct locks_settings {
-	bool keeps_idle;
-	bool no_stop;
+struct side_choice {
+	bool given;
+	enum lock_side side;
 };
+
+struct locks_settings {
+	bool watches, holds;
+	bool no_stop;
+	struct side_choice by;
+	struct lock_options view;
+	struct timed_settings timed;
+};
+
+static int set_side(void *field, const char *value, struct error *err)
+{
+	bool is_holder = strcmp(value, "holder") == 0;
+
+	if (!is_holder && strcmp(value, "waiter") != 0)
+		return error_set(err, EINVAL, "'%s' is neither holder nor waiter", value);
+	*(struct side_choice *)field =
+		(struct side_choice){ true, is_holder ? BY_HOLDER : BY_WAITER };
+	return 0;
+}
+
+static int set_order(void *field, const char *value, struct error *err)
+{
+	static const char *const names[] = {
+		[ORDER_TOTAL] = "total", [ORDER_COUNT] = "count", [ORDER_MAX] = "max"
+	};
+	size_t order = 0;
+
+	while (order < ARRAY_LEN(names) && strcmp(value, names[order]) != 0)
+		order++;
+	if (order == ARRAY_LEN(names))
+		return error_set(err, EINVAL, "cannot sort by '%s'; choose total, count or max",
+				 value);
+	*(enum lock_order *)field = order;
+	return 0;
+}
+
+static int set_lock(void *field, const char *value, struct error *err)
+{
+	uint64_t addr;
+
+	if (value[0] >= '0' && value[0] <= '9' && !(lock_address_parse(value, &addr) && addr))
+		return error_set(err, EINVAL,
+				 "'%s' is neither a name nor an address such as 0x55d0c8a4", value);
+	return set_text(field, value, err);
+}
 
 #define FIELD(name) offsetof(struct locks_settings, name)
 
 static const struct option_spec specs[] = {
-	{ "idle", 0, NULL, set_flag, FIELD(keeps_idle), "keep the waits of idle threads" },
+	{ "watch", 0, NULL, set_flag, FIELD(watches),
+	  "time every wait, and charge it to the waiter and the holder" },
+	{ "hold", 0, NULL, set_flag, FIELD(holds),
+	  "time every hold of a mutex or rwlock; slows the target" },
+	{ "by", 0, "WHOM", set_side, FIELD(by),
+	  "holder or waiter: that side's stacks, weighted by microseconds" },
+	{ "sort", 0, "KEY", set_order, FIELD(view.order), "rank by total (default), count or max" },
+	{ "lock", 0, "LOCK", set_lock, FIELD(view.only),
+	  "only this lock: a global variable, or an address" },
+	{ "slower-than", 0, "TIME", set_duration, FIELD(timed.slower_than_ns),
+	  "take no stacks for what is faster; it still counts in the totals" },
+	{ "rate", 0, "N", set_positive, FIELD(timed.rate),
+	  "keep about N waits or holds a second singly, and add up the rest (1000)" },
+	{ "idle", 0, NULL, set_flag, FIELD(view.keeps_idle), "keep the waits of idle threads" },
 	{ "no-stop", 0, NULL, set_flag, FIELD(no_stop),
 	  "never stop a thread, whatever is lost by it" },
 	{ 0 },
@@ -23,37 +82,82 @@ static const struct option_group locks_option_group = { "Locks", specs };
 
 static const char usage[] =
 	"Usage: stackpmp locks [-p PID | -b NAME] [OPTIONS]   who waits for whom, now\n"
+	"       stackpmp locks --watch [TARGET] [OPTIONS]     who made whom wait, and for how long\n"
+	"       stackpmp locks --hold [TARGET] [OPTIONS]      who held each lock, and for how long\n"
 	"       stackpmp locks [OPTIONS] FILE...              the same from a core or .pmp file\n"
 	"\n"
+	"TARGET is -p PID, -b NAME or -- COMMAND ARG...\n"
 	"The exit status is 3 if threads are deadlocked.\n";
+
+static int check_timed(const struct locks_settings *locks, const struct arguments *arguments,
+		       struct error *err)
+{
+	if (locks->watches && locks->holds)
+		return error_set(err, EINVAL, "give either --watch or --hold, not both");
+	if (arguments->words.len > arguments->after_dashes)
+		return error_set(
+			err, EINVAL,
+			"unexpected '%s'; give -p PID, -b NAME or -- COMMAND, or read a saved file without %s",
+			arguments->words.items[0], locks->holds ? "--hold" : "--watch");
+	if (locks->holds && locks->by.given && locks->by.side == BY_WAITER)
+		return error_set(err, EINVAL, "--hold sees no waiters; --by waiter needs --watch");
+	return watch_check(&locks->timed.watch, arguments, err);
+}
+
+static int check_untimed(const struct locks_settings *locks, const struct arguments *files,
+			 struct error *err)
+{
+	const struct {
+		const char *option;
+		bool is_given, suits_files;
+	} needs[] = {
+		{ "--duration", locks->timed.watch.duration_ns },
+		{ "--slower-than", locks->timed.slower_than_ns },
+		{ "--rate", locks->timed.rate },
+		{ "--by", locks->by.given, true },
+		{ "--sort", locks->view.order, true },
+		{ "--lock", locks->view.only, true },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(needs); i++)
+		if (needs[i].is_given && !(needs[i].suits_files && files->words.len))
+			return error_set(err, EINVAL, "%s needs --watch or --hold%s",
+					 needs[i].option,
+					 needs[i].suits_files ? ", or a file that they saved" : "");
+	return check_one_source(&locks->timed.watch.target, files, err);
+}
 
 static int run(int argc, char **argv)
 {
 	CLEANUP(pipeline_settings_deinit)
-	struct pipeline_settings pipeline = { .default_format = report_format_named("locks"),
-					      .is_about_locks = true };
-	CLEANUP(arguments_deinit) struct arguments files = { 0 };
+	struct pipeline_settings pipeline = { .is_about_locks = true };
+	CLEANUP(arguments_deinit) struct arguments arguments = { 0 };
 	struct locks_settings locks = { 0 };
-	struct target_settings target = { 0 };
 	struct snapshot_settings snapshot = default_snapshot_settings();
 	struct file_settings sources = default_file_settings();
 	const struct option_set sets[] = {
-		{ &target_option_group, &target },     { &locks_option_group, &locks },
+		WATCH_OPTION_SETS(&locks.timed.watch), { &locks_option_group, &locks },
 		PIPELINE_OPTION_SETS(&pipeline),       { &unwind_option_group, &sources.unwinder },
 		{ &core_option_group, &sources.core }, { 0 },
 	};
 	struct error err;
-	int rc = options_parse(argc, argv, usage, sets, &files, &err);
+	int rc = options_parse(argc, argv, usage, sets, &arguments, &err);
+	bool is_timed = locks.watches || locks.holds;
 
+	if (rc == 0)
+		rc = (is_timed ? check_timed : check_untimed)(&locks, &arguments, &err);
 	if (rc != 0)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
-	if (check_one_source(&target, &files, &err) < 0)
-		return fail_usage(&err);
-	pipeline.locks.keeps_idle = locks.keeps_idle;
+	pipeline.default_format = report_format_named(locks.by.given ? "summary" : "locks");
+	pipeline.locks = locks.view;
+	pipeline.locks.side = locks.by.side;
+	locks.timed.times_holds = locks.holds;
 	snapshot.no_stop = locks.no_stop;
-	if (files.words.len)
-		return files_run(&files, &sources, &pipeline);
-	return snapshot_run(&snapshot, &target, &sources.unwinder, &pipeline);
+	if (is_timed)
+		return locks_timed_run(&locks.timed, &arguments, &sources.unwinder, &pipeline);
+	if (arguments.words.len)
+		return files_run(&arguments, &sources, &pipeline);
+	return snapshot_run(&snapshot, &locks.timed.watch.target, &sources.unwinder, &pipeline);
 }
 
 const struct command locks_command = { "locks", "[TARGET | FILE]",

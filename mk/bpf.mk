@@ -13,7 +13,8 @@ export BPF
 BPF_SOURCES := $(shell find trace -name '*.bpf.c')
 BPF_ARCH := $(if $(filter aarch64,$(shell uname -m)),arm64,x86)
 # Debian keeps the kernel's asm/ headers where only a native compiler looks.
-BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -I. \
+BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter \
+	      -Wno-missing-field-initializers -I. \
 	      -D__TARGET_ARCH_$(BPF_ARCH) -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 ifeq ($(BPF),0)

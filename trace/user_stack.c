@@ -51,10 +51,12 @@ thread_id user_stacks_thread(struct user_stacks *stacks, pid_t pid, pid_t tid, c
 }
 
 /* A missing page is no page of zeros if it was swapped out, so the copies leave it out. */
-static void add_copies(struct snapshot *snap, const struct user_stack *stack, size_t len)
+static void load_snapshot(struct snapshot *snap, const struct user_stack *stack)
 {
+	size_t len = stack->len;
 	bool is_in_copy = false;
 
+	arch_of_host()->load_prstatus(&snap->regs, (const uint64_t *)stack->regs);
 	for (size_t offset = 0; offset < len; offset += USER_STACK_PAGE) {
 		bool is_present = !stack->is_missing[offset / USER_STACK_PAGE];
 
@@ -87,8 +89,50 @@ bool user_stacks_walk(struct user_stacks *stacks, pid_t pid, struct slice record
 	    (int64_t)stack->time_ns > program->refreshed_ns)
 		read_maps(program);
 	followed->code_version = stack->code_version;
-	program->sampled.arch->load_prstatus(&snap.regs, (const uint64_t *)stack->regs);
-	add_copies(&snap, stack, stack->len);
+	load_snapshot(&snap, stack);
 	*out = program_walk(program, &snap);
 	return true;
+}
+
+/* Searches from `addr` in steps of `step`, until `limit`. Returns 0 if it is not there. */
+static uint64_t find_return(const struct snapshot *snap, uint64_t addr, uint64_t limit, int step,
+			    uint64_t wanted)
+{
+	for (uint64_t word; addr != limit; addr += step)
+		if (snapshot_read_word(snap, addr, &word) &&
+		    (word & arch_of_host()->code_addr_mask) == wanted)
+			return addr;
+	return 0;
+}
+
+/* A search from the innermost frame finds each at or below its place, and one from outside above.
+ */
+void user_stacks_find_returns(struct user_stacks *stacks, pid_t pid, struct slice record,
+			      struct return_slots *out)
+{
+	enum { WORD = sizeof(uint64_t) };
+	const struct user_stack *stack = (const void *)record.ptr;
+	struct snapshot snap = { 0 };
+
+	load_snapshot(&snap, stack);
+
+	const struct walk *walk =
+		unwinder_walk(stacks->unwinder, &user_stacks_program(stacks, pid)->sampled, &snap);
+	const struct raw_frame *frames = walk->frames.items;
+	AUTO_FREE uint64_t *highest = must_alloc(walk->frames.len, sizeof(*highest));
+	uint64_t sp = snap.regs.values[arch_of_host()->sp];
+	uint64_t end = sp + (MAX(stack->addr + stack->len, sp) - sp) / WORD * WORD;
+
+	for (uint64_t i = walk->frames.len, above = end; i-- > 1;) {
+		highest[i] = find_return(&snap, above - WORD, sp - WORD, -WORD, frames[i].addr);
+		above = highest[i] ? highest[i] : above;
+	}
+	for (uint64_t i = 1, from = sp, word; i < walk->frames.len; i++) {
+		uint64_t lowest =
+			highest[i] ? find_return(&snap, from, end, WORD, frames[i].addr) : 0;
+
+		if (lowest && lowest == highest[i] && snapshot_read_word(&snap, lowest, &word))
+			VEC_PUSH(&out->list, { lowest - sp, word });
+		from = lowest ? lowest + WORD : from;
+	}
 }

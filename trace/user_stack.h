@@ -31,6 +31,22 @@ void user_stacks_deinit(struct user_stacks *stacks);
 bool user_stacks_walk(struct user_stacks *stacks, pid_t pid, struct slice record,
 		      raw_stack_id *out);
 
+struct return_slot {
+	uint32_t offset; /* from sp */
+	uint64_t word;
+};
+
+struct return_slots {
+	VEC(struct return_slot) list;
+};
+
+/*
+ * Appends where a record that was just walked keeps its return addresses, innermost first. One is
+ * left out if a stale copy nearby makes its place uncertain.
+ */
+void user_stacks_find_returns(struct user_stacks *stacks, pid_t pid, struct slice record,
+			      struct return_slots *out);
+
 /* Reads its memory map if it is new. Never NULL; it lasts until user_stacks_deinit(). */
 struct program *user_stacks_program(struct user_stacks *stacks, pid_t pid);
 /* `comm` is from bpf_get_current_comm(), and need not end with a NUL. */

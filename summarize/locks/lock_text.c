@@ -24,9 +24,26 @@ void add_thread_name(struct buf *out, const struct profile *p, thread_id id)
 	buf_add_char(out, '"');
 }
 
-void add_call_site(struct buf *out, struct labeler *labeler, struct rules *rules, stack_id stack)
+/* The rules know the C library's functions that wait, but not those that unlock, wake or try. */
+static uint32_t first_outside_libc(const struct profile *p, stack_id id, struct judgement judgement)
 {
-	struct judgement judgement = rules_judge(rules, stack);
+	struct stack stack = profile_stack(p, id);
+
+	for (uint32_t i = judgement.first; i < judgement.end; i++) {
+		const struct module *module =
+			profile_module(p, profile_frame(p, stack.frames[i])->module);
+		struct slice file = slice_basename(profile_string(p, module->path));
+
+		if (!slice_starts_with(file, "libc.so") && !slice_starts_with(file, "libc-") &&
+		    !slice_starts_with(file, "libpthread") && !slice_starts_with(file, "ld-musl"))
+			return i;
+	}
+	return judgement.first;
+}
+
+static void add_frames(struct buf *out, struct labeler *labeler, stack_id stack,
+		       struct judgement judgement)
+{
 	uint32_t depth = profile_stack(labeler->profile, stack).depth;
 	struct labels labels = stack_labels(labeler, stack);
 	const char *separator = "";
@@ -39,4 +56,20 @@ void add_call_site(struct buf *out, struct labeler *labeler, struct rules *rules
 		buf_add_printable(out, profile_string(labeler->profile, labels.items[i]));
 		separator = " < ";
 	}
+}
+
+void add_call_site(struct buf *out, struct labeler *labeler, struct rules *rules, stack_id stack)
+{
+	add_frames(out, labeler, stack, rules_judge(rules, stack));
+}
+
+void add_caller_of_libc(struct buf *out, struct labeler *labeler, struct rules *rules,
+			stack_id stack)
+{
+	struct judgement judgement = rules_judge(rules, stack);
+
+	/* What is left of a wait, such as malloc, says whose lock it is. */
+	if (!judgement.waits)
+		judgement.first = first_outside_libc(labeler->profile, stack, judgement);
+	add_frames(out, labeler, stack, judgement);
 }

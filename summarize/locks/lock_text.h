@@ -12,3 +12,6 @@ void add_lock_name(struct buf *out, const struct profile *p, const struct event 
 void add_thread_name(struct buf *out, const struct profile *p, thread_id thread);
 /* Frames from the innermost outward, joined by " < ", without wrappers and start-up frames. */
 void add_call_site(struct buf *out, struct labeler *labeler, struct rules *rules, stack_id stack);
+/* The same for a stack that was taken as it locked or unlocked: without those functions, too. */
+void add_caller_of_libc(struct buf *out, struct labeler *labeler, struct rules *rules,
+			stack_id stack);

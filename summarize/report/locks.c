@@ -1,7 +1,7 @@
 /* The report of `stackpmp locks`: who waits, and who makes them wait. */
 #include <inttypes.h>
 
-#include "summarize/locks/lock_view.h"
+#include "summarize/locks/ledger.h"
 #include "summarize/locks/wait_graph.h"
 #include "summarize/report/report.h"
 
@@ -12,6 +12,9 @@ struct locks {
 	struct labeler labeler;
 	struct wait_graph graph;
 	uint64_t snapshot_count;
+	struct ledger waits, holds;
+	struct wait_graph deadlocks; /* that a watch found at its end */
+	struct map lost_by_name;
 };
 
 static void add(struct sink *sink, const struct sample *sample)
@@ -25,8 +28,16 @@ static void add(struct sink *sink, const struct sample *sample)
 
 static void add_event(struct sink *sink, const struct event *event)
 {
+	struct locks *locks = CONTAINER_OF(sink, struct locks, sink);
+
 	if (event->kind == EVENT_LOCK_WAIT && (event->flags & EVENT_IN_SNAPSHOT))
-		wait_graph_add_wait(&CONTAINER_OF(sink, struct locks, sink)->graph, event);
+		wait_graph_add_wait(&locks->graph, event);
+	else if (event->kind == EVENT_LOCK_WAIT && (event->flags & EVENT_DEADLOCK))
+		wait_graph_add_wait(&locks->deadlocks, event);
+	if (event->kind == EVENT_LOSS && event->value > 0)
+		*map_slot(&locks->lost_by_name, event->name) += event->value;
+	ledger_add(&locks->waits, event);
+	ledger_add(&locks->holds, event);
 }
 
 static void end_snapshot(struct sink *sink, int64_t time_ns)
@@ -41,13 +52,42 @@ static void end_snapshot(struct sink *sink, int64_t time_ns)
 	output_drain(locks->out);
 }
 
+static void write_losses(const struct locks *locks, struct buf *out)
+{
+	for (size_t i = 0; i < locks->lost_by_name.slot_count; i++) {
+		const struct map_slot *loss = &locks->lost_by_name.slots[i];
+
+		if (!loss->used)
+			continue;
+		buf_format(out, "\nLost: %" PRIu64 " ", loss->value);
+		buf_add_printable(out, profile_string(locks->labeler.profile, loss->key));
+		buf_add_text(out, ".\n");
+	}
+}
+
 static int finish(struct report *report, struct error *err)
 {
 	struct locks *locks = CONTAINER_OF(report, struct locks, report);
+	struct ledger *ledgers[] = { &locks->waits, &locks->holds };
+	struct buf *out = &locks->out->buf;
 
 	end_snapshot(&locks->sink, 0);
-	if (!locks->snapshot_count)
+
+	size_t parts = locks->snapshot_count;
+
+	if (locks->deadlocks.waits.len) {
+		buf_add_text(out, parts++ ? "\n" : "");
+		wait_graph_write(&locks->deadlocks, out);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(ledgers); i++) {
+		if (!ledgers[i]->is_used)
+			continue;
+		buf_add_text(out, parts++ ? "\n" : "");
+		ledger_write(ledgers[i], out);
+	}
+	if (!parts)
 		return error_set(err, ENODATA, "the input holds neither a snapshot nor lock waits");
+	write_losses(locks, out);
 	return 0;
 }
 
@@ -56,6 +96,10 @@ static void destroy(struct report *report)
 	struct locks *locks = CONTAINER_OF(report, struct locks, report);
 
 	wait_graph_deinit(&locks->graph);
+	wait_graph_deinit(&locks->deadlocks);
+	ledger_deinit(&locks->waits);
+	ledger_deinit(&locks->holds);
+	map_deinit(&locks->lost_by_name);
 	labeler_deinit(&locks->labeler);
 	free(locks);
 }
@@ -63,6 +107,8 @@ static void destroy(struct report *report)
 static struct report *create(struct profile *profile, const struct report_options *options,
 			     struct output *out)
 {
+	static const struct lock_options defaults;
+	const struct lock_options *view = options->locks ? options->locks : &defaults;
 	struct locks *locks = must_alloc(1, sizeof(*locks));
 
 	*locks = (struct locks){
@@ -70,8 +116,10 @@ static struct report *create(struct profile *profile, const struct report_option
 		.sink = { add, end_snapshot, add_event },
 		.out = out,
 		.labeler = { profile, options->style },
-		.graph = { &locks->labeler, options->rules,
-			   options->locks && options->locks->keeps_idle, options->show_tids },
+		.graph = { &locks->labeler, options->rules, view->keeps_idle, options->show_tids },
+		.deadlocks = { &locks->labeler, options->rules },
+		.waits = { EVENT_LOCK_WAIT, &locks->labeler, options->rules, view },
+		.holds = { EVENT_LOCK_HOLD, &locks->labeler, options->rules, view },
 	};
 	return &locks->report;
 }
