@@ -106,6 +106,13 @@ static int explain_failure(struct slice complaints, int status, struct error *er
 			buf_add_printable(&cause, line);
 		}
 	}
+
+	/* Its library appends KEY=VALUE for each of its own structures. */
+	const char *dump = find_text(buf_slice(&cause), "-addr=");
+	const char *colon = dump ? memrchr(cause.data, ':', dump - cause.data) : NULL;
+
+	if (colon)
+		buf_truncate(&cause, colon - cause.data);
 	return error_set(err, EIO, "babeltrace2 failed%s", buf_text(&cause));
 }
 

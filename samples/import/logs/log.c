@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#define MAX_QUOTED_LEN 80
+
 static const char *const flaw_names[FLAW_KINDS] = {
 	[FLAW_UNREADABLE] = "unreadable lines",
 	[FLAW_CUT_LINE] = "cut last lines",
@@ -47,6 +49,17 @@ void log_count_here(struct log *log, enum flaw flaw, uint64_t count)
 	count_flaws(log, flaw, count, log->reader->lines.number);
 }
 
+void log_count_unknown(struct log *log, struct slice name)
+{
+	if (!log->flaws[FLAW_UNKNOWN_EVENT].count) {
+		buf_add_text(&log->first_unknown, " (");
+		buf_add_printable(&log->first_unknown,
+				  (struct slice){ name.ptr, MIN(name.len, MAX_QUOTED_LEN) });
+		buf_add_char(&log->first_unknown, ')');
+	}
+	log_count_here(log, FLAW_UNKNOWN_EVENT, 1);
+}
+
 void log_add_record(struct log *log, struct log_record *record, size_t size)
 {
 	record->line_number = log->reader->lines.number;
@@ -81,8 +94,9 @@ static void report_flaws(struct log *log)
 
 		if (!count)
 			continue;
-		notice_warn(r->import->notices, "%s: %s: %" PRIu64 ", first on line %" PRIu64,
-			    r->name, flaw_names[flaw], count, log->flaws[flaw].first_line);
+		notice_warn(r->import->notices, "%s: %s: %" PRIu64 ", first on line %" PRIu64 "%s",
+			    r->name, flaw_names[flaw], count, log->flaws[flaw].first_line,
+			    flaw == FLAW_UNKNOWN_EVENT ? buf_text(&log->first_unknown) : "");
 		if (flaw != FLAW_OUT_OF_ORDER && log->event_count)
 			emit_flaw_count(r->import, flaw, count);
 	}
@@ -108,10 +122,12 @@ int log_read(struct log *log, struct reader *r, const struct log_passes *passes,
 	if (passes->finish)
 		passes->finish(log);
 	report_flaws(log);
+	buf_deinit(&log->first_unknown);
 	if (rc == 0)
 		rc = lines_result(&r->lines, err);
 	if (rc == 0 && !log->event_count)
-		return error_set(err, ENODATA, "it is one of %s, but holds no event to show",
+		return error_set(err, ENODATA,
+				 "it looks like one of %s, but holds no event to show",
 				 passes->name);
 	return rc;
 }

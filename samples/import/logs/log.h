@@ -48,6 +48,7 @@ struct log {
 	struct {
 		uint64_t count, first_line;
 	} flaws[FLAW_KINDS];
+	struct buf first_unknown;
 };
 
 /* A format's two passes. */
@@ -68,6 +69,7 @@ int log_read(struct log *log, struct reader *r, const struct log_passes *passes,
 void log_add_record(struct log *log, struct log_record *record, size_t size);
 /* Counts a flaw of the line that is being read. */
 void log_count_here(struct log *log, enum flaw flaw, uint64_t count);
+void log_count_unknown(struct log *log, struct slice name);
 
 /* In the second pass. */
 void log_count(struct log *log, enum flaw flaw, uint64_t line_number);

@@ -20,6 +20,7 @@ struct ros {
 	struct log log;
 	struct trace_clock clock;
 	struct interner processes;
+	VEC(string_id) process_names; /* each that of its first thread */
 	struct buf text;
 	struct ros_graph graph;
 	struct ros_messages messages;
@@ -305,8 +306,14 @@ static void read_context(struct ros *ros, const struct trace_line *line,
 	const uint32_t process[] = { profile_add_string(profile, line->host), thread.pid };
 
 	if (trace_string(trace_field(fields, "procname"), &ros->text))
-		thread.name = thread.process_name = made_text(ros);
+		thread.name = made_text(ros);
 	record->process = intern(&ros->processes, process, sizeof(process));
+
+	string_id *process_name = VEC_SLOT(&ros->process_names, record->process);
+
+	if (!*process_name)
+		*process_name = thread.name;
+	thread.process_name = *process_name;
 	record->thread = profile_add_thread(profile, &thread);
 	if (!ros->log.origin.host)
 		ros->log.origin.host = process[0];
@@ -340,7 +347,7 @@ static bool read_line(struct log *log, struct slice text)
 	log->origin.time_base = ros->clock.base;
 	log->latest_ns = MAX(log->latest_ns, ros->clock.last_ns);
 	if (!record.type)
-		log_count_here(log, FLAW_UNKNOWN_EVENT, 1);
+		log_count_unknown(log, slice_between(line.provider.ptr, slice_end(line.event)));
 	if (!record.type || !record.type->fields[0])
 		return true;
 	if (!parse_trace_fields(line.groups, &fields))
@@ -396,6 +403,7 @@ static int read_log(struct reader *r, struct error *err)
 	ros_graph_deinit(&ros.graph);
 	interner_deinit(&ros.processes);
 	interner_deinit(&ros.running_keys);
+	VEC_FREE(&ros.process_names);
 	VEC_FREE(&ros.running);
 	buf_deinit(&ros.text);
 	return rc;

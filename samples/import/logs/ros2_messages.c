@@ -250,21 +250,29 @@ void ros_dequeue(struct ros_messages *m, const struct ros_record *r)
 	VEC_PUSH(&taker->taken, message);
 }
 
+/*
+ * Threads that each took a message may start their callbacks in any order, so a thread's own comes
+ * first. If it has several, the trace lacks the callbacks of all but the last, for an executor runs
+ * what it took before it takes more. Without one of its own, another thread took for it.
+ */
+static size_t choose_taken(const struct ros_holder *holder, thread_id thread)
+{
+	for (size_t i = holder->taken.len; i--;)
+		if (holder->taken.items[i].last_seen.thread == thread)
+			return i;
+	return 0;
+}
+
 struct ros_message ros_deliver(struct ros_messages *m, const struct ros_record *r)
 {
 	struct ros_holder *holder = holder_of(m, ros_object_at(m->graph, r, ROS_CALLBACK, 0));
-	size_t index = 0;
 
 	if (!holder->taken.len && r->values[1])
 		holder = holder_of(m, ros_thread_of(m->graph, r));
 	if (!holder->taken.len)
 		return (struct ros_message){ 0 };
-	/* Threads that each took a message may start their callbacks in any order. */
-	while (index < holder->taken.len &&
-	       holder->taken.items[index].last_seen.thread != r->thread)
-		index++;
 
-	struct ros_message message = take(holder, index < holder->taken.len ? index : 0);
+	struct ros_message message = take(holder, choose_taken(holder, r->thread));
 
 	emit_hop(m, &message, "callback", r, message.is_published ? EVENT_LAST_HOP : 0);
 	return message;

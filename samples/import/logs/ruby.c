@@ -85,6 +85,15 @@ static void read_remark(struct log *log, struct slice line)
 		log_count_here(log, FLAW_DISCARDED_EVENTS, count);
 }
 
+/* A number that was cut is still a number, but a time that was cut goes backward. */
+static bool is_plainly_whole(const struct log *log, struct slice line)
+{
+	struct firing firing;
+
+	return parse_line(line, &firing) && firing.probe && !firing.probe->args[0].name &&
+	       log->record_count && firing.record.time_ns >= log->previous_ns;
+}
+
 static bool read_line(struct log *log, struct slice line)
 {
 	struct ruby *ruby = CONTAINER_OF(log, struct ruby, log);
@@ -93,8 +102,7 @@ static bool read_line(struct log *log, struct slice line)
 	ruby->has_started = ruby->has_started || recognizes(line);
 	if (!ruby->has_started)
 		return true;
-	/* A number that was cut is still a number. */
-	if (log->reader->lines.lacks_end)
+	if (log->reader->lines.lacks_end && !is_plainly_whole(log, line))
 		return false;
 	if (!has_char(line, ',')) {
 		read_remark(log, line);
@@ -105,7 +113,7 @@ static bool read_line(struct log *log, struct slice line)
 	if (firing.probe)
 		log_add_record(log, &firing.record, sizeof(firing));
 	else
-		log_count_here(log, FLAW_UNKNOWN_EVENT, 1);
+		log_count_unknown(log, slice_take_until(&line, ','));
 	return true;
 }
 
