@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "summarize/spans/span_stacks.h"
+
 enum verdict { UNDECIDED, KEEP, DROP };
 
 void filter_options_deinit(struct filter_options *options)
@@ -121,12 +123,21 @@ static bool wants_event_time(struct filter *filter, const struct event *event)
 	       time_window_overlaps(&filter->window, event->at.time_ns, event->duration_ns);
 }
 
-static bool wants_place(struct filter *filter, const struct event_place *place)
+static bool wants_place(struct filter *filter, const struct event *event,
+			const struct event_place *place)
 {
+	const struct stack_rules *rules = &filter->options->stacks;
+	bool is_named = event->kind <= EVENT_FLOW;
+
 	if (!wants_thread_id(filter, place->thread))
 		return false;
+	if (is_named && (patterns_given(&rules->match) || patterns_given(&rules->exclude))) {
+		stack_id stack = named_stack(filter->profile, event->name, place->stack_plus_one);
+
+		return stack_filter_judge(&filter->stacks, stack).is_selected;
+	}
 	if (!place->stack_plus_one)
-		return !patterns_given(&filter->options->stacks.match);
+		return !patterns_given(&rules->match);
 	return stack_filter_judge(&filter->stacks, place->stack_plus_one - 1).is_selected;
 }
 
@@ -135,9 +146,9 @@ static bool wants_event_place(struct filter *filter, const struct event *event)
 	/* A loss may have hit any thread, and a counter without one belongs to all. */
 	if (event->kind == EVENT_LOSS || (event->kind == EVENT_COUNTER && !event->at.thread))
 		return true;
-	return wants_place(filter, &event->at) ||
+	return wants_place(filter, event, &event->at) ||
 	       (event->kind == EVENT_FLOW && event->peer.thread &&
-		wants_place(filter, &event->peer));
+		wants_place(filter, event, &event->peer));
 }
 
 static void trim_place(struct filter *filter, struct event_place *place)
