@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "base/clock.h"
 #include "base/oom.h"
 #include "cmd/messages.h"
+#include "unwind/code/loading.h"
 
 #define TERMINATION_PATIENCE_NS (2 * NS_PER_S)
 #define EXIT_NOT_RUN 127
@@ -62,13 +64,12 @@ static void reap(struct child *child)
 	child->pid = 0;
 }
 
-int child_release(struct child *child, struct error *err)
+static int hear_of_exec(struct child *child, struct error *err)
 {
 	AUTO_CLOSE int gate = child->gate;
 	int failure = 0;
 
 	child->gate = -1;
-	send(gate, "", 1, MSG_NOSIGNAL);
 	/* The exec closes the far end. */
 	while (recv(gate, &failure, sizeof(failure), 0) < 0 && errno == EINTR)
 		;
@@ -76,6 +77,32 @@ int child_release(struct child *child, struct error *err)
 		return 0;
 	reap(child);
 	return error_system(err, failure, "cannot run %s", child->program);
+}
+
+int child_load(struct child *child, struct error *err)
+{
+	if (loading_seize(child->pid) < 0)
+		return error_system(err, errno, "cannot hold %s until its libraries are loaded",
+				    child->program);
+	send(child->gate, "", 1, MSG_NOSIGNAL);
+	child->is_loaded = loading_run(child->pid);
+
+	int rc = hear_of_exec(child, err);
+
+	if (rc == 0 && !child->is_loaded)
+		return error_set(err, ESRCH, "%s ended before it was loaded", child->program);
+	return rc;
+}
+
+int child_release(struct child *child, struct error *err)
+{
+	if (child->is_loaded) {
+		child->is_loaded = false;
+		ptrace(PTRACE_DETACH, child->pid, NULL, NULL);
+		return 0;
+	}
+	send(child->gate, "", 1, MSG_NOSIGNAL);
+	return hear_of_exec(child, err);
 }
 
 static siginfo_t peek_at_end(const struct child *child)
@@ -109,6 +136,11 @@ void child_end(struct child *child)
 {
 	if (!child->pid)
 		return;
+	if (child->is_loaded) {
+		kill(child->pid, SIGKILL);
+		reap(child);
+		return;
+	}
 	if (child->gate >= 0) {
 		/* Other children of ours may hold a copy of the socket. */
 		shutdown(child->gate, SHUT_RDWR);

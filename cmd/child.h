@@ -9,11 +9,17 @@
 struct child {
 	pid_t pid;
 	const char *program;
-	int gate; /* a socket to it while it is held, else -1 */
+	int gate;	/* a socket to it while it is held, else -1 */
+	bool is_loaded; /* it is held again, by ptrace */
 };
 
 /* `argv` ends with NULL, and is borrowed. Call it before starting any thread. */
 int child_start_held(struct child *child, char *const *argv, struct error *err);
+/*
+ * Lets it exec, and holds it again once its libraries are mapped, before any constructor has run.
+ * `env PROGRAM`, as in a script's first line, counts as PROGRAM.
+ */
+int child_load(struct child *child, struct error *err);
 /* Lets it go, and returns once it runs its program or has failed to. */
 int child_release(struct child *child, struct error *err);
 /* It stays a zombie until child_end(), so that its pid is not reused. */

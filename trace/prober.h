@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "base/buf.h"
 #include "base/clock.h"
 #include "samples/sample.h"
 #include "trace/probe.h"
@@ -55,5 +56,9 @@ int prober_fd(const struct prober *prober);
 void prober_drain(struct prober *prober, struct sink *sink);
 /* Removes the probes, drains, and adds the spans that have not ended, as EVENT_OPEN_END. */
 void prober_stop(struct prober *prober, struct sink *sink);
+
+/* Appends a line for all that `options->probes` match. It needs no BPF, and attaches nothing. */
+int prober_list(const struct pids *pids, const struct prober_options *options, struct buf *out,
+		struct error *err);
 
 struct prober_stats prober_stats(const struct prober *prober);

@@ -234,9 +234,12 @@ static bool may_be_tail_call(const struct reader *r, const struct operation *op)
 static void find_exits(struct reader *r, const struct part *part)
 {
 	VEC_FOR_EACH (op, &part->ops.list) {
+		/* Another tool's return probe at a function's start expects that it is still there.
+		 */
+		bool is_plain = op->is_plain_return && op != part->ops.list.items;
+
 		if (op->flow == FLOW_RETURN)
-			add_exit(r, (struct code_exit){ op->elf_addr, EXIT_RETURN,
-							op->is_plain_return });
+			add_exit(r, (struct code_exit){ op->elf_addr, EXIT_RETURN, is_plain });
 		else if (is_direct_jump(op))
 			follow_jump(r, op);
 		else if (op->flow == FLOW_JUMP_BY_SLOT)
@@ -310,7 +313,6 @@ void function_code_deinit(struct function_code *code)
 	VEC_FREE(&code->exits);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): `calls_left` bounds it */
 static uint64_t find_long_jump_within(const struct binary *binary, struct code_range range,
 				      int calls_left)
 {

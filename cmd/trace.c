@@ -1,0 +1,313 @@
+#include "cmd/trace.h"
+
+#include <inttypes.h>
+
+#include "cmd/messages.h"
+#include "cmd/pipeline.h"
+#include "cmd/record.h"
+#include "cmd/unwind_options.h"
+#include "cmd/watch.h"
+#include "trace/prober.h"
+#include "unwind/record/recorder.h"
+
+#define FLUSH_INTERVAL_NS NS_PER_S
+
+struct texts {
+	VEC(const char *) list;
+};
+
+struct trace_settings {
+	struct texts groups, files, modules;
+	bool lists;
+	uint32_t hz;
+	struct prober_options prober;
+	struct watch_settings watch;
+	struct pipeline_settings pipeline;
+};
+
+static void settings_deinit(struct trace_settings *settings)
+{
+	VEC_FREE(&settings->groups.list);
+	VEC_FREE(&settings->files.list);
+	VEC_FREE(&settings->modules.list);
+	pipeline_settings_deinit(&settings->pipeline);
+}
+
+static int add_text(void *field, const char *value, struct error *err)
+{
+	struct texts *texts = field;
+	const char *text;
+	int rc = set_text(&text, value, err);
+
+	if (rc == 0)
+		VEC_PUSH(&texts->list, text);
+	return rc;
+}
+
+#define FIELD(name) offsetof(struct trace_settings, name)
+
+static const struct option_spec specs[] = {
+	{ "group", 'g', "GROUP", add_text, FIELD(groups),
+	  "add a group of probes: mariadb, mysql, postgresql, python, ruby, ..." },
+	{ "probes", 0, "FILE", add_text, FIELD(files), "read probes and groups from a file" },
+	{ "module", 0, "PATH", add_text, FIELD(modules),
+	  "also probe a library that is loaded later" },
+	{ "list", 0, NULL, set_flag, FIELD(lists),
+	  "only list what can be probed: everything, or what the PROBEs match" },
+	{ "slower-than", 0, "TIME", set_duration, FIELD(prober.slower_than_ns),
+	  "keep only spans that took at least TIME, such as 10ms" },
+	{ "stacks", 0, NULL, set_flag, FIELD(prober.stacks), "add the caller's stack" },
+	{ "sched", 0, NULL, set_flag, FIELD(prober.sched),
+	  "add when each thread ran, and on which core" },
+	{ "hz", 0, "N", set_record_hz, FIELD(hz), "also sample each thread N times a second" },
+	{ 0 },
+};
+
+static const struct option_group trace_option_group = { "Tracing", specs };
+
+static const char usage[] =
+	"Usage: stackpmp trace [-p PID | -b NAME] [OPTIONS] PROBE...\n"
+	"       stackpmp trace [OPTIONS] PROBE... -- COMMAND ARG...\n"
+	"\n"
+	"Times every call of a function, and then prints a report. A PROBE is one argument:\n"
+	"\n"
+	"  FUNCTION[@LIBRARY] [FIELD...]      a span from entry to return; may be a glob\n"
+	"  usdt:[PROVIDER:]NAME [FIELD...]    an instant\n"
+	"  usdt:BEGIN..END [FIELD...]         a span between two probes\n"
+	"\n"
+	"A FIELD is NAME=argN[:int|int32|hex|str], counted from arg0:\n"
+	"\n"
+	"  stackpmp trace -b mariadbd 'dispatch_command query=arg2:str' --slower-than 10ms\n";
+
+#if WITH_BPF
+
+struct tracing {
+	struct watch watch;
+	struct pipeline pipeline;
+	struct prober *prober;
+	struct recorder *recorder; /* with --hz */
+	struct prober_stats stats;
+	int64_t elapsed_ns;
+};
+
+/* The user's own come first, because the first probe of a function decides its fields. */
+static int read_probes(const struct trace_settings *settings, const struct arguments *arguments,
+		       struct probes *probes, struct error *err)
+{
+	const char *const *files = settings->files.list.items;
+	size_t file_count = settings->files.list.len;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < arguments->words.len - arguments->after_dashes; i++)
+		rc = probes_add(probes, slice_of(arguments->words.items[i]), err);
+	if (rc == 0)
+		rc = probes_add_group(probes, NULL, files, file_count, err);
+	VEC_FOR_EACH (list, &settings->groups.list) {
+		for (struct slice rest = slice_of(*list); rc == 0 && rest.len;) {
+			struct slice name = slice_take_until(&rest, ',');
+			AUTO_FREE char *group = must_strndup(name.ptr, name.len);
+
+			rc = probes_add_group(probes, group, files, file_count, err);
+		}
+	}
+	if (rc < 0 || probes->list.len)
+		return rc;
+	if (settings->lists)
+		return probes_add(probes, slice_of("*"), err);
+	return error_set(err, EINVAL, "give a PROBE or -g GROUP; --list shows what can be probed");
+}
+
+static int open_targets(struct watch *watch, const struct trace_settings *settings,
+			const struct arguments *arguments)
+{
+	int status = watch_open(watch, &settings->watch, arguments);
+	struct error err;
+
+	return status == EXIT_DONE && watch->child.pid && child_load(&watch->child, &err) < 0
+		       ? fail(&err)
+		       : status;
+}
+
+static int list(const struct trace_settings *settings, const struct arguments *arguments)
+{
+	const char *path = settings->pipeline.output.path;
+	struct output out;
+	struct watch watch;
+	struct error err;
+
+	if (output_open(&out, path, OUTPUT_REPLACE, COMPRESSION_NONE, &err) < 0)
+		return fail(&err);
+
+	int status = open_targets(&watch, settings, arguments);
+
+	if (status == EXIT_DONE && prober_list(&watch.pids, &settings->prober, &out.buf, &err) < 0)
+		status = fail(&err);
+	watch_close(&watch);
+	if (status == EXIT_DONE)
+		return output_close(&out, &err) < 0 ? fail(&err) : EXIT_DONE;
+	output_abandon(&out);
+	return status;
+}
+
+static const char *describe(const struct tracing *tracing, struct buf *line)
+{
+	const struct prober_stats *stats = &tracing->stats;
+
+	buf_format(line, "%" PRIu64 " span%s", stats->spans, plural(stats->spans));
+	if (stats->instants)
+		buf_format(line, " and %" PRIu64 " instant%s", stats->instants,
+			   plural(stats->instants));
+	buf_format(line, " in %s; %" PRIu64 " lost", duration_format(tracing->elapsed_ns).text,
+		   stats->lost);
+	return buf_text(line);
+}
+
+static void take_stock(struct tracing *tracing)
+{
+	tracing->stats = prober_stats(tracing->prober);
+	tracing->elapsed_ns = MIN(monotonic_ns(), tracing->watch.end_ns) - tracing->watch.start_ns;
+}
+
+static void trace_until_over(struct tracing *tracing)
+{
+	struct pollfd urgent = { prober_fd(tracing->prober), POLLIN };
+	struct sink *sink = &tracing->pipeline.sink;
+	struct recorder *recorder = tracing->recorder;
+	int64_t flushed_ns = monotonic_ns();
+
+	while (watch_wait(&tracing->watch, &urgent, 1,
+			  MIN(monotonic_ns() + PROBER_DRAIN_INTERVAL_NS,
+			      recorder ? recorder_deadline(recorder) : NO_DEADLINE))) {
+		prober_drain(tracing->prober, sink);
+		if (recorder)
+			recorder_step(recorder);
+		if (monotonic_ns() - flushed_ns >= FLUSH_INTERVAL_NS) {
+			CLEANUP(buf_deinit) struct buf line = { 0 };
+
+			flushed_ns = monotonic_ns();
+			sink_flush(sink);
+			take_stock(tracing);
+			notice_progress(&stderr_notices, "%s", describe(tracing, &line));
+		}
+	}
+	take_stock(tracing);
+	if (recorder)
+		recorder_set_end(recorder, monotonic_ns());
+	prober_stop(tracing->prober, sink);
+	if (recorder)
+		recorder_pause(recorder);
+	tracing->stats = prober_stats(tracing->prober);
+}
+
+/* Says what went wrong, and returns whether that makes the run a failure. */
+static bool trace(struct tracing *tracing, const struct trace_settings *settings)
+{
+	struct watch *watch = &tracing->watch;
+	struct pipeline *pipeline = &tracing->pipeline;
+	struct recorder_options sampling = { .hz = settings->hz,
+					     .no_stop = true,
+					     .follow_children = settings->prober.follow_children,
+					     .unwinder = settings->prober.unwinder,
+					     .notices = &stderr_notices };
+	struct error err;
+
+	if (settings->hz)
+		tracing->recorder = recorder_create(&watch->pids, &sampling, &pipeline->profile,
+						    &pipeline->sink);
+	pipeline->report_options.live_time_ns = wall_clock_ns();
+	if (prober_open(&watch->pids, &settings->prober, &pipeline->profile, &tracing->prober,
+			&err) < 0 ||
+	    (tracing->recorder && recorder_resume(tracing->recorder, &err) < 0))
+		return fail(&err);
+
+	size_t count = prober_stats(tracing->prober).probes;
+
+	say_status("tracing at %zu place%s", count, plural(count));
+	if (watch_start(watch, &err) < 0)
+		return fail(&err);
+	trace_until_over(tracing);
+	if (watch->end == WATCH_TARGET_EXITED && !watch->child.pid)
+		say("the process%s exited", watch->pids.list.len == 1 ? " has" : "es have");
+	if (pipeline->received.events || pipeline->received.samples)
+		return false;
+	if (settings->prober.slower_than_ns)
+		say("no span of %s or more in %s",
+		    duration_format(settings->prober.slower_than_ns).text,
+		    duration_format(tracing->elapsed_ns).text);
+	else
+		say("no probe was hit in %s; a call that the compiler inlined passes none",
+		    duration_format(tracing->elapsed_ns).text);
+	return true;
+}
+
+static int run_with(struct trace_settings *settings, const struct arguments *arguments)
+{
+	CLEANUP(probes_deinit) struct probes probes = { 0 };
+	CLEANUP(buf_deinit) struct buf line = { 0 };
+	struct tracing tracing = { 0 };
+	struct error err;
+	int rc = read_probes(settings, arguments, &probes, &err);
+
+	if (rc < 0)
+		return rc == -EINVAL ? fail_usage(&err) : fail(&err);
+	settings->prober.probes = &probes;
+	settings->prober.modules = settings->modules.list.items;
+	settings->prober.module_count = settings->modules.list.len;
+	settings->prober.is_whole_family = settings->watch.target.all && !arguments->after_dashes;
+	settings->prober.follow_children = settings->watch.target.all || arguments->after_dashes;
+	if (settings->lists)
+		return list(settings, arguments);
+	if (pipeline_open(&tracing.pipeline, &settings->pipeline, &err) < 0)
+		return fail(&err);
+
+	bool failed = open_targets(&tracing.watch, settings, arguments) != EXIT_DONE ||
+		      trace(&tracing, settings);
+
+	recorder_destroy(tracing.recorder);
+	prober_close(tracing.prober);
+	watch_close(&tracing.watch);
+
+	int status = pipeline_finish(&tracing.pipeline, failed);
+
+	if (!failed)
+		say_status("%s", describe(&tracing, &line));
+	return status;
+}
+
+#else
+
+static int run_with(struct trace_settings *settings, const struct arguments *arguments)
+{
+	say("trace needs BPF, and this stackpmp was built with BPF=0; build it with clang and libbpf");
+	return EXIT_FAILED;
+}
+
+#endif
+
+static int run(int argc, char **argv)
+{
+	CLEANUP(arguments_deinit) struct arguments arguments = { 0 };
+	CLEANUP(settings_deinit)
+	struct trace_settings settings = {
+		.prober = { .unwinder = default_unwinder_options(), .notices = &stderr_notices },
+		.pipeline.default_format = report_format_named("spans"),
+	};
+	const struct option_set sets[] = {
+		WATCH_OPTION_SETS(&settings.watch),
+		{ &trace_option_group, &settings },
+		PIPELINE_OPTION_SETS(&settings.pipeline),
+		{ &unwind_option_group, &settings.prober.unwinder },
+		{ 0 },
+	};
+	struct error err;
+	int rc = options_parse(argc, argv, usage, sets, &arguments, &err);
+
+	if (rc == 0)
+		rc = watch_check(&settings.watch, &arguments, &err);
+	if (rc != 0)
+		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
+	return run_with(&settings, &arguments);
+}
+
+const struct command trace_command = { "trace", "[TARGET] PROBE...",
+				       "function calls and USDT probes, timed", run };
