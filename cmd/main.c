@@ -12,11 +12,13 @@
 #include "cmd/record.h"
 #include "cmd/serve.h"
 #include "cmd/snapshot.h"
+#include "cmd/trace.h"
 #include "cmd/unwind_options.h"
 
 static const struct command *const commands[] = {
 	&record_command,
 	&locks_command,
+	&trace_command,
 	&serve_command,
 	&diff_command,
 	NULL,
