@@ -8,3 +8,14 @@ export HTTP
 
 NEEDS_serve = $(MARIADB_DATA)
 BENCH_NEEDS_serve = $(MARIADB_DATA)
+
+SYSTEMD_UNITS ?= $(PREFIX)/lib/systemd/system
+
+.PHONY: install-unit
+
+install: install-unit
+
+install-unit:
+	install -d "$(DESTDIR)$(SYSTEMD_UNITS)"
+	sed 's|@PROGRAM@|$(PREFIX)/bin/stackpmp|' systemd/stackpmp.service | \
+		install -m 644 /dev/stdin "$(DESTDIR)$(SYSTEMD_UNITS)/stackpmp.service"

@@ -1,0 +1,264 @@
+#!/usr/bin/env bats
+# stackpmp serve --listen, with real clients, on a private socket or on loopback.
+# shellcheck disable=SC2154 # bats sets $stderr
+
+load helpers/common
+load helpers/serve
+
+TOKEN=0123456789abcdef-secret
+
+setup_file() {
+	# Newer releases of Go build pprof at its first use, in this cache.
+	GOCACHE=$(go env GOCACHE)
+	export GOCACHE
+}
+
+setup() {
+	common_setup
+	require_http
+	unset http_proxy HTTP_PROXY
+}
+
+start_on_socket() {
+	start_target stalled
+	start_service --listen unix:http "$@"
+}
+
+# Sets ADDRESS.
+start_on_loopback() {
+	(umask 077 && echo "$TOKEN" >token)
+	start_service --listen 127.0.0.1:0 --token-file token "$@"
+	ADDRESS=$(grep -oP 'listening on \K.*' serve.log)
+}
+
+# usage: refused STATUS REGEX PATH [CURL_OPTION...]
+refused() {
+	request "$1" "${@:3}"
+	assert_matches "$output" "$2"
+}
+
+@test "snapshots and the window come in any format, and filtered" {
+	start_on_socket
+	assert_equal "$(stat -c %a http)" 600
+	request 200 /snapshot
+	assert_samples 19
+	assert_samples 12 'update_balance\(stalled.c'
+	request 200 '/snapshot?thread-name=work%7Cflush&exclude=replica&lines=2&frames=function&show-tids'
+	assert_samples 12
+	assert_matches "$output" "$(tids_named "$TARGET_PID" worker | head -n 1)"
+	request 200 '/snapshot?format=locks'
+	assert_matches "$output" '12 threads wait for .*ledger'
+	refused 422 'no thread matches the filters' '/snapshot?match=nothing_like_this'
+
+	let_a_second_pass
+	request 200 /window
+	assert_matches "$(<headers)" 'Content-Type: text/html'
+	assert_matches "$output" 'update_balance'
+	request 200 '/window?format=json&seconds=1&match=update_balance'
+	assert_matches "$(<headers)" 'Content-Type: application/json'
+	assert_equal "$(jq .total body)" $((12 * 19))
+	refute_matches "$(<"$TARGET_LOG")" interrupted
+	stop_service
+	[[ ! -e http ]]
+}
+
+@test "no request chooses a process, a path, a probe or a dumper" {
+	local name route
+
+	start_on_socket
+	for name in pid=1 binary=init all output=out save-samples=out rules=out debug-dir=. \
+		dumper=gdb readnever query=main queries=raw iterations=9; do
+		for route in snapshot window; do
+			refused 400 "unknown parameter '${name%=*}'" "/$route?$name"
+		done
+	done
+	refused 400 "unknown parameter 'query'" '/recording?type=perquery&query=main' -X POST
+	[[ ! -e out ]]
+	refused 404 'there are /snapshot /window' /../serve.log --path-as-is
+	refused 405 'use GET' /snapshot -X DELETE
+	refused 400 "unknown format '.x1b'" '/window?format=%1b'
+	refused 400 'holds a NUL' '/snapshot?match=a%00b'
+	refused 400 "match: bad pattern '\\('" '/snapshot?match=('
+	refused 400 'lines: needs a value' '/snapshot?lines'
+}
+
+@test "TCP needs the token" {
+	local wrong
+
+	start_target stalled
+	start_on_loopback
+	refused 401 'no token' /metrics
+	assert_matches "$(<headers)" 'WWW-Authenticate: Bearer'
+	for wrong in "${TOKEN%t}" "${TOKEN%t}T" "$TOKEN$TOKEN" ''; do
+		refused 401 'wrong token' /metrics -H "Authorization: Bearer $wrong"
+		refused 401 'wrong token' '/recording?type=disable' -X POST --user "$TOKEN:$wrong"
+	done
+	request 200 /recording -H "Authorization: Bearer $TOKEN"
+	assert_matches "$output" 'type=window'
+	request 200 /metrics --user "anyone:$TOKEN"
+	refused 403 'web pages' '/recording?type=disable' -X POST --user ":$TOKEN" \
+		-H 'Origin: http://localhost'
+
+	local command=(stackpmp serve -p "$TARGET_PID" --dir other --token-file token)
+
+	expect_status 1 "${command[@]}" --listen "$ADDRESS"
+	assert_matches "$stderr" "cannot listen on $ADDRESS: Address already in use"
+	echo short >token
+	expect_status 1 "${command[@]}" --listen 127.0.0.1:0
+	assert_matches "$stderr" 'one word of 16'
+	chmod 644 token
+	expect_status 1 "${command[@]}" --listen 127.0.0.1:0
+	assert_matches "$stderr" 'open to every user'
+}
+
+@test "a dead socket is replaced, but not a live one or a file" {
+	start_on_socket
+	expect_status 1 stackpmp serve -p "$TARGET_PID" --dir other --listen unix:http
+	assert_matches "$stderr" 'Address already in use'
+	expect_status 1 stackpmp serve -p "$TARGET_PID" --dir other --listen unix:serve.log
+	[[ -s serve.log ]]
+	request 200 /metrics
+	kill -KILL "$SERVICE_PID"
+	finish "$SERVICE_PID"
+	start_service --listen unix:http
+	request 200 /metrics
+}
+
+@test "go tool pprof fetches profiles" {
+	start_target --awake 1 stalled busy
+	start_on_loopback --hz 99
+	expect_status 0 go tool pprof -top -seconds 1 "http://user:$TOKEN@$ADDRESS/debug/pprof/wall"
+	assert_matches "$output" ' 1188 +60.00% +update_balance'
+	expect_status 0 go tool pprof -raw "http://user:$TOKEN@$ADDRESS/debug/pprof/profile?seconds=2"
+	assert_matches "$output" 'PeriodType: cpu nanoseconds.*compute_interest'
+	refute_matches "$output" update_balance
+	expect_status 1 go tool pprof -top "http://user:$TOKEN@$ADDRESS/debug/pprof/wall?seconds=301"
+	assert_matches "$stderr" 'seconds must be from 1 to 300'
+}
+
+@test "an idle target gives an empty profile, not an error" {
+	start_on_socket
+	request 200 '/debug/pprof/profile?seconds=1'
+	expect_status 0 go tool pprof -raw body
+	assert_matches "$output" 'PeriodType: cpu nanoseconds'
+	refute_matches "$output" stalled
+}
+
+# usage: prometheus_has QUERY VALUE
+prometheus_has() {
+	[[ $(curl --silent --noproxy '*' --get --data-urlencode "query=$1" \
+		"http://$PROMETHEUS/api/v1/query" | jq -r '.data.result[0].value[1]') == "$2" ]]
+}
+
+@test "Prometheus scrapes the metrics, with the configuration in the manual" {
+	local tools
+
+	tools=$("$ROOT/scripts/install-servers" --where prometheus)/usr/bin
+	start_target stalled
+	start_on_loopback --trigger '12:update_\w+|"'
+	{
+		echo 'global: { scrape_interval: 1s }'
+		sed -n '/^    # prometheus.yml/,/^$/ s/^    //p' "$ROOT/docs/serve.md" |
+			sed "s|/etc/prometheus/stackpmp-token|$PWD/token|; s|targets: .*|targets: ['$ADDRESS']|"
+	} >prometheus.yml
+	background "$tools/prometheus" --config.file=prometheus.yml --storage.tsdb.path=data \
+		--web.listen-address=127.0.0.1:0 2>prometheus.log
+	wait_until grep -q 'Listening on' prometheus.log
+	PROMETHEUS=$(grep -m 1 -oP 'Listening on.* address=\K\S+' prometheus.log)
+	wait_until prometheus_has 'stackpmp_threads{state="sleeping"}' 19
+	wait_until prometheus_has 'stackpmp_triggers_fired_total{trigger=`12:update_\w+|"`}' 1
+	prometheus_has 'up{job="stackpmp"}' 1
+	prometheus_has stackpmp_samples_lost_total 0
+	prometheus_has 'process_cpu_seconds_total > bool 0' 1
+	request 200 /metrics --user ":$TOKEN"
+	"$tools/promtool" check metrics <body
+}
+
+perf_events_of_service() {
+	find "/proc/$SERVICE_PID/fd" -lname '*perf_event*' | wc -l
+}
+
+@test "/recording turns sampling off, and saves adjoining intervals" {
+	local file
+
+	start_on_socket --keep 90
+	request 200 '/recording?type=disable' -X POST
+	assert_equal "$output" $'type=disable\ndump_interval=60'
+	assert_equal "$(perf_events_of_service)" 0
+	assert_equal "$(metric stackpmp_sampling_hertz)" 0
+	refused 503 'nothing is being recorded' /debug/pprof/wall
+	request 200 /snapshot
+
+	request 200 '/recording?dump_interval=1' -X POST
+	request 200 '/recording?type=periodic' -X POST
+	assert_equal "$output" $'type=periodic\ndump_interval=1'
+	await_saved periodic 3
+	request 200 '/recording?type=window' -X POST
+	stop_service
+	for file in $(find saved -name '*-periodic.pmp' | sort | sed -n 2,3p); do
+		expect_status 0 stackpmp "$file"
+		assert_samples $((12 * 19)) update_balance
+	done
+	# Each begins where the last one ended.
+	cat saved/*.txt | awk '$1 == "From" { if (end && $2 != end) exit 1; end = $4 }'
+}
+
+@test "/recording refuses what it cannot do, and changes nothing then" {
+	start_on_socket --keep 90
+	refused 400 'type must be' '/recording?type=always' -X POST
+	refused 400 'dump_interval must be from 1 to 90' '/recording?type=periodic&dump_interval=0' -X POST
+	refused 400 'dump_interval must be from 1 to 90' '/recording?dump_interval=91' -X POST
+	refused 400 'give type or dump_interval' /recording -X POST
+	refused 400 'only POST' '/recording?type=disable'
+	refused 409 '--query' '/recording?type=perquery' -X POST
+	request 200 /recording
+	assert_equal "$output" $'type=window\ndump_interval=60'
+}
+
+@test "the size of a request, seconds and the work of a pattern are limited" {
+	start_on_socket --keep 1h
+	refused 414 'longer than 2048 bytes' "/snapshot?match=$(printf %03000d 0)"
+	request 414 "/snapshot?match=$(printf %030000d 0)"
+	request 431 /snapshot -H "X-Filler: $(printf %030000d 0)"
+	refused 413 'has no body' /recording --data type=disable
+	refused 413 'has no body' /recording --data type=disable -H 'Transfer-Encoding: chunked'
+	refused 400 'more than 32 parameters' "/snapshot?$(printf 'lines=1&%.0s' {1..33})"
+	refused 400 'seconds must be from 1 to 300' '/debug/pprof/profile?seconds=301'
+	refused 400 'seconds must be from 1 to 300' '/debug/pprof/wall?seconds=-1'
+	refused 400 'seconds must be from 1 to 3600' '/window?seconds=3601'
+	refused 400 'a pattern needs more than 100000 steps' /snapshot \
+		--get --data-urlencode 'match=^(.*.*)*[!@]'
+	request 200 /snapshot --get --data-urlencode 'match=^(up.*|down.*)_bal\w+'
+	assert_samples 12
+}
+
+@test "connections are limited, and those of clients that have gone are freed" {
+	local clients
+
+	start_on_socket
+	background curl --silent --no-buffer --parallel --parallel-immediate --unix-socket http \
+		'http://localhost/debug/pprof/wall?seconds=300&lines=[1-40]' >clients.log
+	clients=$!
+	wait_until grep -q 'more than 32 connections' clients.log
+	wait_until refused 503 'more than 32 connections' /metrics
+	kill "$clients"
+	wait_until request 200 /metrics
+	background curl --silent --unix-socket http 'http://localhost/debug/pprof/wall?seconds=300'
+	let_a_second_pass
+	stop_service
+}
+
+@test "clients that neither ask nor read delay no sampling, and are cut off" {
+	local silent deaf
+
+	start_target stalled
+	start_on_loopback
+	exec {silent}<>"/dev/tcp/${ADDRESS/://}" {deaf}<>"/dev/tcp/${ADDRESS/://}"
+	printf 'GET /metrics HTT' >&"$silent"
+	printf 'GET /window HTTP/1.0\r\nAuthorization: Bearer %s\r\n\r\n' "$TOKEN" >&"$deaf"
+	request 200 '/debug/pprof/wall?seconds=1' --user ":$TOKEN"
+	request 200 '/window?seconds=1&format=summary' --user ":$TOKEN"
+	assert_samples $((12 * 19)) update_balance
+	expect_status 0 timeout 30 cat <&"$silent"
+	assert_equal "$output" ""
+}
