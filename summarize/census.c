@@ -2,6 +2,9 @@
 
 #include "summarize/tally.h"
 
+/* So much of a name is worth showing, if the whole does not fit. */
+#define TELLING_PREFIX_LEN 20
+
 void census_deinit(struct census *census)
 {
 	labeler_deinit(&census->labeler);
@@ -79,12 +82,13 @@ static uint32_t add_path(struct census *census, enum activity activity, stack_id
 		return node;
 	}
 	VEC_FOR_EACH (label, &census->folded) {
-		columns += profile_string(census->labeler.profile, *label).len;
-		if (node && columns > census->columns)
+		size_t len = profile_string(census->labeler.profile, *label).len;
+
+		if (node && columns + MIN(len, TELLING_PREFIX_LEN) > census->columns)
 			return rollup_step(paths, node,
 					   profile_add_text(census->labeler.profile, "..."));
 		node = rollup_step(paths, node, *label);
-		columns += strlen(" < ");
+		columns += len + strlen(" < ");
 	}
 	return node;
 }

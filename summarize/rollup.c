@@ -56,7 +56,7 @@ void rollup_choose(struct rollup *rollup, size_t max_rows)
 	if (!rollup->nodes.len)
 		return;
 	while (roll_up(rollup, least_weight) > max_rows && least_weight < UINT64_MAX)
-		least_weight = saturating_sum(least_weight, least_weight / 2 + 1);
+		least_weight = saturating_sum(least_weight, least_weight / 8 + 1);
 	VEC_FOR_EACH (node, &rollup->nodes)
 		if (!node->row)
 			node->row = rollup->nodes.items[node->parent].row;

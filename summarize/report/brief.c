@@ -207,6 +207,14 @@ static bool is_current(const struct brief *b, const struct sighting *sighting)
 	return sighting->last_snapshot + 1 >= b->census.snapshots;
 }
 
+static bool has_current(const struct brief *b, const struct group *row)
+{
+	VEC_FOR_EACH (member, &row->members)
+		if (is_current(b, *member))
+			return true;
+	return false;
+}
+
 static void add_transactions(struct brief *b, const struct group *row)
 {
 	size_t count = 0;
@@ -247,7 +255,8 @@ static void add_idle_row(struct brief *b, const struct group *row, enum activity
 	else
 		buf_format(&b->screen.line, "idle connection%s", plural);
 	if (activity == ACTIVITY_IDLE_IN_TRANSACTION)
-		buf_add_text(&b->screen.line, " in a transaction, oldest first:");
+		buf_format(&b->screen.line, " in a transaction, %s",
+			   has_current(b, row) ? "oldest first:" : "none in the last snapshot");
 	else if (activity == ACTIVITY_IDLE_CONNECTION)
 		add_oldest(b, row);
 	screen_end_line(&b->screen, "");
@@ -317,13 +326,26 @@ static void add_active_rows(struct brief *b, const struct groups *rows, const st
 	VEC_FREE(&busy.members);
 }
 
+/* Over many snapshots one thread is seen in many places, and must not crowd out the others. */
+static size_t rows_for(const struct brief *b, const struct group *all, enum activity activity)
+{
+	size_t rows = activity == ACTIVITY_WAITING ? b->detail->wait_rows : b->detail->busy_rows;
+	uint64_t weight = 0;
+
+	if (b->detail == details)
+		return rows;
+	VEC_FOR_EACH (member, &all->members)
+		if ((*member)->key.activity == activity)
+			weight = saturating_sum(weight, (*member)->weight);
+	return MIN(rows - 1, weight / MAX(b->census.snapshots / 2, 1)) + 1;
+}
+
 static void draw(struct brief *b, const struct group *all)
 {
 	screen_clear(&b->screen);
 	map_deinit(&b->given_advice);
 	for (size_t i = 0; i < FIRST_IDLE_ACTIVITY; i++)
-		rollup_choose(&b->census.paths[i],
-			      i == ACTIVITY_WAITING ? b->detail->wait_rows : b->detail->busy_rows);
+		rollup_choose(&b->census.paths[i], rows_for(b, all, i));
 
 	CLEANUP(groups_deinit) struct groups rows = groups_by_row(&b->census, all);
 

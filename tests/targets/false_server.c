@@ -39,7 +39,8 @@ const struct string *thd_query_string(const struct session *session)
 
 int main(int argc, char **argv)
 {
-	static struct session session = { .id = 7, .query = { "SELECT 42; what follows", 9 } };
+	static char text[] = "SELECT 42; what follows";
+	static struct session session = { .id = 7, .query = { text, 9 } };
 
 	session.vtable = argc > 1 ? (const void *)argv : &class_table[2];
 	current = &session;

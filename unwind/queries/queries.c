@@ -296,4 +296,6 @@ void queries_add_from_core(struct queries *queries, struct space *space, uint64_
 
 	copy_session(&source, &copy);
 	describe(queries, &copy, true, syscall, sample);
+	if (copy.result == 0 && copy.session.is_torn)
+		sample->query = profile_add_text(queries->profile, "[statement not in the core]");
 }

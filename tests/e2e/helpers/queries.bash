@@ -7,7 +7,7 @@ seen_statements() {
 		/^Thread / && match($0, / connection=[0-9]+/) {
 			id = substr($0, RSTART + 12, RLENGTH - 12)
 			print id "\t" (match($0, / query="[^"]*"/) ? substr($0, RSTART + 8, RLENGTH - 9) : "")
-		}' | sort -n
+		}' | sed 's/\\x22/"/g' | sort -n
 }
 
 # usage: equals_processlist [SQL_CONDITION]   Leaves the differences in a file of that name.
