@@ -141,9 +141,11 @@ static int take_native(struct dumper *dumper, int64_t time_ns, struct snapshot_c
 	struct unwinder_options options = *dumper->unwinder_options;
 
 	options.symbols.no_lines = dumper->kind->no_lines;
-	if (dumper->query_mode && !dumper->queries)
+	if (dumper->query_mode && !dumper->queries) {
 		dumper->queries = queries_create(&dumper->pipeline->profile, dumper->query_mode,
 						 &stderr_notices);
+		queries_use_debug_dirs(dumper->queries, &options.symbols.debug_dirs);
+	}
 	if (!dumper->unwinder)
 		dumper->unwinder = unwinder_create(&dumper->pipeline->profile, &options);
 

@@ -69,6 +69,7 @@ static int run_default_command(int argc, char **argv)
 		return fail_usage(&err);
 	if (files.words.len) {
 		pipeline.default_format = &summary_or_spans_format;
+		sources.queries = snapshot.queries;
 		return files_run(&files, &sources, &pipeline);
 	}
 	return snapshot_run(&snapshot, &target, &sources.unwinder, &pipeline);
