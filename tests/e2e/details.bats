@@ -12,6 +12,13 @@ load helpers/common
 	assert_whole_stacks
 }
 
+@test "the processes of --all share one reader for each module" {
+	start_target family
+	expect_status 0 strace -f -o calls -e trace=prctl "$STACKPMP" -p "$TARGET_PID" --all --no-cache
+	assert_samples 4 'serve_child\(family.c'
+	assert_matches "$(grep -c stackpmp-dwarf calls)" '^[12]$' # the program, and libc
+}
+
 @test "--all looks for processes anew at each snapshot" {
 	start_target family
 	background "$STACKPMP" -p "$TARGET_PID" --all -i 100000 -s 0.02 -k samples.txt >/dev/null

@@ -231,6 +231,23 @@ assert_hold_ends() {
 	assert_no_signal_lost
 }
 
+@test "running out of memory, early or late, leaves no thread stopped and loses no signal" {
+	local kb status outcomes=
+
+	(ulimit -v 1000000 && "$STACKPMP" --version) &>/dev/null || skip "sanitizers need more addresses"
+	start_target --awake 1 signal_loop
+	for ((kb = 8000; kb < 90000; kb += status ? kb / 40 : kb / 2)); do
+		status=0
+		prlimit --as=$((kb * 1024)) "$STACKPMP" -p "$TARGET_PID" -d ptrace --no-cache \
+			>/dev/null 2>>errors || status=$?
+		outcomes+=" $status"
+	done
+	assert_matches "$(<errors)" 'stackpmp: out of memory'
+	assert_matches "$outcomes" ' 0$'
+	wait_until released "$TARGET_PID"
+	assert_no_signal_lost
+}
+
 @test "the profiler and its tracer are the OOM killer's first choice, and the target is not" {
 	start_hold
 	assert_equal "$(<"/proc/$PROFILER/oom_score_adj")" 1000
