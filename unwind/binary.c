@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/cursor.h"
+#include "unwind/file_mapping.h"
 
 /* Before Linux 5.6 there is no openat2(), so no link is followed at all. */
 static int locate_without_links(int root_fd, const char *path)
@@ -169,11 +169,8 @@ int binary_open_fd(int fd, const char *path, int root_fd, struct binary **out, s
 
 	if (fstat(fd, &b->status) == 0 && S_ISREG(b->status.st_mode)) {
 		/* libelf updates section headers in place when it inflates a section. */
-		void *bytes = mmap(NULL, b->status.st_size, PROT_READ | PROT_WRITE,
-				   MAP_PRIVATE | MAP_NORESERVE, fd, 0);
-
-		if (bytes != MAP_FAILED) {
-			b->bytes = bytes;
+		b->bytes = file_map(fd, b->status.st_size);
+		if (b->bytes) {
 			b->size = b->status.st_size;
 			b->modified = b->status.st_mtim;
 		}
@@ -199,12 +196,21 @@ void binary_destroy(struct binary *b)
 	if (b->fd < 0)
 		free((void *)b->bytes);
 	else if (b->bytes)
-		munmap((void *)b->bytes, b->size);
+		file_unmap(b->bytes);
 	close_indirect(&b->fd);
 	VEC_FREE(&b->segments);
 	VEC_FREE(&b->fde_entries);
 	free(b->path);
 	free(b);
+}
+
+bool binary_was_rewritten(const struct binary *b)
+{
+	struct stat status;
+
+	return b && b->fd >= 0 && fstat(b->fd, &status) == 0 &&
+	       ((size_t)status.st_size != b->size ||
+		memcmp(&status.st_mtim, &b->modified, sizeof(status.st_mtim)) != 0);
 }
 
 struct slice binary_bytes_at(const struct binary *b, uint64_t elf_addr)

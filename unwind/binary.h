@@ -39,6 +39,8 @@ int binary_open_image(void *image, size_t size, const char *path, int root_fd, s
 		      struct error *err);
 /* Accepts NULL. */
 void binary_destroy(struct binary *b);
+/* As by cp, which keeps the inode, so that our mapping shows the new bytes. `b` may be NULL. */
+bool binary_was_rewritten(const struct binary *b);
 
 /* The file's bytes from `elf_addr` to the end of its segment; empty if it is in none. */
 struct slice binary_bytes_at(const struct binary *b, uint64_t elf_addr);

@@ -50,6 +50,28 @@ static void truncated_file_has_no_names(void **state)
 	assert_string_equal(describe(t.sites[0].elf_addr), "");
 }
 
+static void overwritten_debug_file_gives_no_more_names(void **overwrite)
+{
+	build(PLAIN SPLIT_OFF LINKED);
+	assert_string_equal(describe(t.sites[1].elf_addr), t.sites[1].frames);
+	shell(*overwrite);
+	assert_string_equal(describe(t.sites[0].elf_addr), "");
+	assert_string_equal(describe(t.sites[1].elf_addr), t.sites[1].frames);
+	assert_non_null(strstr(buf_text(&t.warnings), "program.debug was overwritten"));
+}
+
+static void file_that_is_cut_while_mapped_reads_as_zeros(void **state)
+{
+	uint64_t start, end;
+
+	build(PLAIN);
+	shell("truncate -s 0 program");
+	assert_int_equal(binary_bytes_at(t.binary, t.sites[0].elf_addr).ptr[0], 0);
+	assert_false(symbolizer_function_bounds(t.symbolizer, t.binary, t.sites[0].elf_addr, &start,
+						&end));
+	assert_string_equal(describe(t.sites[0].elf_addr), "");
+}
+
 static pid_t start_worker(int patience_s)
 {
 	build(PLAIN);
@@ -96,6 +118,10 @@ int main(void)
 		     PLAIN "&& objcopy --compress-debug-sections=zlib program"),
 		CASE(damaged_compression_costs_only_lines, "damaged compression, large", LARGE),
 		TEST(damaged_dwarf_still_leaves_a_frame),
+		CASE(overwritten_debug_file_gives_no_more_names, "emptied", ": > program.debug"),
+		CASE(overwritten_debug_file_gives_no_more_names, "overwritten",
+		     "sed s/app/xyz/g program.debug > other && cp other program.debug && touch -d tomorrow program.debug"),
+		TEST(file_that_is_cut_while_mapped_reads_as_zeros),
 		TEST(truncated_file_has_no_names),
 		TEST(worker_outlives_ctrl_c_and_serves_later_batches),
 		TEST(crashed_worker_costs_only_lines),

@@ -100,22 +100,12 @@ static struct binary *open_image(struct process *process, const struct region *r
 	return binary;
 }
 
-/* As when a plugin is unloaded, overwritten by cp, which keeps the inode, and loaded again. */
-static bool was_rewritten(const struct binary *binary)
-{
-	struct stat status;
-
-	return fstat(binary->fd, &status) == 0 &&
-	       ((size_t)status.st_size != binary->size ||
-		memcmp(&status.st_mtim, &binary->modified, sizeof(status.st_mtim)) != 0);
-}
-
 /* An inode number is not reused while we hold the file open, which we do not for an image. */
 static bool is_current(struct process *process, const struct region *region,
 		       const struct binary *binary)
 {
 	return binary->fd < 0 ? begins_like_mapping(process, region, binary)
-			      : !was_rewritten(binary);
+			      : !binary_was_rewritten(binary);
 }
 
 static struct binary **slot_of(struct process *process, const struct region *region)

@@ -90,12 +90,13 @@ static struct packed_section read_zdebug_header(struct slice stored)
 /* Page faults are a large part of the cost of inflating, so this asks for huge pages. */
 static void *map_output(size_t size)
 {
-	char *area = mmap(NULL, size + HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t slack = size < HUGE_PAGE_SIZE ? 1 : HUGE_PAGE_SIZE;
+	char *area = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
 
 	if (area == MAP_FAILED)
 		return NULL;
-	area += -(uintptr_t)area % HUGE_PAGE_SIZE;
+	area += -(uintptr_t)area % slack;
 	madvise(area, size, MADV_HUGEPAGE);
 	return area;
 }

@@ -75,6 +75,16 @@ struct symtab *sources_symtab(struct sources *s)
 	return &s->symtab;
 }
 
+const struct binary *sources_rewritten_file(const struct sources *s)
+{
+	const struct binary *files[] = { s->binary, sources_debug_file(s), s->alt };
+
+	for (size_t i = 0; i < ARRAY_LEN(files); i++)
+		if (binary_was_rewritten(files[i]))
+			return files[i];
+	return NULL;
+}
+
 bool sources_are_stripped(const struct sources *s)
 {
 	return !sources_debug_file(s) && !has_symbols(s->binary) && !has_dwarf(s->binary);

@@ -27,3 +27,5 @@ struct binary *sources_debug_file(const struct sources *s);
 struct symtab *sources_symtab(struct sources *s);
 /* Whether nothing tells of the functions that the binary does not export. */
 bool sources_are_stripped(const struct sources *s);
+/* One of the files that has been overwritten since it was opened, or NULL. */
+const struct binary *sources_rewritten_file(const struct sources *s);

@@ -16,7 +16,7 @@
 struct entry {
 	struct binary *binary;
 	struct sources sources;
-	bool is_prepared;
+	bool is_prepared, was_rewritten;
 	struct worker worker; /* its file is NULL if there is no usable DWARF */
 	struct job job;
 	VEC(uint64_t) wanted;
@@ -204,6 +204,20 @@ static void answer_from_cache(struct symbolizer *s, struct entry *e)
 	e->wanted.len = left;
 }
 
+/* Another build's tables would give wrong names, so the new addresses stay without. */
+static void drop_wanted_if_rewritten(struct symbolizer *s, struct entry *e)
+{
+	const struct binary *file = e->wanted.len ? sources_rewritten_file(&e->sources) : NULL;
+
+	if (!file)
+		return;
+	if (!e->was_rewritten)
+		notice_warn(s->options.notices, "%s was overwritten, so some frames have no name",
+			    file->path);
+	e->was_rewritten = true;
+	e->wanted.len = 0;
+}
+
 static void answer_from_files(struct symbolizer *s, struct entry *e)
 {
 	struct batch batch = wanted_batch(e);
@@ -297,6 +311,7 @@ static void end_batch(struct symbolizer *s, struct entry *e)
 	}
 	if (e->job.failure || e->job.used_split_files)
 		e->may_cache = false;
+	drop_wanted_if_rewritten(s, e);
 	if (e->wanted.len)
 		answer_from_files(s, e);
 	clear_job(e);
@@ -308,6 +323,7 @@ void symbolizer_resolve(struct symbolizer *s)
 	VEC_FOR_EACH (e, &s->pending) {
 		prepare(s, *e);
 		answer_from_cache(s, *e);
+		drop_wanted_if_rewritten(s, *e);
 		VEC_SORT(&(*e)->wanted, compare_addrs);
 	}
 	read_dwarf(s);
