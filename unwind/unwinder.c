@@ -45,6 +45,15 @@ struct unwinder *unwinder_create(struct profile *p, const struct unwinder_option
 	return u;
 }
 
+static void free_stacks(struct unwinder *u)
+{
+	interner_deinit(&u->raw_stacks);
+	VEC_FREE(&u->named_plus_one);
+	interner_deinit(&u->raw_frames);
+	VEC_FREE(&u->expansions);
+	VEC_FREE(&u->frames);
+}
+
 void unwinder_destroy(struct unwinder *u)
 {
 	if (!u)
@@ -59,11 +68,7 @@ void unwinder_destroy(struct unwinder *u)
 	VEC_FREE(&u->binaries);
 	interner_deinit(&u->binary_keys);
 	VEC_FREE(&u->walk.frames);
-	interner_deinit(&u->raw_stacks);
-	VEC_FREE(&u->named_plus_one);
-	interner_deinit(&u->raw_frames);
-	VEC_FREE(&u->expansions);
-	VEC_FREE(&u->frames);
+	free_stacks(u);
 	VEC_FREE(&u->scratch);
 	free(u);
 }
@@ -239,4 +244,44 @@ stack_id unwinder_named_stack(struct unwinder *u, raw_stack_id raw)
 		stack.end = STACK_DEPTH_LIMIT;
 	u->named_plus_one.items[raw] = profile_add_stack(u->profile, &stack) + 1;
 	return u->named_plus_one.items[raw] - 1;
+}
+
+size_t unwinder_stack_count(const struct unwinder *u)
+{
+	return u->named_plus_one.len;
+}
+
+static raw_stack_id carry_stack(struct unwinder *u, const struct unwinder *old, raw_stack_id raw)
+{
+	struct slice bytes = interned(&old->raw_stacks, raw);
+	const struct raw_frame *frames = (const void *)bytes.ptr;
+	raw_stack_id id = intern(&u->raw_stacks, bytes.ptr, bytes.len);
+
+	if (id < u->named_plus_one.len)
+		return id;
+	VEC_PUSH(&u->named_plus_one, 0);
+	for (size_t i = 0; i < bytes.len / sizeof(*frames) - 1; i++) {
+		uint32_t old_id = interner_find(&old->raw_frames, &frames[i], sizeof(*frames));
+		const struct expansion *expansion = &old->expansions.items[old_id];
+
+		if (intern(&u->raw_frames, &frames[i], sizeof(*frames)) == u->expansions.len)
+			VEC_PUSH(&u->expansions, { expansion->binary, expansion->elf_addr });
+	}
+	return id;
+}
+
+void unwinder_forget(struct unwinder *u, raw_stack_id *const *kept, size_t count)
+{
+	struct unwinder old = *u;
+
+	rulebook_deinit(&u->rulebook);
+	symbolizer_forget(u->symbolizer);
+	u->raw_stacks = u->raw_frames = (struct interner){ 0 };
+	memset(&u->named_plus_one, 0, sizeof(u->named_plus_one));
+	memset(&u->expansions, 0, sizeof(u->expansions));
+	memset(&u->frames, 0, sizeof(u->frames));
+	u->expanded_count = 0;
+	for (size_t i = 0; i < count; i++)
+		*kept[i] = carry_stack(u, &old, *kept[i]);
+	free_stacks(&old);
 }

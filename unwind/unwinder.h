@@ -35,3 +35,10 @@ const struct walk *unwinder_walk(struct unwinder *u, struct space *space,
 raw_stack_id unwinder_keep_walk(struct unwinder *u, struct space *space);
 /* The stack with names and inlined calls. First names all that is queued. */
 stack_id unwinder_named_stack(struct unwinder *u, raw_stack_id raw);
+
+size_t unwinder_stack_count(const struct unwinder *u);
+/*
+ * Frees all that was learnt of addresses, and all stacks but those in `kept`, whose ids it changes
+ * in place. They are named anew, so the caller may drop the profile's frames and stacks.
+ */
+void unwinder_forget(struct unwinder *u, raw_stack_id *const *kept, size_t count);

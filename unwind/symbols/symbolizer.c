@@ -123,6 +123,20 @@ void symbolizer_destroy(struct symbolizer *s)
 	free(s);
 }
 
+/* The first names are the commonest, so the cache gets those and no more. */
+void symbolizer_forget(struct symbolizer *s)
+{
+	VEC_FOR_EACH (slot, &s->by_index) {
+		struct entry *e = *slot;
+
+		if (!e)
+			continue;
+		map_deinit(&e->answers);
+		e->may_cache = false;
+	}
+	VEC_FREE(&s->frames.list);
+}
+
 void symbolizer_want(struct symbolizer *s, struct binary *binary, uint64_t elf_addr)
 {
 	struct entry *e = entry_for(s, binary);

@@ -31,6 +31,8 @@ struct symbolizer;
 /* Borrows `p`. Every binary that is passed in must outlive the symbolizer. */
 struct symbolizer *symbolizer_create(struct profile *p, const struct symbol_options *options);
 void symbolizer_destroy(struct symbolizer *s);
+/* Frees all answers, between two batches. Debug information stays open. */
+void symbolizer_forget(struct symbolizer *s);
 
 /* `elf_addr` is the address to look up: for a return address, one less. */
 void symbolizer_want(struct symbolizer *s, struct binary *binary, uint64_t elf_addr);
