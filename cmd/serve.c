@@ -97,6 +97,8 @@ static int run(int argc, char **argv)
 
 	if (rc != 0)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
+	if ((rc = query_probe_check(&settings, &err)) < 0)
+		return rc == -EINVAL ? fail_usage(&err) : fail(&err);
 	if (check_rules(&settings.rules, &err) < 0)
 		return fail(&err);
 	if (settings.recorder.kernel_frames && kernel_stack_check(&err) < 0) {

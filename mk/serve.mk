@@ -7,6 +7,7 @@ ALL_CFLAGS += -DWITH_HTTP=$(HTTP)
 export HTTP
 
 NEEDS_serve = $(MARIADB_DATA)
+NEEDS_serve_http = $(MARIADB_DATA)
 BENCH_NEEDS_serve = $(MARIADB_DATA)
 
 SYSTEMD_UNITS ?= $(PREFIX)/lib/systemd/system

@@ -62,6 +62,41 @@ static void close_session(struct flight *f)
 	f->session = NULL;
 }
 
+static int open_probe(struct flight *f, struct error *err)
+{
+	struct pids pids = { 0 };
+
+	followed_list(&f->target, &pids);
+
+	int rc = pids.list.len ? query_probe_create(f->settings, &pids, &f->saves, &f->probe, err)
+			       : error_set(err, ESRCH, "the processes have exited");
+
+	VEC_FREE(&pids.list);
+	return rc;
+}
+
+static void close_probe(struct flight *f)
+{
+	query_probe_destroy(f->probe);
+	f->probe = NULL;
+}
+
+/* After a restart the program may be another, without that function. Sampling matters more. */
+static void keep_probe(struct flight *f)
+{
+	struct error err;
+
+	if (f->probe && query_probe_has_grown(f->probe))
+		close_probe(f);
+
+	int rc = f->probe ? 0 : open_probe(f, &err);
+
+	if (rc < 0 && rc != -ESRCH) {
+		say("%s; the type of recording is now window", err.message);
+		f->mode = MODE_WINDOW;
+	}
+}
+
 static int start_sampling(struct flight *f, struct error *err)
 {
 	int rc = open_session(f, err);
@@ -76,6 +111,7 @@ static int start_sampling(struct flight *f, struct error *err)
 
 static void stop_sampling(struct flight *f)
 {
+	close_probe(f);
 	close_session(f);
 	end_interval(f, flight_now(f));
 	alarms_reset(&f->alarms);
@@ -136,7 +172,8 @@ static void check_target(struct flight *f)
 		note_exit(f);
 	} else if (f->session && session_has_grown(f->session)) {
 		close_session(f);
-		rc = open_session(f, &err);
+		if ((rc = open_session(f, &err)) < 0)
+			stop_sampling(f);
 	} else if (!f->session && (f->target.is_found || followed_search(&f->target)) &&
 		   f->mode != MODE_DISABLE) {
 		rc = start_sampling(f, &err);
@@ -144,6 +181,8 @@ static void check_target(struct flight *f)
 	if (rc < 0 && rc != f->last_failure && rc != -ESRCH)
 		say("%s; trying again", err.message);
 	f->last_failure = rc;
+	if (f->session && f->mode == MODE_PERQUERY)
+		keep_probe(f);
 }
 
 static void count_threads(struct flight *f, const struct review *review)
@@ -177,6 +216,8 @@ static void sample(struct flight *f)
 		count_threads(f, review);
 		alarms_review(&f->alarms, review, &f->session->profile);
 	}
+	if (f->probe)
+		query_probe_step(f->probe);
 	alarms_poll(&f->alarms, flight_now(f));
 	if (flight_now(f) - f->interval_start_ns >= f->interval_ns)
 		end_interval(f, f->interval_start_ns + f->interval_ns);
@@ -198,16 +239,31 @@ int64_t flight_deadline(const struct flight *f)
 	return f->session ? recorder_deadline(f->session->recorder) : f->next_check_ns;
 }
 
+/* Starts what the mode needs, or nothing. */
+static int prepare_mode(struct flight *f, enum flight_mode mode, struct error *err)
+{
+	int rc = 0;
+
+	if (mode == MODE_PERQUERY && !f->settings->queries.list.len)
+		return error_set(err, EINVAL, "type=perquery needs a service with --query%s",
+				 WITH_BPF ? "" : ", and a stackpmp that was not built with BPF=0");
+	if (!f->target.is_found || mode == MODE_DISABLE)
+		return 0;
+	if (mode == MODE_PERQUERY && !f->probe)
+		rc = open_probe(f, err);
+	if (rc == 0 && !f->session && (rc = start_sampling(f, err)) < 0)
+		close_probe(f);
+	return rc;
+}
+
 int flight_set_mode(struct flight *f, enum flight_mode mode, int64_t interval_ns, struct error *err)
 {
-	if (mode == MODE_PERQUERY)
-		return error_set(err, EINVAL, "type=perquery needs a probe, given with --query");
-
-	int rc = mode != MODE_DISABLE && !f->session && f->target.is_found ? start_sampling(f, err)
-									   : 0;
+	int rc = prepare_mode(f, mode, err);
 
 	if (rc < 0)
 		return rc;
+	if (mode != MODE_PERQUERY)
+		close_probe(f);
 	if (f->session && mode == MODE_DISABLE)
 		stop_sampling(f);
 	else if (f->session && (mode != f->mode || interval_ns != f->interval_ns))

@@ -3,6 +3,7 @@
 
 #include "cmd/serve/alarms.h"
 #include "cmd/serve/followed.h"
+#include "cmd/serve/query_probe.h"
 
 /* In all but the first, the alarms save the window. */
 enum flight_mode { MODE_DISABLE, MODE_WINDOW, MODE_PERIODIC, MODE_PERQUERY, MODE_COUNT };
@@ -15,7 +16,8 @@ struct flight {
 	struct save_queue saves;
 	struct alarms alarms;
 	struct followed target;
-	struct session *session; /* NULL while nothing is sampled */
+	struct session *session;   /* NULL while nothing is sampled */
+	struct query_probe *probe; /* only beside a session, in MODE_PERQUERY */
 	struct sample_totals totals;
 	uint32_t threads_by_state[STATE_COUNT]; /* at the end of the last review */
 

@@ -27,6 +27,7 @@ struct writing {
 	struct pmp_writer *writer;
 	struct view evidence, moment, whole;
 	struct stretch seen;
+	struct origin origin; /* of the last sample */
 };
 
 void save_deinit(struct save *save)
@@ -69,6 +70,7 @@ static void add(struct sink *sink, const struct sample *sample)
 	int64_t end_ns = sample->time_ns + sample->duration_ns;
 	struct sample one_thread = *sample;
 
+	w->origin = w->profile.origin;
 	w->seen.from_ns = MIN(w->seen.from_ns, sample->time_ns);
 	w->seen.to_ns = MAX(w->seen.to_ns, end_ns);
 	sink_add(pmp_writer_sink(w->writer), sample);
@@ -83,6 +85,9 @@ static void add_event(struct sink *sink, const struct event *event)
 {
 	struct writing *w = CONTAINER_OF(sink, struct writing, sink);
 
+	/* The evidence knows no period, and reports go by the last origin in a file. */
+	if (w->origin.period_ns)
+		w->profile.origin = w->origin;
 	sink_add_event(pmp_writer_sink(w->writer), event);
 	if (event->kind == EVENT_LOSS)
 		return;

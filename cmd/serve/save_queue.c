@@ -12,18 +12,24 @@ struct assignment {
 	struct save save;
 };
 
-void save_queue_add(struct save_queue *queue, struct save save)
+bool save_queue_admit(struct save_queue *queue, enum cause cause)
 {
-	if (queue->waiting.len < (save.cause == CAUSE_QUERY ? MAX_WAITING_QUERIES : MAX_WAITING)) {
-		VEC_PUSH(&queue->waiting, save);
-		return;
-	}
+	if (queue->waiting.len < (cause == CAUSE_QUERY ? MAX_WAITING_QUERIES : MAX_WAITING))
+		return true;
 	if (!queue->has_warned_of_overflow)
 		say("files are asked for faster than they can be saved; some are dropped%s",
-		    save.cause == CAUSE_QUERY ? " (raise --slower-than)" : "");
+		    cause == CAUSE_QUERY ? " (raise --slower-than)" : "");
 	queue->has_warned_of_overflow = true;
 	queue->dropped++;
-	save_deinit(&save);
+	return false;
+}
+
+void save_queue_add(struct save_queue *queue, struct save save)
+{
+	if (save_queue_admit(queue, save.cause))
+		VEC_PUSH(&queue->waiting, save);
+	else
+		save_deinit(&save);
 }
 
 bool save_queue_has(const struct save_queue *queue, enum cause cause)

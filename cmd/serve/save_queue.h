@@ -17,7 +17,9 @@ struct save_queue {
 	uint64_t saved, failed, dropped;
 };
 
-/* Takes the save over. If too many wait, it is dropped and counted. */
+/* Whether there is room for one more. If not, that one counts as dropped. */
+bool save_queue_admit(struct save_queue *queue, enum cause cause);
+/* Takes the save over, whether or not it is admitted. */
 void save_queue_add(struct save_queue *queue, struct save save);
 bool save_queue_has(const struct save_queue *queue, enum cause cause);
 /* Where the earliest of those that wait ends; INT64_MAX if none does, or one is being written. */

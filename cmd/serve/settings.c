@@ -73,6 +73,12 @@ static int set_address(void *field, const char *value, struct error *err)
 	return listen_address_parse(value, field, err);
 }
 
+static int add_query(void *field, const char *value, struct error *err)
+{
+	VEC_PUSH(&((struct probe_texts *)field)->list, value);
+	return 0;
+}
+
 #define FIELD(name) offsetof(struct serve_settings, name)
 
 static const struct option_spec recording_specs[] = {
@@ -99,6 +105,10 @@ static const struct option_spec http_specs[] = {
 	{ "listen", 0, "WHERE", set_address, FIELD(listen), "unix:PATH, or ADDRESS:PORT" },
 	{ "token-file", 0, "FILE", set_text, FIELD(token_file),
 	  "the token that requests must show; TCP needs one" },
+	{ "query", 0, "PROBE", add_query, FIELD(queries),
+	  "for type=perquery: a span as stackpmp trace takes it, such as dispatch_command" },
+	{ "slower-than", 0, "TIME", set_time, FIELD(slower_than_ns),
+	  "save only its spans that take at least TIME (1s)" },
 	{ 0 },
 };
 
@@ -125,6 +135,7 @@ struct serve_settings default_serve_settings(void)
 		.cooldown_ns = 60 * NS_PER_S,
 		.dir = "/var/lib/stackpmp",
 		.max_disk = 500 * MIB,
+		.slower_than_ns = NS_PER_S,
 	};
 }
 
@@ -133,6 +144,7 @@ void serve_settings_deinit(struct serve_settings *settings)
 	VEC_FOR_EACH (trigger, &settings->triggers.list)
 		patterns_deinit(&trigger->stacks.match);
 	VEC_FREE(&settings->triggers.list);
+	VEC_FREE(&settings->queries.list);
 	rule_settings_deinit(&settings->rules);
 }
 
@@ -140,6 +152,9 @@ static int check(const struct serve_settings *settings, struct error *err)
 {
 	if (settings->token_file && !settings->listen.len)
 		return error_set(err, EINVAL, "--token-file needs --listen");
+	if (settings->queries.list.len && !settings->listen.len)
+		return error_set(err, EINVAL,
+				 "--query needs --listen, for POST /recording?type=perquery");
 	if (!settings->token_file && listen_address_is_tcp(&settings->listen))
 		return error_set(
 			err, EINVAL,

@@ -18,6 +18,10 @@ struct triggers {
 	VEC(struct trigger) list;
 };
 
+struct probe_texts {
+	VEC(const char *) list;
+};
+
 struct serve_settings {
 	struct target_settings target;
 	struct recorder_options recorder;
@@ -28,6 +32,8 @@ struct serve_settings {
 	uint64_t max_disk;
 	struct listen_address listen; /* its len is 0 without --listen */
 	const char *token_file;
+	struct probe_texts queries;
+	int64_t slower_than_ns;
 };
 
 struct serve_settings default_serve_settings(void);

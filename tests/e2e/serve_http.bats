@@ -3,6 +3,7 @@
 # shellcheck disable=SC2154 # bats sets $stderr
 
 load helpers/common
+load helpers/mariadb
 load helpers/serve
 
 TOKEN=0123456789abcdef-secret
@@ -174,8 +175,9 @@ prometheus_has() {
 	"$tools/promtool" check metrics <body
 }
 
-perf_events_of_service() {
-	find "/proc/$SERVICE_PID/fd" -lname '*perf_event*' | wc -l
+# usage: descriptors_of_service KIND
+descriptors_of_service() {
+	find "/proc/$SERVICE_PID/fd" -lname "*$1*" | wc -l
 }
 
 @test "/recording turns sampling off, and saves adjoining intervals" {
@@ -184,7 +186,7 @@ perf_events_of_service() {
 	start_on_socket --keep 90
 	request 200 '/recording?type=disable' -X POST
 	assert_equal "$output" $'type=disable\ndump_interval=60'
-	assert_equal "$(perf_events_of_service)" 0
+	assert_equal "$(descriptors_of_service perf_event)" 0
 	assert_equal "$(metric stackpmp_sampling_hertz)" 0
 	refused 503 'nothing is being recorded' /debug/pprof/wall
 	request 200 /snapshot
@@ -201,6 +203,43 @@ perf_events_of_service() {
 	done
 	# Each begins where the last one ended.
 	cat saved/*.txt | awk '$1 == "From" { if (end && $2 != end) exit 1; end = $4 }'
+}
+
+@test "/recording saves a file for each slow query" {
+	local query=(--query 'dispatch_command query=arg2:str')
+
+	if [[ ${BPF:-1} == 0 ]]; then
+		expect_status 1 stackpmp serve -p $$ --dir saved --listen unix:http "${query[@]}"
+		assert_matches "$stderr" 'built with BPF=0'
+		return
+	fi
+	require_root
+	start_mariadb "$PWD"
+	TARGET_PID=$MARIADB_PID
+	start_service --listen unix:http "${query[@]}" --slower-than 900ms
+	assert_equal "$(descriptors_of_service bpf)" 0
+	request 200 '/recording?type=perquery' -X POST
+	sql 'SELECT 1'
+	sql 'SELECT SLEEP(1)' &
+	sql 'DO SLEEP(1)'
+	wait $!
+	await_saved query 2
+	request 200 '/recording?type=window' -X POST
+	assert_equal "$(descriptors_of_service bpf)" 0
+	stop_service
+
+	SAVED=$(grep -lF 'SELECT SLEEP(1)' saved/*.txt)
+	assert_matches "$(<"$SAVED")" '^dispatch_command took [0-9.]+ s in thread.*waiting .*sleep'
+	expect_status 0 stackpmp "${SAVED%.txt}.pmp" -f spans
+	assert_matches "$output" 'SELECT SLEEP\(1\)'
+	refute_matches "$output" 'DO SLEEP'
+	expect_status 0 stackpmp "${SAVED%.txt}.pmp"
+	(($(count_samples Item_func_sleep) >= 15)) || fail "$output"
+	assert_equal "$(grep -lF 'DO SLEEP(1)' saved/*.txt | wc -l)" 1
+
+	start_service --listen unix:http --query no_such_function
+	refused 409 no_such_function '/recording?type=perquery' -X POST
+	assert_equal "$(metric 'stackpmp_recording{type="window"}')" 1
 }
 
 @test "/recording refuses what it cannot do, and changes nothing then" {
