@@ -26,7 +26,9 @@ struct comparison {
 	const struct diff_settings *settings;
 	struct profile profile;
 	struct rules *rules;
-	struct sink received; /* before the filter */
+	struct sink received;	  /* before the filter */
+	struct span_stacks spans; /* which count where a file has no samples */
+	bool has_samples;
 	struct filter filter;
 	struct sink selected; /* behind it */
 	struct diff diff;
@@ -101,6 +103,7 @@ static void receive(struct sink *sink, const struct sample *sample)
 {
 	struct comparison *c = CONTAINER_OF(sink, struct comparison, received);
 
+	c->has_samples = true;
 	if (!c->settings->pipeline.rules.no_idle || !rules_is_idle(c->rules, sample->stack))
 		sink_add(&c->filter.sink, sample);
 }
@@ -108,6 +111,11 @@ static void receive(struct sink *sink, const struct sample *sample)
 static void end_received_snapshot(struct sink *sink, int64_t time_ns)
 {
 	sink_end_snapshot(&CONTAINER_OF(sink, struct comparison, received)->filter.sink, time_ns);
+}
+
+static void receive_event(struct sink *sink, const struct event *event)
+{
+	span_stacks_add(&CONTAINER_OF(sink, struct comparison, received)->spans, event);
 }
 
 static void add_selected(struct sink *sink, const struct sample *sample)
@@ -127,7 +135,8 @@ static int read_side(struct comparison *c, enum diff_side side, struct error *er
 	CLEANUP(stuck_deinit) struct stuck stuck;
 
 	c->diff.side = side;
-	c->has_stack = false;
+	c->has_stack = c->has_samples = false;
+	c->spans = (struct span_stacks){ 0 };
 	stuck_init(&stuck, &c->profile, &c->selected);
 	filter_init(&c->filter, &c->profile, &c->settings->pipeline.filter,
 		    only_stuck ? &stuck.sink : &c->selected);
@@ -135,6 +144,9 @@ static int read_side(struct comparison *c, enum diff_side side, struct error *er
 	int rc = file_source_read(path, &c->settings->files, &c->profile, &c->received, err);
 
 	notice_progress_end(&stderr_notices);
+	if (rc == 0 && !c->has_samples)
+		rc = span_stacks_drain(&c->spans, &c->profile, &c->filter.sink, err);
+	span_stacks_deinit(&c->spans);
 	if (rc == 0)
 		filter_explain(&c->filter, &stderr_notices);
 	filter_deinit(&c->filter);
@@ -179,7 +191,8 @@ static int write_comparison(const struct diff_settings *settings, char *const pa
 	const struct output_settings *output = &settings->pipeline.output;
 	struct report_options options = { output->frames.given ? output->frames.style
 							       : FRAMES_FUNCTION };
-	struct comparison c = { settings, .received = { receive, end_received_snapshot },
+	struct comparison c = { settings,
+				.received = { receive, end_received_snapshot, receive_event },
 				.selected = { add_selected } };
 	int rc = output_open(&c.out, output->path, OUTPUT_REPLACE,
 			     compression_of_name(output->path), err);

@@ -132,6 +132,28 @@ static void events(void)
 	sink_add_event(sink, &(struct event){ EVENT_LOSS, .name = text("samples"), .value = 9 });
 }
 
+/* As `trace --stacks` gives them. */
+static void calls(void)
+{
+	thread_id worker = thread("worker", 101);
+	struct event_field sql = { text("sql"), FIELD_TEXT, text("SELECT\n1") };
+
+	event(EVENT_SPAN, "scan", worker, 300, 350,
+	      (struct event){ .flags = EVENT_UNWOUND,
+			      .at.stack_plus_one = stack("main,query,plan") + 1 });
+	event(EVENT_SPAN, "query", worker, 300, 500,
+	      (struct event){
+		      .at.stack_plus_one = stack("main") + 1, .fields = &sql, .field_count = 1 });
+}
+
+/* With --hz and --sched too. */
+static void sampled_calls(void)
+{
+	recording();
+	calls();
+	event(EVENT_ON_CPU, "", thread("worker", 101), 0, 400, (struct event){ 0 });
+}
+
 /* Each 100 us long, in an order far from that of time. */
 static void many_spans(void)
 {
@@ -178,9 +200,14 @@ static const struct {
 	const char *name;
 	void (*play)(void);
 } scenes[] = {
-	{ "recording", recording },	{ "names", names },
-	{ "events", events },		{ "many_spans", many_spans },
-	{ "many_stacks", many_stacks }, { "waits", waits },
+	{ "recording", recording },
+	{ "names", names },
+	{ "events", events },
+	{ "many_spans", many_spans },
+	{ "many_stacks", many_stacks },
+	{ "waits", waits },
+	{ "calls", calls },
+	{ "sampled_calls", sampled_calls },
 };
 
 static int write_scene(void (*play)(void))

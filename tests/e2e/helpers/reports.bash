@@ -13,6 +13,12 @@ read_timeline() {
 	expect_status 0 node "$ROOT/tests/e2e/readers/timeline.js" "$1"
 }
 
+# usage: timeline_of INPUT   The same for what stackpmp makes of it, out.perfetto.json.
+timeline_of() {
+	expect_status 0 stackpmp "$1" -o out.perfetto.json
+	read_timeline out.perfetto.json
+}
+
 # usage: assert_line TEXT   One line of $output is exactly that.
 # shellcheck disable=SC2154 # bats sets $output
 assert_line() {
