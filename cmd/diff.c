@@ -104,7 +104,7 @@ static void receive(struct sink *sink, const struct sample *sample)
 	struct comparison *c = CONTAINER_OF(sink, struct comparison, received);
 
 	c->has_samples = true;
-	if (!c->settings->pipeline.rules.no_idle || !rules_is_idle(c->rules, sample->stack))
+	if (!c->settings->pipeline.rules.no_idle || rules_idleness(c->rules, sample) == NOT_IDLE)
 		sink_add(&c->filter.sink, sample);
 }
 
