@@ -1,3 +1,4 @@
 # The shipped probe groups are part of the program.
 
 $(BUILD)/trace/probe_groups.o: $(wildcard probes/*.probes)
+BENCH_NEEDS_trace = $(TARGETS)/call_loop $(MARIADB_DATA)

@@ -18,8 +18,7 @@ static uint8_t argument_register(unsigned arg, bool is_go)
 	return arg < ARRAY_LEN(c_order) ? c_order[arg] : OPERAND_NO_REG;
 }
 
-/* Its place in the kernel's struct pt_regs. */
-static uint8_t word_of(uint8_t reg)
+uint8_t register_word(uint8_t reg)
 {
 	const struct arch *arch = arch_of_host();
 	uint64_t words[MAX_PRSTATUS_WORDS];
@@ -62,9 +61,9 @@ static void add_reader(struct site *site, const struct probe_field *field,
 
 	*reader = (struct field_reader){
 		.offset = operand->offset,
-		.base = word_of(operand->base),
-		.index = word_of(operand->index),
-		.length = word_of(length),
+		.base = register_word(operand->base),
+		.index = register_word(operand->index),
+		.length = register_word(length),
 		.scale = operand->scale,
 		.size = operand->size,
 		.is_signed = operand->is_signed && field->type != VALUE_HEX,

@@ -8,7 +8,6 @@
 /* A glob that takes in more would bring a busy server to a crawl. */
 #define MAX_FUNCTIONS 500
 #define MAX_IMPORT_DEPTH 4
-#define PAGE_OFFSET_MASK 0xfff
 
 /* A tail call to these is not followed: they take no time, and all other callers would pay. */
 static const char *const brief_imports[] = {
@@ -41,6 +40,7 @@ struct planner {
 	struct profile *profile;
 	const struct notices *notices;
 	struct map code_sites; /* by place_of(): the index of a function's site, plus one */
+	struct map functions;  /* by place_of(): those that have a point */
 	struct map usdt_begun; /* by place_of() and name */
 	size_t function_count;
 	bool has_spans;
@@ -66,7 +66,6 @@ static struct site *add_site(struct planner *p, size_t file, uint64_t elf_addr, 
 	VEC_PUSH(&p->plan->files.items[file].uprobes,
 		 { code_file_offset(binary, elf_addr),
 		   semaphore ? code_file_offset(binary, semaphore) : 0, index });
-	site->page_offset = elf_addr & PAGE_OFFSET_MASK;
 	return site;
 }
 
@@ -148,7 +147,7 @@ static void add_exits(struct planner *p, size_t file, const struct function_code
 		      uint32_t language, int depth)
 {
 	VEC_FOR_EACH (exit, &code->exits) {
-		uint32_t roles = ROLE_EXIT | (exit->is_plain_return ? SITE_IS_RETURN : 0);
+		uint32_t roles = ROLE_EXIT;
 
 		if (exit->kind == EXIT_TO_ENTRY)
 			roles = depth ? 0 : ROLE_AGAIN;
@@ -157,8 +156,17 @@ static void add_exits(struct planner *p, size_t file, const struct function_code
 						follow_import(p, exit->import, depth)
 					? 0
 					: ROLE_EXIT | SITE_IS_TAIL_CALL;
-		if (roles)
-			code_site(p, file, exit->elf_addr)->roles |= roles | language;
+		if (!roles)
+			continue;
+
+		struct site *site = code_site(p, file, exit->elf_addr);
+
+		site->roles |= roles | language;
+		if (roles & ROLE_EXIT) {
+			site->exit_word = register_word(exit->cfa_register);
+			site->exit_offset = exit->cfa_offset;
+			site->exit_when |= exit->when;
+		}
 	}
 }
 
@@ -179,9 +187,9 @@ static int add_function(struct planner *p, const struct probe *probe,
 	const struct symbol *symbol = &function->symbol;
 	struct binary *binary = binary_of(p, function->file);
 	bool is_go = is_go_function(binary, symbol);
-	uint64_t *is_taken = map_slot(&p->code_sites, ~place_of(function->file, symbol->start));
+	uint64_t place = place_of(function->file, symbol->start);
 
-	if (*is_taken)
+	if (map_find(&p->functions, place))
 		return 0;
 	if (symbol->type == STT_GNU_IFUNC)
 		return error_set(
@@ -191,22 +199,23 @@ static int add_function(struct planner *p, const struct probe *probe,
 	int rc = function_code_read(catalog_symbolizer(p->catalog), binary,
 				    (struct code_range){ symbol->start, symbol->end },
 				    argument_registers(probe, is_go), &code, err);
-	struct site entry = { .roles = ROLE_ENTRY | (is_go ? SITE_IS_GO : 0),
-			      .depth = code.entry_depth };
+	uint32_t language = is_go ? SITE_IS_GO : 0;
 
-	if (rc < 0 || (rc = site_read_arguments(&entry, probe, is_go, err)) < 0)
+	if (rc < 0)
 		return rc;
-	*is_taken = true;
 
 	struct site *site = code_site(p, function->file, code.entry);
 
-	entry.roles |= site->roles;
-	entry.page_offset = site->page_offset;
-	entry.point = add_point(
+	site->depth = code.entry_depth;
+	site->field_count = 0;
+	if ((rc = site_read_arguments(site, probe, is_go, err)) < 0)
+		return rc;
+	map_slot(&p->functions, place);
+	site->roles |= ROLE_ENTRY | language;
+	site->point = add_point(
 		p, function->file,
 		(struct point){ probe, function->name, profile_add_text(p->profile, "function") });
-	*site = entry;
-	add_exits(p, function->file, &code, entry.roles & SITE_IS_GO, 0);
+	add_exits(p, function->file, &code, language, 0);
 	return 0;
 }
 
@@ -371,6 +380,7 @@ int plan_make(struct plan *plan, struct catalog *catalog, const struct probes *p
 	if (rc == 0 && p.has_spans)
 		add_landings(&p);
 	map_deinit(&p.code_sites);
+	map_deinit(&p.functions);
 	map_deinit(&p.usdt_begun);
 	return rc;
 }

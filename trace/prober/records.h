@@ -10,8 +10,7 @@ struct span_settings {
 	__u8 copies_stacks;
 	__u8 checks_pid; /* some probes are in processes that are no targets */
 	__u8 wakes_at_fork;
-	__u8 emulates_returns;
-	__u32 padding;
+	__u8 padding[5];
 };
 
 #define NO_WORD 0xff
@@ -41,17 +40,18 @@ enum site_role {
 	ROLE_INSTANT = 64,
 
 	SITE_IS_GO = 128,
-	SITE_IS_RETURN = 256,	 /* a plain x86-64 `ret` */
-	SITE_IS_TAIL_CALL = 512, /* an exit before the call's real end */
+	SITE_IS_TAIL_CALL = 256, /* an exit before the call's real end */
 };
 
 /* A probed instruction. Its index is the probe's cookie. */
 struct site {
 	__u32 roles;
-	__u32 point; /* what begins here */
-	__u32 pair;  /* equal at the two ends of a USDT span */
-	__u32 depth; /* CFA - sp, at an entry or landing */
-	__u32 page_offset;
+	__u32 point;	 /* what begins here */
+	__u32 pair;	 /* equal at the two ends of a USDT span */
+	__u32 depth;	 /* CFA - sp, at an entry or landing */
+	__u32 exit_word; /* at an exit, the CFA is that word of struct pt_regs plus the offset */
+	__s32 exit_offset;
+	__u32 exit_when; /* as in struct code_exit */
 	__u32 field_count;
 	struct field_reader fields[MAX_FIELDS];
 };

@@ -12,9 +12,9 @@
 char LICENSE[] SEC("license") = "GPL";
 
 #ifdef __TARGET_ARCH_x86
-enum { GO_WORD = 1, PC_WORD = 16, FLAGS_WORD = 18, EXIT_DEPTH = 8, TRAP_FLAG = 0x100 };
+enum { GO_WORD = 1, FLAGS_WORD = 18, BARE_DEPTH = 8 };
 #else
-enum { GO_WORD = 28, LINK_WORD = 30, EXIT_DEPTH = 0 };
+enum { GO_WORD = 28, LINK_WORD = 30, BARE_DEPTH = 0 };
 #endif
 #define SP_WORD USER_STACK_SP_WORD
 #define GO_STACK_TOP_OFFSET 8
@@ -257,6 +257,20 @@ __noinline int enter(struct hit *hit, const struct site *site, __u64 regs, __s64
 	return push_span(hit, site, regs, cfa, return_addr);
 }
 
+/* Whether a branch is about to go the way that leads to the return. */
+static __always_inline int leads_out(const struct site *site, __u64 regs)
+{
+#ifdef __TARGET_ARCH_x86
+	__u64 flags = read_register(regs, FLAGS_WORD);
+
+	return site->exit_when >>
+		       ((flags & 1) | (flags >> 1 & 2) | (flags >> 4 & 12) | (flags >> 7 & 16)) &
+	       1;
+#else
+	return 1;
+#endif
+}
+
 static __always_inline void pass_function_site(struct hit *hit, const struct site *site, __u64 regs,
 					       __u64 sp)
 {
@@ -270,17 +284,18 @@ static __always_inline void pass_function_site(struct hit *hit, const struct sit
 				    (void *)(hit->key.owner + GO_STACK_TOP_OFFSET));
 	}
 
-	__s64 exit_cfa = sp + EXIT_DEPTH - origin;
 	struct open_span *top;
 
 	if (site->roles & ROLE_ENTRY)
 		enter(hit, site, regs, sp + site->depth - origin, origin);
-	if (site->roles & ROLE_EXIT) {
-		hit->dead_below = hit->ending = exit_cfa;
+	if (site->roles & ROLE_EXIT && leads_out(site, regs)) {
+		hit->ending = read_register(regs, site->exit_word) + site->exit_offset - origin;
+		hit->dead_below = hit->ending;
 		hit->ending_flags = site->roles & SITE_IS_TAIL_CALL ? RECORD_AT_TAIL_CALL : 0;
 		pop_all_over(hit);
 	}
-	if (site->roles & ROLE_AGAIN && (top = top_span(hit)) && top->cfa == exit_cfa)
+	if (site->roles & ROLE_AGAIN && (top = top_span(hit)) &&
+	    top->cfa == (__s64)(sp + BARE_DEPTH - origin))
 		top->is_entered_again = 1;
 }
 
@@ -334,25 +349,6 @@ static __always_inline struct hit hit_here(void)
 			     .dead_flags = RECORD_UNWOUND };
 }
 
-#ifdef __TARGET_ARCH_x86
-/*
- * The kernel single-steps a `ret`, which costs several times the probe, but since Linux 6.18 it
- * leaves the instruction out if we have moved the pc. Another tracer at the same place may have
- * done so already: the pc is then in the word below sp.
- */
-static __always_inline void emulate_return(__u64 *regs)
-{
-	__u64 pc = regs[PC_WORD], sp = regs[SP_WORD], around_sp[2];
-
-	if (regs[FLAGS_WORD] & TRAP_FLAG || has_shadow_stack() ||
-	    bpf_probe_read_user(around_sp, sizeof(around_sp), (void *)(sp - 8)) < 0 ||
-	    around_sp[0] == pc || around_sp[1] == pc)
-		return;
-	regs[PC_WORD] = around_sp[1];
-	regs[SP_WORD] = sp + 8;
-}
-#endif
-
 SEC("uprobe")
 int pass_site(__u64 *context)
 {
@@ -364,28 +360,17 @@ int pass_site(__u64 *context)
 
 	struct hit hit = hit_here();
 	__u64 sp = context[SP_WORD], regs = 0;
-	int is_at_site = 1;
 
 	/* The verifier lets only a plain number into a global function. */
 	hit.regs = (__u64)context;
 	bpf_probe_read_kernel(&regs, sizeof(regs), &hit.regs);
-#ifdef __TARGET_ARCH_x86
-	is_at_site =
-		!(site->roles & SITE_IS_RETURN) || context[PC_WORD] % 4096 == site->page_offset;
-#endif
-	hit.regs = is_at_site ? regs : 0;
-	if (!is_at_site) /* another tracer has emulated the return */
-		sp -= EXIT_DEPTH;
+	hit.regs = regs;
 	if (site->roles & (ROLE_ENTRY | ROLE_EXIT | ROLE_AGAIN))
 		pass_function_site(&hit, site, regs, sp);
 	else if (site->roles & ROLE_LANDING)
 		land(&hit, sp + site->depth);
-	else
+	else if (site->roles)
 		pass_usdt_site(&hit, site, regs, sp);
-#ifdef __TARGET_ARCH_x86
-	if (settings.emulates_returns && site->roles & SITE_IS_RETURN && is_at_site)
-		emulate_return(context);
-#endif
 	return 0;
 }
 

@@ -1,8 +1,5 @@
 #include "trace/prober/spans.h"
 
-#include <stdio.h>
-#include <sys/utsname.h>
-
 #include <bpf/bpf.h>
 
 #include "base/clock.h"
@@ -27,16 +24,6 @@ static int map_fd(const struct spans *spans, const char *name)
 static struct bpf_program *program_named(const struct spans *spans, const char *name)
 {
 	return bpf_object__find_program_by_name(spans->object, name);
-}
-
-/* Both halves came with Linux 6.18: a probe may move the pc, and its instruction is then left out.
- */
-static bool kernel_lets_us_return(void)
-{
-	struct utsname system;
-
-	return !getenv("STACKPMP_OLD_UPROBES") && uname(&system) == 0 &&
-	       strverscmp(system.release, "6.18") >= 0;
 }
 
 static int load(struct spans *spans, struct error *err)
@@ -99,15 +86,9 @@ static int take_record(void *context, void *record, size_t len)
 int spans_open(struct spans *spans, const struct spans_options *options, struct error *err)
 {
 	*spans = (struct spans){ *options };
-	spans->options.settings.emulates_returns = kernel_lets_us_return();
 
 	int rc = load(spans, err);
 
-	if (rc < 0 && rc != -EPERM && spans->options.settings.emulates_returns) {
-		bpf_object__close(spans->object);
-		spans->options.settings.emulates_returns = false;
-		rc = load(spans, err);
-	}
 	for (uint32_t i = 0; rc == 0 && i < options->site_count; i++)
 		if (bpf_map_update_elem(map_fd(spans, "sites"), &i, &options->sites[i], BPF_ANY) <
 		    0)

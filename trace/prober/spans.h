@@ -5,7 +5,7 @@
 #include "trace/uprobe.h"
 
 struct spans_options {
-	struct span_settings settings; /* but for emulates_returns */
+	struct span_settings settings;
 	bool follows_children, follows_switches;
 	const struct site *sites;
 	size_t site_count;

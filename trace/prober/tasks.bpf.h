@@ -23,19 +23,12 @@ struct signal_struct {
 	} live;
 };
 
-struct thread_struct {
-	unsigned long features;
-};
-
 struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
-	struct thread_struct thread;
 };
 #pragma clang attribute pop
-
-#define FEATURE_SHADOW_STACK 1
 
 struct pid_namespace_of_ours {
 	__u64 level;
@@ -90,12 +83,4 @@ static __always_inline __u32 current_pid(void)
 	struct task_struct *task = current_task();
 
 	return tid_of(BPF_CORE_READ(task, group_leader));
-}
-
-static __always_inline int has_shadow_stack(void)
-{
-	struct task_struct *task = current_task();
-
-	return bpf_core_field_exists(task->thread.features) &&
-	       BPF_CORE_READ(task, thread.features) & FEATURE_SHADOW_STACK;
 }

@@ -2,40 +2,25 @@
 
 #include <inttypes.h>
 
-#include "unwind/code/operation.h"
+#include "unwind/code/parts.h"
 #include "unwind/symbols/section.h"
 #include "unwind/walk/cfi.h"
 #include "unwind/walk/fde_index.h"
 #include "unwind/walk/go_table.h"
 
-#define MAX_PARTS 64
 #define MAX_PASSED 16
 #define MAX_STUB_LEN 24
 #define LONG_JUMP_CALL_DEPTH 2
 #define X86_LOCK_PREFIX '\xf0'
 
-/* A function, a cold part, or a function that is reached by a tail call. */
-struct part {
-	struct code_range range;
-	struct operations ops;
-};
-
 struct reader {
 	struct symbolizer *symbolizer;
 	struct binary *binary;
-	const struct arch *arch;
-	Dwarf_CFI *cfi;
+	struct parts parts;
 	bool is_go;
-	struct part parts[MAX_PARTS];
-	size_t part_count;
 	uint64_t first_inner_target; /* the lowest address after the entry that a jump leads to */
 	struct function_code *out;
 };
-
-static bool holds(struct code_range range, uint64_t elf_addr)
-{
-	return range.start <= elf_addr && elf_addr < range.end;
-}
 
 static bool decode(const struct binary *binary, struct code_range range, struct operations *out)
 {
@@ -56,9 +41,8 @@ static int compare_with_operation(const void *elf_addr, const void *item)
 	return wanted < op->elf_addr ? -1 : wanted >= op->elf_addr + op->len;
 }
 
-/* The instruction that a jump to `elf_addr` runs; NULL if it lands in the middle of one. */
-static const struct operation *operation_at(const struct binary *binary, const struct part *part,
-					    uint64_t elf_addr)
+const struct operation *operation_at(const struct binary *binary, const struct part *part,
+				     uint64_t elf_addr)
 {
 	const struct operation *op = bsearch(&elf_addr, part->ops.list.items, part->ops.list.len,
 					     sizeof(*op), compare_with_operation);
@@ -70,16 +54,6 @@ static const struct operation *operation_at(const struct binary *binary, const s
 			       binary_bytes_at(binary, op->elf_addr).ptr[0] == X86_LOCK_PREFIX
 		       ? op
 		       : NULL;
-}
-
-static bool is_direct_jump(const struct operation *op)
-{
-	return op->flow == FLOW_JUMP || op->flow == FLOW_BRANCH;
-}
-
-static bool goes_on(const struct operation *op)
-{
-	return op->flow == FLOW_ON || op->flow == FLOW_CALL || op->flow == FLOW_BRANCH;
 }
 
 /*
@@ -118,7 +92,7 @@ static void disarm_unreachable(const struct binary *binary, struct part *part, u
 
 static bool add_part(struct reader *r, struct code_range range, uint64_t way_in)
 {
-	if (r->part_count == MAX_PARTS)
+	if (r->parts.count == MAX_PARTS)
 		return false;
 
 	struct part part = { range };
@@ -131,7 +105,7 @@ static bool add_part(struct reader *r, struct code_range range, uint64_t way_in)
 		if (is_direct_jump(op) && holds(range, op->target))
 			is_sound = is_sound && operation_at(r->binary, &part, op->target);
 	if (is_sound)
-		r->parts[r->part_count++] = part;
+		r->parts.items[r->parts.count++] = part;
 	else
 		VEC_FREE(&part.ops.list);
 	return is_sound;
@@ -161,8 +135,17 @@ static const char *import_in(const struct binary *binary, const char *section, u
 	return NULL;
 }
 
+/* CFA - sp before a function has made its frame, and after it has taken it down. */
+static int32_t bare_depth(const struct reader *r)
+{
+	return r->parts.arch->link ? 0 : sizeof(uint64_t);
+}
+
 static void add_exit(struct reader *r, struct code_exit exit)
 {
+	exit.cfa_register = r->parts.arch->sp;
+	exit.cfa_offset = bare_depth(r);
+	exit.when = ALWAYS;
 	VEC_FOR_EACH (known, &r->out->exits)
 		if (known->elf_addr == exit.elf_addr && known->kind == exit.kind)
 			return;
@@ -202,15 +185,15 @@ static bool find_bounds(const struct reader *r, uint64_t elf_addr, struct code_r
 
 static void follow_jump(struct reader *r, const struct operation *op)
 {
-	struct code_range function = r->parts[0].range, range;
+	struct code_range function = r->parts.items[0].range, range;
 	struct operation stub;
 
 	if (op->target == function.start)
 		add_exit(r, (struct code_exit){ op->elf_addr, EXIT_TO_ENTRY });
 	else if (holds(function, op->target))
 		r->first_inner_target = MIN(r->first_inner_target, op->target);
-	for (size_t i = 0; i < r->part_count; i++)
-		if (holds(r->parts[i].range, op->target))
+	for (size_t i = 0; i < r->parts.count; i++)
+		if (holds(r->parts.items[i].range, op->target))
 			return;
 	if (read_stub(r->binary, op->target, &stub))
 		add_jump_by_slot(r, op->flow == FLOW_JUMP ? op->elf_addr : stub.elf_addr,
@@ -223,24 +206,18 @@ static void follow_jump(struct reader *r, const struct operation *op)
 /* A computed goto can be an interpreter's hottest instruction, but it leaves the frame standing. */
 static bool may_be_tail_call(const struct reader *r, const struct operation *op)
 {
-	AUTO_RULE rule = rule_from_cfi(r->cfi, r->arch, op->elf_addr);
+	AUTO_RULE rule = rule_from_cfi(r->parts.cfi, r->parts.arch, op->elf_addr);
 
 	if (!rule)
 		return !r->is_go;
-	return rule->cfa.kind == LOCATION_REGISTER && rule->cfa.base == r->arch->sp &&
-	       rule->cfa.offset == (int32_t)r->out->exit_depth;
+	return rule->cfa.kind == LOCATION_REGISTER && rule->cfa.base == r->parts.arch->sp &&
+	       rule->cfa.offset == bare_depth(r);
 }
 
-static void find_exits(struct reader *r, const struct part *part)
+static void follow_jumps(struct reader *r, const struct part *part)
 {
 	VEC_FOR_EACH (op, &part->ops.list) {
-		/* Another tool's return probe at a function's start expects that it is still there.
-		 */
-		bool is_plain = op->is_plain_return && op != part->ops.list.items;
-
-		if (op->flow == FLOW_RETURN)
-			add_exit(r, (struct code_exit){ op->elf_addr, EXIT_RETURN, is_plain });
-		else if (is_direct_jump(op))
+		if (is_direct_jump(op))
 			follow_jump(r, op);
 		else if (op->flow == FLOW_JUMP_BY_SLOT)
 			add_jump_by_slot(r, op->elf_addr, op->target);
@@ -249,21 +226,38 @@ static void find_exits(struct reader *r, const struct part *part)
 	}
 }
 
+static void add_returns(struct reader *r, const struct part *part)
+{
+	struct code_exit early[MAX_EARLY_EXITS];
+
+	VEC_FOR_EACH (op, &part->ops.list) {
+		if (op->flow != FLOW_RETURN)
+			continue;
+
+		size_t count = find_early_exits(&r->parts, part, op, early);
+
+		for (size_t i = 0; i < count; i++)
+			VEC_PUSH(&r->out->exits, early[i]);
+		if (!count)
+			add_exit(r, (struct code_exit){ op->elf_addr, EXIT_RETURN });
+	}
+}
+
 /* Every call passes the chosen instruction once: nothing branches before it or jumps to it. */
 static void choose_entry(const struct reader *r, uint32_t kept)
 {
-	const struct operations *ops = &r->parts[0].ops;
+	const struct operations *ops = &r->parts.items[0].ops;
 	struct function_code *out = r->out;
-	uint32_t depth = out->exit_depth;
+	uint32_t depth = bare_depth(r);
 
-	out->entry = r->parts[0].range.start;
+	out->entry = r->parts.items[0].range.start;
 	out->entry_depth = depth;
 	for (size_t i = 0; i < MIN(ops->list.len, MAX_PASSED); i++) {
 		const struct operation *op = &ops->list.items[i];
 
 		if (op->elf_addr >= r->first_inner_target)
 			return;
-		/* An exit has a probe anyway. */
+		/* A return with nothing to emulate before it has a probe anyway. */
 		if (op->is_emulated || op->flow == FLOW_RETURN) {
 			out->entry = op->elf_addr;
 			out->entry_depth = depth;
@@ -283,28 +277,29 @@ int function_code_read(struct symbolizer *symbolizer, struct binary *binary,
 	struct go_table go;
 	struct reader r = { symbolizer,
 			    binary,
-			    arch_of_machine(binary->machine),
+			    { binary, arch_of_machine(binary->machine) },
 			    .is_go = go_table_init(&go, binary),
 			    .first_inner_target = range.end,
 			    .out = out };
 
 	*out = (struct function_code){ 0 };
-	if (!r.arch || gelf_getclass(binary->elf) != ELFCLASS64)
+	if (!r.parts.arch || gelf_getclass(binary->elf) != ELFCLASS64)
 		return error_set(err, ENOEXEC, "%s is for another processor", binary->path);
 	if (!add_part(&r, range, range.start))
 		return error_set(err, ENOEXEC,
 				 "the code at %#" PRIx64
 				 " in %s does not decode cleanly, so a probe there is not safe",
 				 range.start, binary->path);
-	out->exit_depth = r.arch->link ? 0 : sizeof(uint64_t);
 	fde_index_prepare(binary);
-	r.cfi = dwarf_getcfi_elf(binary->elf);
-	for (size_t i = 0; i < r.part_count; i++)
-		find_exits(&r, &r.parts[i]);
+	r.parts.cfi = dwarf_getcfi_elf(binary->elf);
+	for (size_t i = 0; i < r.parts.count; i++)
+		follow_jumps(&r, &r.parts.items[i]);
+	for (size_t i = 0; i < r.parts.count; i++)
+		add_returns(&r, &r.parts.items[i]);
 	choose_entry(&r, kept);
-	for (size_t i = 0; i < r.part_count; i++)
-		VEC_FREE(&r.parts[i].ops.list);
-	dwarf_cfi_end(r.cfi);
+	for (size_t i = 0; i < r.parts.count; i++)
+		VEC_FREE(&r.parts.items[i].ops.list);
+	dwarf_cfi_end(r.parts.cfi);
 	return 0;
 }
 

@@ -3,8 +3,8 @@
  * and breaks Go. Every place is the start of an instruction: code that does not decode cleanly
  * is refused.
  *
- * An exit belongs to a call if the frame's address (CFA) is the same at both: sp + entry_depth at
- * the entry, and sp + exit_depth at an exit. An exit can be passed by other calls too.
+ * An exit belongs to a call if the address of the frame (CFA) is the same at both. Other calls
+ * can pass it too.
  */
 #pragma once
 
@@ -17,17 +17,22 @@ enum exit_kind {
 	EXIT_TO_ENTRY,	/* no exit: the entry may be passed again, by the same call */
 };
 
+#define ALWAYS UINT32_MAX
+
 struct code_exit {
-	uint64_t elf_addr;
+	uint64_t elf_addr; /* for a return, often a few instructions before it */
 	enum exit_kind kind;
-	bool is_plain_return; /* an x86-64 `ret`, which pops the return address and no more */
-	const char *import;   /* what a tail call goes to, if it is known; in the binary's memory */
+	const char *import; /* what a tail call goes to, if it is known; in the binary's memory */
+	uint8_t cfa_register;
+	int32_t cfa_offset;
+	/* It is an exit if bit N is set, where N's bits are the flags CF, PF, ZF, SF and OF. */
+	uint32_t when;
 };
 
 struct function_code {
 	/* The first instruction, or one a few further on that the kernel need not single-step. */
 	uint64_t entry;
-	uint32_t entry_depth, exit_depth;
+	uint32_t entry_depth; /* CFA - sp */
 	bool entry_is_emulated;
 	/* Also those of its cold part, and of what it reaches by tail calls within the binary. */
 	VEC(struct code_exit) exits;

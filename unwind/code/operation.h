@@ -21,9 +21,12 @@ struct operation {
 	uint32_t written; /* REG_BIT()s, if it is_passable */
 	uint8_t len;
 	uint8_t flow;
-	bool is_emulated; /* a probe on it costs one trap; on any other, the kernel single-steps */
-	bool is_passable; /* brief, and changes nothing but registers and its own frame */
-	bool is_plain_return; /* pops the return address and nothing else */
+	uint8_t condition; /* of an x86-64 branch: the low half of its opcode */
+	bool is_emulated;  /* a probe on it costs one trap; on any other, the kernel single-steps */
+	bool is_passable;  /* brief, and changes nothing but registers and its own frame */
+	bool is_brief;	   /* goes on to the next one, at once */
+	bool is_padding;
+	bool checks_canary; /* a branch after the stack protector's word was read */
 	bool loads_sp;
 };
 

@@ -5,6 +5,7 @@
 #include "unwind/code/operation.h"
 
 #define NO_REG (-1)
+#define CANARY_OFFSET 0x28
 
 static int dwarf_register(x86_reg reg)
 {
@@ -87,9 +88,11 @@ static void describe_simple(const cs_insn *insn, struct operation *op)
 	}
 }
 
-/* Registers that hold an entry of a table of addresses, or an offset from one plus its base. */
-struct table_values {
-	uint32_t offsets, addresses;
+/* What the instructions since the last jump have loaded. */
+struct recent_values {
+	uint32_t offsets;   /* registers with an entry of a table of offsets */
+	uint32_t addresses; /* the same plus a base, or an entry of a table of addresses */
+	bool has_canary;
 };
 
 static bool reads_absolute_table(const cs_x86_op *operand)
@@ -98,7 +101,7 @@ static bool reads_absolute_table(const cs_x86_op *operand)
 	       operand->mem.scale == 8;
 }
 
-static void follow_table_values(const cs_insn *insn, uint32_t written, struct table_values *values)
+static void follow_table_values(const cs_insn *insn, uint32_t written, struct recent_values *values)
 {
 	const cs_x86_op *from = &insn->detail->x86.operands[1];
 	int source = from->type == X86_OP_REG ? dwarf_register(from->reg) : NO_REG;
@@ -112,7 +115,7 @@ static void follow_table_values(const cs_insn *insn, uint32_t written, struct ta
 	values->offsets = (values->offsets & ~written) | (is_offset ? written : 0);
 }
 
-static void describe_jump(const cs_insn *insn, const struct table_values *values,
+static void describe_jump(const cs_insn *insn, const struct recent_values *values,
 			  struct operation *op)
 {
 	const cs_x86_op *to = &insn->detail->x86.operands[0];
@@ -132,7 +135,7 @@ static void describe_jump(const cs_insn *insn, const struct table_values *values
 	}
 }
 
-static void describe(csh decoder, const cs_insn *insn, struct table_values *values,
+static void describe(csh decoder, const cs_insn *insn, struct recent_values *values,
 		     struct operation *op)
 {
 	const cs_x86 *x86 = &insn->detail->x86;
@@ -142,6 +145,7 @@ static void describe(csh decoder, const cs_insn *insn, struct table_values *valu
 	switch (insn->id) {
 	case X86_INS_NOP: /* Linux 6.18 makes a five-byte one a call, which spoils the red zone. */
 		op->is_emulated = insn->size == 1;
+		op->is_padding = true;
 		/* fall through */
 	case X86_INS_ENDBR64:
 	case X86_INS_CMP:
@@ -176,7 +180,6 @@ static void describe(csh decoder, const cs_insn *insn, struct table_values *valu
 		break;
 	case X86_INS_RET:
 		op->flow = FLOW_RETURN;
-		op->is_plain_return = !x86->op_count && !x86->prefix[2];
 		break;
 	case X86_INS_UD2:
 	case X86_INS_HLT:
@@ -187,15 +190,23 @@ static void describe(csh decoder, const cs_insn *insn, struct table_values *valu
 		if (op->target && cs_insn_group(decoder, insn, CS_GRP_JUMP)) {
 			op->flow = FLOW_BRANCH;
 			op->is_emulated = (insn->bytes[0] & 0xf0) == 0x70 || insn->bytes[0] == 0x0f;
+			op->condition = insn->bytes[insn->bytes[0] == 0x0f] & 0xf;
+			op->checks_canary = values->has_canary;
 		}
 	}
+	op->is_brief = op->flow == FLOW_ON && !x86->prefix[0] && insn->id != X86_INS_PAUSE &&
+		       !cs_insn_group(decoder, insn, CS_GRP_INT);
+	for (size_t i = 0; i < x86->op_count; i++)
+		values->has_canary |= x86->operands[i].type == X86_OP_MEM &&
+				      x86->operands[i].mem.segment == X86_REG_FS &&
+				      x86->operands[i].mem.disp == CANARY_OFFSET;
 	if (op->flow != FLOW_ON)
-		*values = (struct table_values){ 0 };
+		*values = (struct recent_values){ 0 };
 }
 
 bool x86_64_read_operations(struct slice code, uint64_t elf_addr, struct operations *out)
 {
-	struct table_values values = { 0 };
+	struct recent_values values = { 0 };
 	csh decoder;
 
 	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)

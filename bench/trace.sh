@@ -1,0 +1,92 @@
+#!/bin/bash
+# What a traced call costs, and how soon tracing begins, beside bpftrace.
+: "${ROUNDS:=3}" "${CALLS:=50000}"
+# shellcheck source=bench/helpers/common.bash
+source "$(dirname "$0")/helpers/common.bash"
+# shellcheck source=tests/e2e/helpers/mariadb.bash
+source "$ROOT/tests/e2e/helpers/mariadb.bash"
+
+# The same work as ours: pair, time, and keep a histogram.
+pairing_program() {
+	echo "$1 { @start[tid] = nsecs } $2 /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }"
+}
+
+rounds_played() {
+	(($(grep -c '^round ' "$TARGET_LOG") >= $1))
+}
+
+play_round() {
+	local played
+
+	played=$(grep -c '^round ' "$TARGET_LOG") || true
+	kill -USR1 "$TARGET_PID"
+	wait_until rounds_played $((played + 1))
+	tail -n 1 "$TARGET_LOG" | cut -d' ' -f3
+}
+
+# bpftrace says "Attaching" before it does, so the sign is that the calls have become slow.
+is_slowed() {
+	(($(play_round) > 200))
+}
+
+measure_call() {
+	background "$@" >stdout 2>stderr
+	wait_until is_slowed
+	play_round >/dev/null # all probes are in place only now
+	echo "call_ns=$(play_round)"
+	kill -INT "$!"
+	wait "$!"
+}
+
+# usage: compare_calls DESCRIPTION SHAPE PROBE BPFTRACE_ENTRY BPFTRACE_EXIT
+compare_calls() {
+	CONTENDERS=()
+	forget_figures
+	contender stackpmp "$STACKPMP" trace -p '{}' "$3"
+	contender bpftrace bpftrace -p '{}' -e "$(pairing_program "$4" "$5")"
+	start_target ./call_loop "$2" "$CALLS"
+	alternate "$ROUNDS" measure_call
+	row "$1" "$(median stackpmp call_ns) ns" "$(median bpftrace call_ns) ns" \
+		"$(ratio "$(median bpftrace call_ns)" "$(median stackpmp call_ns)")"
+	stop_started
+}
+
+compare_function() {
+	compare_calls "$1" "$2" "$2" "uprobe:./call_loop:$2" "uretprobe:./call_loop:$2"
+}
+
+# The probe's own clock tells when the first event was. Both tools give it as the Unix time.
+measure_start() {
+	local start_us=${EPOCHREALTIME/./} first_us
+
+	quietly "$@"
+	if [[ $1 == bpftrace ]]; then
+		first_us=$(grep -m 1 -oP '^first \K\d+' stdout)
+	else
+		first_us=$(grep -oP ', at \K[-0-9T:.]+' stdout | sort | sed -n 1p | date -f - +%s%6N)
+	fi
+	echo "first_ms=$((first_us - start_us))e-3"
+}
+
+compare_start() {
+	local server symbol
+
+	mkdir server
+	start_mariadb "$SCRATCH/server"
+	TARGET_PID=$MARIADB_PID
+	server=$(readlink "/proc/$TARGET_PID/exe")
+	symbol=$(nm -D "$server" | grep -oP ' T \K_Z\d+dispatch_command\S*|T \K_Z10do_command\S*' | sed -n 1p)
+	CONTENDERS=()
+	forget_figures
+	contender stackpmp "$STACKPMP" trace -p '{}' "$symbol" --duration 10ms
+	contender bpftrace bpftrace -p '{}' -e "uprobe:$server:$symbol { @start[tid] = nsecs }
+		uretprobe:$server:$symbol /@start[tid]/ { printf(\"first %s\\n\", strftime(\"%s%f\", @start[tid])); exit() }"
+}
+
+cp "$TARGETS/call_loop" .
+table "The target's CPU time for each traced call" Function stackpmp bpftrace "bpftrace / stackpmp"
+compare_function "With the stack protector's check, as in a server" guarded
+compare_function "A leaf" inner
+compare_function "Begins with a test, ends in a call" tests_first
+compare_function "Begins with a push, ends in a call" ends_in_call
+compare_calls "Two USDT probes" fires_usdt usdt:begin..end usdt:./call_loop:begin usdt:./call_loop:end
