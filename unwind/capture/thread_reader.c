@@ -82,15 +82,19 @@ static int copy_sleeping_once(struct attempt *a)
 {
 	const struct thread_reading *last = last_reading(a->reader, a->tid);
 	struct task_syscall *syscall = &a->reading.syscall;
+	const struct thread_files *files = a->reader->files;
+	int tasks_fd = a->process->tasks_fd;
 	CLEANUP(run_watch_stop) struct run_watch watch;
-	int rc = run_watch_start(&watch, a->process->tasks_fd, a->tid);
+	int rc = files ? run_watch_start_open(&watch, tasks_fd, a->tid, files->schedstat_fd)
+		       : run_watch_start(&watch, tasks_fd, a->tid);
 
 	if (rc == 0 && last && last->progress == watch.progress) {
 		call_hook(a);
 		return !a->reader->hook.copy || run_watch_unmoved(&watch) ? UNCHANGED : -EAGAIN;
 	}
 	if (rc == 0)
-		rc = task_read_syscall(a->process->tasks_fd, a->tid, syscall);
+		rc = files ? task_read_open_syscall(files->syscall_fd, syscall)
+			   : task_read_syscall(tasks_fd, a->tid, syscall);
 	if (rc < 0)
 		return rc;
 	if (!syscall->pc)

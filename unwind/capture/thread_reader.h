@@ -27,11 +27,17 @@ struct stop_cost {
 	int64_t longest_ns;
 };
 
+/* Open files of one thread. */
+struct thread_files {
+	int schedstat_fd, syscall_fd;
+};
+
 /* Set `process` and zero the rest. */
 struct thread_reader {
 	struct process *process;
 	bool use_perf;	       /* may be set: with STOP_NEVER, perf samples a running thread */
 	struct hold_hook hook; /* may be set; it is also called, directly, for a sleeper */
+	const struct thread_files *files; /* may be set, for the thread that is read next */
 	struct stop_cost cost;
 	struct tracer tracer;
 	struct buf stack;
