@@ -10,12 +10,13 @@ setup() {
 	TID=100
 }
 
-# usage: threads COUNT FRAME...   As gdb prints them, with ids that count on from $TID.
+# usage: threads COUNT FRAME...   As gdb prints them, with ids that count on from $TID,
+# and with $FIELDS as saved text has them.
 threads() {
 	local i frame level
 
 	for ((i = 0; i < $1; i++)); do
-		echo "Thread $((++TID)) (LWP $TID):"
+		echo "Thread $((++TID)) (LWP $TID):${FIELDS:+ $FIELDS}"
 		level=0
 		for frame in "${@:2}"; do
 			echo "#$((level++))  0x0000000000401000 in $frame ()"
@@ -95,6 +96,52 @@ server() {
 	assert_samples 60 'busy +\.\.\. < filesort < run_select$'
 	assert_samples 60 'waiting +wait_for_page < \.\.\.$'
 	assert_samples 40 'wait_for_log < commit$'
+}
+
+@test "a storm is counted by statement, and a name too long for the line is cut, not dropped" {
+	{
+		FIELDS='query="SELECT a"' threads 2 compare run
+		FIELDS='query="SELECT a"' threads 1 copy run
+		FIELDS='query="SELECT b"' threads 1 copy run
+		FIELDS='query=COMMIT' threads 1 pthread_cond_wait await "flush_$(printf 'x%.0s' {1..40})" commit
+	} >dump
+	COLUMNS=70 expect_status 0 stackpmp -f brief dump
+	assert_equal "$output" "\
+      2 busy           compare < run
+      2 busy           copy < run
+        all busy threads, by statement:
+            3 SELECT a
+            1 SELECT b
+      1 waiting        await < flush_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxx...
+            1 COMMIT"
+}
+
+@test "a transaction that has ended is no candidate" {
+	{
+		FIELDS='connection=7 in-transaction=1' threads 1 poll vio_read my_real_read my_net_read do_command
+		end_snapshot
+		threads 1 stir && end_snapshot
+	} >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_equal "${lines[-1]}" '    0.5 idle connections in a transaction, none in the last snapshot'
+}
+
+@test "--queries masks what was saved raw, and says where it can do nothing" {
+	FIELDS="connection=7 query=\"DO 'secret'\"" threads 1 stir >dump
+	expect_status 0 stackpmp dump -k raw.pmp
+	expect_status 0 stackpmp --queries=raw raw.pmp
+	assert_equal "${lines[1]}" "        connections 7: DO 'secret'"
+	expect_status 0 stackpmp --queries raw.pmp -k masked.pmp -o /dev/null
+	expect_status 0 stackpmp masked.pmp
+	assert_equal "${lines[1]}" '        connections 7: DO ?'
+
+	server >plain
+	expect_status 0 stackpmp --queries plain
+	assert_matches "$stderr" '^stackpmp: no queries in plain: '
+	for word in record locks diff; do
+		expect_status 2 stackpmp "$word" --queries
+		assert_matches "$stderr" '^stackpmp: --queries: .*snapshots'
+	done
 }
 
 @test "--no-idle works on any format, and sees the frames that -l drops" {

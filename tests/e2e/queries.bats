@@ -3,6 +3,7 @@
 # shellcheck disable=SC2154 # bats sets $stderr
 
 load helpers/common
+load helpers/cores
 load helpers/mariadb
 load helpers/mysql
 load helpers/postgresql
@@ -75,15 +76,19 @@ equals_pg_stat_activity() {
 	wait_until pg_connections_are 1 "state = 'idle in transaction'"
 	blocker=$(pg_sql "SELECT pid FROM pg_stat_activity WHERE state = 'idle in transaction'")
 	# shellcheck disable=SC2016 # SQL's quotes
-	pg_open_connections 3 'UPDATE orders SET note = $q$secret$q$ WHERE id = 1'
+	pg_open_connections 3 'UPDATE "orders" SET note = $q$secret$q$ WHERE id = 1'
 	wait_until pg_connections_are 3 "wait_event_type = 'Lock'"
 	wait_until pg_connections_are 2 "state = 'idle'"
 	wait_until equals_pg_stat_activity || fail "$(cat differences)"
 	assert_equal "$(wc -l <seen)" 6
 
 	snapshot --all -f brief --queries
-	assert_matches "$output" ' UPDATE orders SET note = \? WHERE id = \?.*> Row lock.* 2 idle connections'
+	assert_matches "$output" ' UPDATE "orders" SET note = \? WHERE id = \?.*> Row lock.* 2 idle connections'
 	assert_equal "$(connections_in_transaction)" "$blocker"
+
+	snapshot --all --queries=raw -k raw.pmp
+	expect_status 0 stackpmp --queries raw.pmp
+	assert_matches "$output" ': UPDATE "orders" SET note = \? WHERE id = \?'
 }
 
 @test "another program gets its stacks and one warning" {
@@ -110,6 +115,17 @@ equals_pg_stat_activity() {
 	refute_matches "$output" connections
 }
 
+@test "a core has the queries too, if they are asked for" {
+	start_target false_server
+	dump_with_gcore "$TARGET_PID" core
+	expect_status 0 stackpmp core
+	refute_matches "$output" connections
+	expect_status 0 stackpmp --queries core
+	assert_matches "$output" 'connections 7: SELECT \?$'
+	expect_status 0 stackpmp --queries=raw -f json core
+	assert_matches "$output" '"connection_id": 7, "query": "SELECT 42"'
+}
+
 @test "a debug build is read through its DWARF" {
 	start_target debug_server.gxx-O0-exported
 	snapshot --queries=raw -f threads
@@ -123,4 +139,11 @@ equals_pg_stat_activity() {
 	start_target ./stripped
 	snapshot --queries
 	assert_matches "$stderr" 'no queries from .*, and it has no debug information'
+
+	mkdir debug
+	objcopy --only-keep-debug "$TARGETS/debug_server.gxx-O0-exported" debug/linked.debug
+	objcopy --add-gnu-debuglink=debug/linked.debug stripped linked
+	start_target ./linked
+	snapshot --queries --debug-dir debug
+	assert_matches "$output" 'connections 7: SELECT \?'
 }
