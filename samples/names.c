@@ -13,6 +13,7 @@
 #define MAX_CXX_SYMBOL (8 * KIB)
 /* Back references let a short symbol stand for gigabytes. */
 #define MAX_DEMANGLED (256 * KIB)
+#define RUST_HASH_LEN 17 /* with its "h" */
 
 typedef int demangler(const char *symbol, int options, demangle_callbackref add, void *context);
 
@@ -40,6 +41,28 @@ static bool demangle(demangler *run, const char *symbol, int options, struct buf
 	return run(symbol, options, add_demangled, &d) && out->len;
 }
 
+/*
+ * Tools that take a legacy Rust symbol for C++ leave its escapes: "Vec$LT$T$GT$::push::hHASH". It
+ * is mangled again for the right demangler, which needs a hash and drops it.
+ */
+static bool demangle_rust_escapes(struct slice name, struct buf *out)
+{
+	CLEANUP(buf_deinit) struct buf symbol = { 0 };
+
+	if (!memmem(name.ptr, name.len, "$LT$", 4) && !memmem(name.ptr, name.len, "$u7b$", 5))
+		return false;
+	buf_add_text(&symbol, "_ZN");
+	while (name.len) {
+		struct slice part = slice_take_until(&name, ':');
+
+		slice_take(&name, ":");
+		if (name.len || part.len != RUST_HASH_LEN || part.ptr[0] != 'h')
+			buf_format(&symbol, "%zu%.*s", part.len, SLICE_ARGS(part));
+	}
+	buf_add_text(&symbol, "17h0123456789abcdefE");
+	return demangle(rust_demangle_callback, buf_text(&symbol), 0, out);
+}
+
 /* Fills `whole`, and `bare` with the same less the return type and parameters. */
 static bool demangle_symbol(struct slice symbol, struct buf *whole, struct buf *bare)
 {
@@ -47,6 +70,10 @@ static bool demangle_symbol(struct slice symbol, struct buf *whole, struct buf *
 
 	if (slice_starts_with(symbol, "__Z")) /* Mach-O */
 		slice_take(&symbol, "_");
+	if (!slice_starts_with(symbol, "_Z") && demangle_rust_escapes(symbol, whole)) {
+		buf_add_slice(bare, buf_slice(whole));
+		return true;
+	}
 	if (!slice_starts_with(symbol, "_Z") && !slice_starts_with(symbol, "_R"))
 		return false;
 
