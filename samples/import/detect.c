@@ -5,7 +5,8 @@
 #include "samples/import/prefix.h"
 #include "samples/import/scan.h"
 
-/* Text is judged in windows that overlap by half, so a format also gets what precedes its sign. */
+/* Past the first window half of one is judged at a time, so a format gets what precedes its sign.
+ */
 #define WINDOW_SIZE (512 * KIB)
 /* Without a sure sign, a format's lines must be at least one in so many bytes. */
 #define MIN_SHARE 10
@@ -23,16 +24,22 @@ void add_format_names(struct buf *out)
 		buf_format(out, "%s%s", i ? "; " : "", formats[i]->name);
 }
 
+struct window {
+	struct slice text;
+	bool has_markup;
+	bool is_far; /* from the start of the input */
+};
+
 /* One pass over a window. */
 struct pass {
 	struct input input;
 	struct lines lines;
 };
 
-static void pass_init(struct pass *pass, struct slice window)
+static void pass_init(struct pass *pass, const struct window *window)
 {
-	input_init_memory(&pass->input, window);
-	pass->lines = (struct lines){ .input = &pass->input, .has_markup = has_markup(window) };
+	input_init_memory(&pass->input, window->text);
+	pass->lines = (struct lines){ .input = &pass->input, .has_markup = window->has_markup };
 }
 
 static void pass_deinit(struct pass *pass)
@@ -58,7 +65,7 @@ static const struct format *recognize(struct slice line, bool with_stamps)
 	return NULL;
 }
 
-static const struct format *find_sure_sign(struct slice window, bool with_stamps)
+static const struct format *find_sure_sign(const struct window *window, bool with_stamps)
 {
 	CLEANUP(pass_deinit) struct pass pass;
 	const struct format *format = NULL;
@@ -127,7 +134,14 @@ static const struct format *judge_pair(struct slice line, struct slice neighbour
 	return found;
 }
 
-static const struct format *learn_prefix(struct slice window, judge *is_format, struct buf *prefix)
+/* Every backtrace has one of these near its start. */
+static bool has_frame_clue(struct slice text)
+{
+	return find_text(text, "#0") || find_text(text, "#1 ") || find_text(text, "[0x");
+}
+
+static const struct format *learn_prefix(const struct window *window, judge *is_format,
+					 struct buf *prefix)
 {
 	CLEANUP(pass_deinit) struct pass pass;
 	CLEANUP(buf_deinit) struct buf previous = { 0 };
@@ -136,8 +150,11 @@ static const struct format *learn_prefix(struct slice window, judge *is_format, 
 
 	pass_init(&pass, window);
 	while (!format && next_filled_line(&pass, &line)) {
-		format = judge_pair(buf_slice(&previous), line, is_format, prefix);
-		if (!format)
+		bool is_worth_it = !window->is_far || has_frame_clue(line);
+
+		if (is_worth_it)
+			format = judge_pair(buf_slice(&previous), line, is_format, prefix);
+		if (is_worth_it && !format)
 			format = judge_pair(line, buf_slice(&previous), is_format, prefix);
 		buf_clear(&previous);
 		buf_add_slice(&previous, line);
@@ -145,7 +162,8 @@ static const struct format *learn_prefix(struct slice window, judge *is_format, 
 	return format;
 }
 
-static bool is_resembled(const struct format *format, struct slice window, struct slice prefix)
+static bool is_resembled(const struct format *format, const struct window *window,
+			 struct slice prefix)
 {
 	CLEANUP(pass_deinit) struct pass pass;
 	size_t bytes[LIKELY + 1] = { 0 };
@@ -161,7 +179,7 @@ static bool is_resembled(const struct format *format, struct slice window, struc
 	return bytes[LIKELY] ? alike * MIN_SHARE >= alike + bytes[UNLIKE] : alike && !bytes[UNLIKE];
 }
 
-static const struct format *find_resemblance(struct slice window, struct buf *prefix)
+static const struct format *find_resemblance(const struct window *window, struct buf *prefix)
 {
 	const struct format *format = learn_prefix(window, judge_likely, prefix);
 
@@ -174,23 +192,36 @@ static const struct format *find_resemblance(struct slice window, struct buf *pr
 	return NULL;
 }
 
-static bool any_format_keeps_stamps(void)
+static const struct format *judge_first_window(struct slice text, struct buf *prefix)
 {
-	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
-		if (formats[i]->keeps_stamps)
-			return true;
-	return false;
+	const struct window window = { text, has_markup(text) };
+	const struct format *format = find_sure_sign(&window, false);
+
+	if (!format)
+		format = find_sure_sign(&window, true);
+	if (!format)
+		format = learn_prefix(&window, judge_sure, prefix);
+	return format ? format : find_resemblance(&window, prefix);
 }
 
-static const struct format *judge_window(struct slice window, struct buf *prefix)
+/* This may be gigabytes of a server's log before a crash, so the dear judges are left out. */
+static const struct format *judge_far_text(struct slice text, struct buf *prefix)
 {
-	const struct format *format = find_sure_sign(window, false);
+	bool has_clue = has_frame_clue(text);
+	const struct window window = { text, has_clue && has_markup(text), true };
+	const struct format *format = find_sure_sign(&window, false);
 
-	if (!format && any_format_keeps_stamps())
-		format = find_sure_sign(window, true);
-	if (!format)
-		format = learn_prefix(window, judge_sure, prefix);
-	return format ? format : find_resemblance(window, prefix);
+	return format || !has_clue ? format : learn_prefix(&window, judge_sure, prefix);
+}
+
+/* The lines that begin at `offset` or later, and one before them. */
+static struct slice lines_from(struct slice text, size_t offset)
+{
+	size_t len = MIN(offset, text.len);
+
+	for (int ends = 0; len && (ends += text.ptr[len - 1] == '\n') < 2;)
+		len--;
+	return after(text, len);
 }
 
 /* Whole lines, and at least one unless it is too long. */
@@ -211,36 +242,38 @@ static struct slice peek_window(struct input *input)
 	}
 }
 
-/* Returns false if the lines end first. */
-static bool skip_bytes(struct lines *lines, size_t count)
+/* Takes whole lines from the window, about half of them. Returns how many bytes are left of it. */
+static size_t skip_half(struct lines *lines, struct slice window)
 {
-	struct input *input = lines->input;
-	size_t left = input->unread.len - count;
-	struct slice line;
+	struct slice rest = window;
+	char end = has_char(window, '\n') ? '\n' : '\r';
 
-	/* A line past the window makes the input read on, so the lines are bounded too. */
-	do {
-		if (!lines_next(lines, &line))
-			return false;
-	} while (lines_are_held(lines) || (count-- && input->unread.len > left));
-	return true;
+	for (; rest.len > window.len / 2; lines->number++)
+		slice_take_until(&rest, end);
+	input_take(lines->input, window.len - rest.len);
+	return rest.len;
 }
 
 const struct format *detect_format(struct lines *lines)
 {
-	for (;;) {
+	for (size_t judged = 0;;) {
 		struct slice window = peek_window(lines->input);
-		const struct format *format = judge_window(window, &lines->prefix);
+		const struct format *format =
+			lines->number ? judge_far_text(lines_from(window, judged), &lines->prefix)
+				      : judge_first_window(window, &lines->prefix);
 		bool is_last = lines->input->at_end && window.len == lines->input->unread.len;
 
 		if (format) {
-			lines->clean_len = 0;
 			lines->keeps_stamps = format->keeps_stamps;
 			lines->has_markup = !format->keeps_stamps && has_markup(window);
 			lines->wrap_width = find_wrap_width(window);
 			return format;
 		}
-		if (!skip_bytes(lines, is_last ? window.len : window.len / 2) || is_last)
+		lines->too_long = !window.len && !is_last;
+		if (!lines->too_long && is_last && window.len > MAX_LINE_LEN)
+			lines_next(lines, &window); /* which notes a line that is too long */
+		if (is_last || lines->too_long)
 			return NULL;
+		judged = skip_half(lines, window);
 	}
 }

@@ -464,6 +464,22 @@ static void a_stack_is_found_at_any_distance(void **state)
 	for (int i = 0; i < 40000; i++)
 		buf_format(&text, "2024-03-01 8:00:00 %d [Note] Aborted connection %d\n", i, i);
 	assert_refused(buf_slice(&text), "no stack found");
+
+	size_t log_len = text.len;
+
+	buf_add_text(&text, "job 7: #0  0x10 in nap ()\njob 7: #1  0x20 in main ()\n");
+	assert_reads_as(buf_slice(&text), "1 nap,main\n");
+	/* Also across the ends of the windows that are judged. */
+	for (size_t len = 768 * KIB - 200; len < 768 * KIB + 100; len += 20) {
+		const char *end = memrchr(text.data, '\n', len);
+		AUTO_FREE char *near =
+			must_format("%.*s\n%*s\nm 5 1.5: a:\n\t10 f (/m)\n\t20 g (/m)\n%.*s",
+				    (int)(end - text.data), text.data, (int)(text.data + len - end),
+				    "", 999, text.data);
+
+		assert_reads_as(slice_of(near), "1 f,g\n");
+	}
+	buf_truncate(&text, log_len);
 	buf_add_text(&text, HEADER NAP_MAIN "#2  0x3 i\n");
 	assert_reads_as(buf_slice(&text), "1 nap(n.c:1),main(m.c:2),??\n");
 	assert_contains(buf_text(&warnings), "input:40004: ");
