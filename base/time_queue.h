@@ -1,7 +1,8 @@
 /*
- * Takes records in any order and gives them back by their start, the longer first. Memory is
- * bounded: sorted batches wait in a nameless file in $TMPDIR or /tmp, and are merged. Where that
- * file cannot be written, they stay in memory. A zeroed queue is empty.
+ * Takes records in any order and gives them back by their start, which may be any key; then the
+ * longer first; then as they came. Memory is bounded: sorted batches wait in a nameless file in
+ * $TMPDIR or /tmp, and are merged. Where that file cannot be written, they stay in memory. A zeroed
+ * queue is empty.
  */
 #pragma once
 

@@ -9,13 +9,13 @@ export TMPDIR=$SCRATCH
 
 # Each prints a log of as many lines as its argument says.
 
-# 200 runs of each task, 16 cores, and far from the order of time.
+# 4 runs of each task, 16 cores, and far from the order of time.
 doris_log() {
 	awk -v lines="$1" 'BEGIN {
 		for (i = 0; i < lines; i++) {
 			n = i * 7919 % lines
 			printf "4811-%d|task%d(-1SCAN_OPERATOR)|%d|1401002003%05d|%d|%d|1\n",
-				n / 10000, n % 50, n % 16, n % 16, 5000000 + 10 * n, 5000020 + 10 * n + n % 100
+				n / 200, n % 50, n % 16, n % 16, 5000000 + 10 * n, 5000020 + 10 * n + n % 100
 		}
 	}'
 }

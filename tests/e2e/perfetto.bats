@@ -5,11 +5,6 @@
 load helpers/common
 load helpers/reports
 
-timeline_of() {
-	expect_status 0 stackpmp "$1" -o out.perfetto.json
-	read_timeline out.perfetto.json
-}
-
 @test "stacks are nested slices, and a thread can be followed across cores" {
 	made_up recording
 	expect_status 0 stackpmp recording.pmp -o out.perfetto.json.gz

@@ -31,8 +31,11 @@ struct run {
 
 struct doris {
 	struct log log;
-	struct map thread_by_address, index_plus_one;
-	VEC(struct event_place) last_ends; /* of each task */
+	struct map thread_by_address;
+	/* There may be as many tasks as lines, so their runs are sorted again to find the gaps. */
+	struct time_queue runs_by_task;
+	uint64_t task_id;
+	struct event_place last_end; /* of that task */
 };
 
 static bool parse_line(struct slice line, struct run_line *run)
@@ -98,39 +101,13 @@ static bool read_line(struct log *log, struct slice line)
 	return true;
 }
 
-static void follow_task(struct doris *d, const struct event *run)
+/* `fields` has room for three. */
+static struct event span_of(struct log *log, const struct run *run, struct event_field *fields)
 {
-	uint64_t *index_plus_one = map_slot(&d->index_plus_one, run->id);
-
-	if (!*index_plus_one)
-		*index_plus_one = d->index_plus_one.len;
-
-	struct event_place *last_end = VEC_SLOT(&d->last_ends, *index_plus_one - 1);
-	struct event gap = *run;
-
-	gap.kind = EVENT_FLOW;
-	gap.at = *last_end;
-	gap.peer = run->at;
-	gap.duration_ns = run->at.time_ns - last_end->time_ns;
-	gap.field_count = 1;
-	if (last_end->time_ns && gap.duration_ns >= 0)
-		log_emit(&d->log, &gap);
-	if (run->at.time_ns + run->duration_ns >= last_end->time_ns) {
-		*last_end = run->at;
-		last_end->time_ns += run->duration_ns;
-	}
-}
-
-static void replay(void *context, const void *record)
-{
-	struct log *log = context;
-	const struct run *run = record;
-	const struct event_field fields[] = {
-		log_field(log, "query", FIELD_TEXT, run->query),
-		log_field(log, "workload_group", FIELD_INT, (int64_t)run->group),
-		log_field(log, "state", FIELD_TEXT, run->state),
-	};
-	struct event span = {
+	fields[0] = log_field(log, "query", FIELD_TEXT, run->query);
+	fields[1] = log_field(log, "workload_group", FIELD_INT, (int64_t)run->group);
+	fields[2] = log_field(log, "state", FIELD_TEXT, run->state);
+	return (struct event){
 		.kind = EVENT_SPAN,
 		.name = run->task,
 		.category = profile_add_text(log->profile, CATEGORY_TASK),
@@ -138,11 +115,43 @@ static void replay(void *context, const void *record)
 		.duration_ns = run->duration_ns,
 		.id = run->task_id,
 		.fields = fields,
-		.field_count = ARRAY_LEN(fields) - !run->state,
+		.field_count = run->state ? 3 : 2,
 	};
+}
 
-	follow_task(CONTAINER_OF(log, struct doris, log), &span);
-	log_emit(log, &span);
+static void replay(void *context, const void *record)
+{
+	struct doris *d = CONTAINER_OF(context, struct doris, log);
+	const struct run *run = record;
+	struct event_field fields[3];
+	struct event span = span_of(&d->log, run, fields);
+
+	log_emit(&d->log, &span);
+	time_queue_add(&d->runs_by_task, (int64_t)run->task_id, 0,
+		       (struct slice){ record, sizeof(*run) });
+}
+
+static void emit_gap_before(void *context, const void *run)
+{
+	struct doris *d = context;
+	struct event_field fields[3];
+	const struct event span = span_of(&d->log, run, fields);
+	struct event gap = span;
+
+	if (span.id != d->task_id)
+		d->last_end.time_ns = 0;
+	d->task_id = span.id;
+	gap.kind = EVENT_FLOW;
+	gap.at = d->last_end;
+	gap.peer = span.at;
+	gap.duration_ns = span.at.time_ns - d->last_end.time_ns;
+	gap.field_count = 1;
+	if (d->last_end.time_ns && gap.duration_ns >= 0)
+		log_emit(&d->log, &gap);
+	if (span.at.time_ns + span.duration_ns >= d->last_end.time_ns) {
+		d->last_end = span.at;
+		d->last_end.time_ns += span.duration_ns;
+	}
 }
 
 static int read_log(struct reader *r, struct error *err)
@@ -150,11 +159,10 @@ static int read_log(struct reader *r, struct error *err)
 	struct doris d = { .log.origin = { .command = profile_add_text(r->import->profile, "Doris"),
 					   .time_base = TIME_BOOT } };
 	int rc = log_read(&d.log, r, &(struct log_passes){ NAME, read_line, replay }, err);
+	int gaps_rc = time_queue_drain(&d.runs_by_task, emit_gap_before, &d, err);
 
 	map_deinit(&d.thread_by_address);
-	map_deinit(&d.index_plus_one);
-	VEC_FREE(&d.last_ends);
-	return rc;
+	return gaps_rc < 0 ? gaps_rc : rc;
 }
 
 const struct format doris_format = {
