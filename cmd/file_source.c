@@ -92,8 +92,10 @@ static int read_core(struct input *input, const struct file_settings *settings,
 	struct core core;
 
 	rc = core_open(&core, bytes, &settings->core, import->profile, unwinder, err);
-	if (rc == 0 && settings->queries)
+	if (rc == 0 && settings->queries) {
 		core.queries = queries_create(import->profile, settings->queries, import->notices);
+		queries_use_debug_dirs(core.queries, &settings->unwinder.symbols.debug_dirs);
+	}
 	if (rc == 0)
 		core_emit(&core, settings->waits, import->sink);
 	queries_destroy(core.queries);

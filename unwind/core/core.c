@@ -198,7 +198,12 @@ void core_emit(struct core *core, enum wait_interest waits, struct sink *sink)
 		stacks[i] = walk_thread(core, &core->file.threads.items[i]);
 	for (size_t i = 0; i < count; i++) {
 		threads[i] = describe_thread(core, &core->file.threads.items[i]);
-		threads[i].sample.stack = unwinder_named_stack(scene.unwinder, stacks[i]);
+		/* An io_uring worker has no registers of user space. */
+		threads[i].sample.stack =
+			core->file.threads.items[i].regs.pc || threads[i].syscall.sp
+				? unwinder_named_stack(scene.unwinder, stacks[i])
+				: profile_add_unread_stack(core->space.profile,
+							   "runs in the kernel only");
 		sink_add(sink, &threads[i].sample);
 	}
 	waits_emit(&scene, waits, sink);
