@@ -1,1 +1,2 @@
 NEEDS_locks = $(MARIADB_DATA)
+BENCH_NEEDS_locks = $(MARIADB_DATA)

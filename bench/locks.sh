@@ -1,0 +1,90 @@
+#!/bin/bash
+# What `locks --watch` and `locks --hold` cost a busy MariaDB, beside a bpftrace script. Needs root.
+: "${ROUNDS:=3}"
+# shellcheck source=bench/helpers/common.bash
+source "$(dirname "$0")/helpers/common.bash"
+# shellcheck source=bench/helpers/sysbench.bash
+source "$ROOT/bench/helpers/sysbench.bash"
+
+# A copy of its own, so that no probe touches another process.
+LIBC=$SCRATCH/libc/libc.so.6
+mkdir libc
+cp "$(ldd "$STACKPMP" | awk '$1 == "libc.so.6" { print $3 }')" "$LIBC"
+
+# Time held by stack, as --hold gives it, but for pthread_mutex_lock alone.
+cat >holds.bt <<END
+uprobe:$LIBC:pthread_mutex_lock { @since[tid, arg0] = nsecs; @taken_at[tid, arg0] = ustack; }
+uprobe:$LIBC:pthread_mutex_unlock /@since[tid, arg0]/ {
+	@held_ns[@taken_at[tid, arg0]] = sum(nsecs - @since[tid, arg0]);
+	delete(@since[tid, arg0]);
+	delete(@taken_at[tid, arg0]);
+}
+interval:ms:100 /!@began/ { @began = 1; printf("watching\n"); }
+END
+
+is_watching() {
+	grep -qs '^watching' tool.out tool.err
+}
+
+cpu_ticks() {
+	awk '{ print $14 + $15 }' "/proc/$1/stat"
+}
+
+# The load comes first, because stackpmp times its BPF programs in its first second.
+measure_beside() {
+	local tool transactions start ticks
+
+	if [[ $1 != true ]]; then
+		rm -f tool.out tool.err
+		background "$@" >tool.out 2>tool.err </dev/null
+		tool=$!
+		trap stop_started EXIT
+		wait_until is_watching || { cat tool.err >&2 && false; }
+		ticks=$(cpu_ticks "$tool")
+	fi
+	transactions=$(commits) start=${EPOCHREALTIME/./}
+	sleep "$LOAD_SECONDS"
+	echo "tps=$(number %f "($(commits) - $transactions) * 1e6 / (${EPOCHREALTIME/./} - $start)")"
+	[[ $1 != true ]] || return 0
+	echo "tool_percent=$(number %f "($(cpu_ticks "$tool") - $ticks) * 100 / $(getconf CLK_TCK) / $LOAD_SECONDS")"
+	if [[ $1 == bpftrace ]]; then
+		stop_started # it would take minutes to name its stacks
+		return
+	fi
+	kill -INT "$tool"
+	wait "$tool"
+	sed -n 's/.*BPF programs \([0-9.]*\)%.*/bpf_percent=\1/p' tool.err
+}
+
+# Its subshell must end only what it started itself.
+measure() {
+	STARTED=()
+	measure_beside "$@"
+}
+
+commits() {
+	sql "SHOW GLOBAL STATUS LIKE 'Com_commit'" | cut -f2
+}
+
+percent() {
+	if [[ ${FIGURES[$1/$2]:-} ]]; then number '%.1f%%' "$(median "$1" "$2")"; else echo -; fi
+}
+
+contender none true
+contender "stackpmp locks --watch" "$STACKPMP" locks --watch -p '{}'
+contender "stackpmp locks --hold" "$STACKPMP" locks --hold -p '{}'
+contender bpftrace bpftrace -B line -p '{}' holds.bt
+LD_LIBRARY_PATH=$SCRATCH/libc start_sysbench_server
+start_load
+sleep "$LOAD_SECONDS" # warms the server
+
+alternate "$ROUNDS" measure
+table "Locks of MariaDB under sysbench's read-write load, $CLIENTS clients, $LOAD_SECONDS s a run" \
+	Tool Transactions/s "Throughput / none's" "Throughput / bpftrace's" \
+	"BPF programs, of a core" "The tool itself, of a core"
+for name in "${CONTENDERS[@]}"; do
+	row "$name" "$(number %.0f "$(median "$name" tps)")" \
+		"$(ratio "$(median "$name" tps)" "$(median none tps)")" \
+		"$(ratio "$(median "$name" tps)" "$(median bpftrace tps)")" \
+		"$(percent "$name" bpf_percent)" "$(percent "$name" tool_percent)"
+done
