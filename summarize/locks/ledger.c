@@ -151,7 +151,6 @@ static int compare_rows(const void *a, const void *b)
 static void rank_rows(struct ledger_rows *rows, enum lock_order order)
 {
 	VEC_FOR_EACH (row, &rows->list) {
-		durations_sort(&row->durations);
 		row->rank = order == ORDER_TOTAL ? row->durations.total_ns
 			    : order == ORDER_COUNT
 				    ? row->durations.count

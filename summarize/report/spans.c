@@ -56,7 +56,7 @@ static void add_span(struct spans *s, const struct event *span)
 	row->began_earlier += span->flags & EVENT_OPEN_START ? count : 0;
 	row->unfinished += span->flags & EVENT_OPEN_END ? count : 0;
 	if (count == 1)
-		slowest_add(&row->slowest, span);
+		slowest_add(&row->slowest, span, s->spans.all.len);
 	if (!s->presence.keeps_all)
 		presence_keep_all(&s->presence);
 }
@@ -125,7 +125,6 @@ static void write_table(struct spans *s)
 	add_percentile_headings(text);
 	buf_add_text(text, "span\n");
 	VEC_FOR_EACH (row, &s->spans.all) {
-		durations_sort(&row->durations);
 		buf_format(text, "%8" PRIu64 "  ", row->durations.count);
 		add_duration(text, DURATION_WIDTH, row->durations.total_ns);
 		buf_add_text(text, "  ");
@@ -202,7 +201,8 @@ static int finish(struct report *report, struct error *err)
 
 	int rc = s->spans.all.len ? write_spans(s, err) : 0;
 
-	tasks_write(&s->tasks, s->labeler.profile, s->out);
+	if (rc == 0)
+		rc = tasks_write(&s->tasks, s->labeler.profile, s->out, err);
 	write_counts(s);
 	topics_write(&s->topics, s->labeler.profile, s->out);
 	return rc;

@@ -12,7 +12,6 @@
 void durations_deinit(struct durations *d)
 {
 	VEC_FREE(&d->buckets);
-	map_deinit(&d->index_plus_one);
 }
 
 static uint64_t row_start(unsigned row)
@@ -33,35 +32,48 @@ static unsigned row_of(uint64_t ns)
 	return row + (ns >= 1) + (ns >= 2) + (ns >= 5);
 }
 
+static uint64_t bucket_key(uint64_t ns)
+{
+	int shift = MAX(64 - __builtin_clzll(ns | 1) - SIGNIFICANT_BITS, 0);
+
+	return (uint64_t)row_of(ns) << 16 | shift << SIGNIFICANT_BITS | ns >> shift;
+}
+
+/* There are a few thousand at most, and a new one soon becomes rare. */
+static struct duration_bucket *bucket_of(struct durations *d, uint64_t ns)
+{
+	uint64_t key = bucket_key(ns);
+	size_t low = 0;
+
+	for (size_t high = d->buckets.len; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if ((uint64_t)d->buckets.items[middle].longest_ns < ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (size_t i = low - (low > 0); i < MIN(low + 1, d->buckets.len); i++)
+		if (bucket_key(d->buckets.items[i].longest_ns) == key)
+			return &d->buckets.items[i];
+	VEC_PUSH(&d->buckets, { 0 });
+
+	struct duration_bucket *bucket = &d->buckets.items[low];
+
+	memmove(bucket + 1, bucket, (d->buckets.len - 1 - low) * sizeof(*bucket));
+	*bucket = (struct duration_bucket){ 0 };
+	return bucket;
+}
+
 void durations_add(struct durations *d, int64_t total_ns, uint64_t count)
 {
 	uint64_t ns = (uint64_t)MAX(total_ns, 0) / count;
-	int shift = MAX(64 - __builtin_clzll(ns | 1) - SIGNIFICANT_BITS, 0);
-	uint64_t *index_plus_one =
-		map_slot(&d->index_plus_one, (ns >> shift) << 16 | shift << 8 | row_of(ns));
-
-	if (!*index_plus_one) {
-		VEC_PUSH(&d->buckets, { 0 });
-		*index_plus_one = d->buckets.len;
-	}
-
-	struct duration_bucket *bucket = &d->buckets.items[*index_plus_one - 1];
+	struct duration_bucket *bucket = bucket_of(d, ns);
 
 	bucket->longest_ns = MAX(bucket->longest_ns, (int64_t)ns);
 	bucket->count = saturating_sum(bucket->count, count);
 	d->count = saturating_sum(d->count, count);
 	d->total_ns = saturating_sum(d->total_ns, MAX(total_ns, 0));
-}
-
-static int compare_buckets(const void *a, const void *b)
-{
-	return COMPARE(((const struct duration_bucket *)a)->longest_ns,
-		       ((const struct duration_bucket *)b)->longest_ns);
-}
-
-void durations_sort(struct durations *d)
-{
-	VEC_SORT(&d->buckets, compare_buckets);
 }
 
 int64_t durations_percentile(const struct durations *d, unsigned percent)

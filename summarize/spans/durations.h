@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/map.h"
 #include "base/vec.h"
 
 /* Durations that differ by under 1%, and are in one row of the histogram. */
@@ -13,15 +12,12 @@ struct duration_bucket {
 
 struct durations {
 	uint64_t count, total_ns;
-	VEC(struct duration_bucket) buckets;
-	struct map index_plus_one;
+	VEC(struct duration_bucket) buckets; /* ascending */
 };
 
 void durations_deinit(struct durations *d);
 /* Adds `count` like durations, which together took `total_ns`. */
 void durations_add(struct durations *d, int64_t total_ns, uint64_t count);
-/* Call it after the last durations_add(), and before what follows. */
-void durations_sort(struct durations *d);
 /* A duration that occurred, under 1% above the true percentile. 100 gives the exact maximum. */
 int64_t durations_percentile(const struct durations *d, unsigned percent);
 void durations_write_histogram(const struct durations *d, struct buf *out);

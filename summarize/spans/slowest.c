@@ -22,45 +22,39 @@ struct instance {
 
 void slowest_deinit(struct slowest *s)
 {
-	VEC_FOR_EACH (span, &s->spans)
-		free((void *)span->fields);
-	VEC_FREE(&s->spans);
+	for (size_t i = 0; i < s->len; i++)
+		free((void *)s->spans[i].fields);
+	free(s->spans);
 }
 
-void slowest_add(struct slowest *s, const struct event *span)
+static size_t share_of_name(size_t name_count)
 {
-	size_t at = s->spans.len;
+	return MIN(MAX(MAX_LISTED / name_count, 1), MAX_OF_NAME);
+}
 
-	while (at && s->spans.items[at - 1].duration_ns < span->duration_ns)
+void slowest_add(struct slowest *s, const struct event *span, size_t name_count)
+{
+	size_t at = s->len, share = share_of_name(name_count);
+
+	while (at && s->spans[at - 1].duration_ns < span->duration_ns)
 		at--;
-	if (at == MAX_OF_NAME)
+	if (at >= share)
 		return;
-	if (s->spans.len == MAX_OF_NAME)
-		free((void *)s->spans.items[--s->spans.len].fields);
-	VEC_PUSH(&s->spans, *span);
+	if (s->len >= share)
+		free((void *)s->spans[s->len - 1].fields);
+	else
+		s->spans = must_realloc(s->spans, ++s->len, sizeof(*span));
 
-	struct event *kept = &s->spans.items[at];
+	struct event *kept = &s->spans[at];
 	struct event_field *fields = must_alloc(span->field_count + 1, sizeof(*fields));
 
-	memmove(kept + 1, kept, (s->spans.len - 1 - at) * sizeof(*kept));
+	memmove(kept + 1, kept, (s->len - 1 - at) * sizeof(*kept));
 	for (size_t i = 0; i < span->field_count; i++)
 		fields[i] = span->fields[i];
 	*kept = *span;
 	kept->fields = fields;
 	kept->duration_ns = MIN(MAX(span->duration_ns, 0), MAX_TIME_NS);
 	kept->at.time_ns = is_known_time(span->at.time_ns) ? span->at.time_ns : 0;
-}
-
-void instance_list_add(struct instance_list *list, const struct slowest *of_name)
-{
-	size_t share = MAX(MAX_LISTED / list->name_count, 1);
-
-	for (size_t i = 0; i < MIN(share, of_name->spans.len); i++) {
-		const struct event *span = &of_name->spans.items[i];
-
-		VEC_PUSH(&list->instances,
-			 { span, profile_thread(list->labeler->profile, span->at.thread)->tid });
-	}
 }
 
 static int compare_instances(const void *a, const void *b)
@@ -71,6 +65,24 @@ static int compare_instances(const void *a, const void *b)
 	return one->duration_ns != other->duration_ns
 		       ? COMPARE(other->duration_ns, one->duration_ns)
 		       : COMPARE(one->at.time_ns, other->at.time_ns);
+}
+
+static void keep_slowest(struct instance_list *list)
+{
+	VEC_SORT(&list->instances, compare_instances);
+	list->instances.len = MIN(list->instances.len, MAX_LISTED);
+}
+
+void instance_list_add(struct instance_list *list, const struct slowest *of_name)
+{
+	for (size_t i = 0; i < MIN(share_of_name(list->name_count), of_name->len); i++) {
+		const struct event *span = &of_name->spans[i];
+
+		VEC_PUSH(&list->instances,
+			 { span, profile_thread(list->labeler->profile, span->at.thread)->tid });
+	}
+	if (list->instances.len / 2 > MAX_LISTED)
+		keep_slowest(list);
 }
 
 static void attribute(void *context, const void *record)
@@ -205,8 +217,7 @@ static void add_instance(struct buf *out, const struct instance_list *list,
 int instance_list_write(struct instance_list *list, struct presence *presence, struct buf *out,
 			struct error *err)
 {
-	VEC_SORT(&list->instances, compare_instances);
-	list->instances.len = MIN(list->instances.len, MAX_LISTED);
+	keep_slowest(list);
 	VEC_FOR_EACH (instance, &list->instances)
 		tally_init(&instance->stacks, list->labeler->profile, list->labeler->style, false);
 

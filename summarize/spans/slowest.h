@@ -7,11 +7,13 @@
 
 /* A zeroed one is empty. */
 struct slowest {
-	VEC(struct event) spans; /* the slowest first; their fields are owned */
+	struct event *spans; /* the slowest first; their fields are owned */
+	size_t len;
 };
 
 void slowest_deinit(struct slowest *s);
-void slowest_add(struct slowest *s, const struct event *span);
+/* The more names there are so far, the fewer spans of each need to be kept. */
+void slowest_add(struct slowest *s, const struct event *span, size_t name_count);
 
 struct instance_list {
 	struct labeler *labeler;

@@ -54,7 +54,6 @@ void topics_write(struct topics *topics, const struct profile *profile, struct o
 	add_percentile_headings(text);
 	buf_add_text(text, "max depth      lost  topic\n");
 	VEC_FOR_EACH (row, &topics->rows.all) {
-		durations_sort(&row->latencies);
 		buf_format(text, "%8" PRIu64 "  ", row->latencies.count);
 		add_percentiles(text, &row->latencies);
 		buf_format(text, "%9" PRId64 "  %8" PRIu64 "  ", row->greatest_depth, row->lost);
