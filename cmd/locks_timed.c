@@ -63,9 +63,10 @@ static int time_locks(struct timed_run *run, struct pipeline *pipeline)
 	}
 	if (run->options.timing == TIMING_HOLDS)
 		say("--hold adds about a microsecond to every lock and unlock, which can halve a busy server's throughput; --watch is the one for production");
-	if (run->options.timing == TIMING_HOLDS && run->watch.child.pid && child_load(&run->watch.child, &err) < 0)
-return fail(&err);
-if (lock_session_attach(run->session, &run->watch.pids, &err) < 0)
+	if (run->options.timing == TIMING_HOLDS && run->watch.child.pid &&
+	    child_load(&run->watch.child, &err) < 0)
+		return fail(&err);
+	if (lock_session_attach(run->session, &run->watch.pids, &err) < 0)
 		return fail(&err);
 	pipeline->report_options.live_time_ns = wall_clock_ns();
 	lock_session_start(run->session, run->watch.duration_ns);

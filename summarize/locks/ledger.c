@@ -150,12 +150,11 @@ static int compare_rows(const void *a, const void *b)
 
 static void rank_rows(struct ledger_rows *rows, enum lock_order order)
 {
-	VEC_FOR_EACH (row, &rows->list) {
+	VEC_FOR_EACH (row, &rows->list)
 		row->rank = order == ORDER_TOTAL ? row->durations.total_ns
 			    : order == ORDER_COUNT
 				    ? row->durations.count
 				    : (uint64_t)durations_percentile(&row->durations, 100);
-	}
 	VEC_SORT(&rows->list, compare_rows);
 }
 

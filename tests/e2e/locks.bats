@@ -125,3 +125,27 @@ assert_kinds() {
 	assert_matches "${lines[1]}" 'MDL_context::acquire_lock'
 	assert_matches "${lines[-1]}" '^[0-9]+ idle threads are left out'
 }
+
+@test "musl's mutexes have an owner only where they record one" {
+	start_target lock_scenes-musl chain kinds
+	locks 0
+	assert_matches "$output" '6 threads wait for mutex LOCK_open, with no owner on record'
+	assert_matches "$output" "mutex robust_lock, held by $(thread robust-owner),"
+	assert_matches "$output" "mutex inheriting_lock, held by $(thread pi-owner),"
+	assert_matches "$output" 'rwlock written_lock, with no owner on record'
+	assert_matches "$output" '4 threads wait on a condition variable'
+	assert_equal "$(grep -c 'held by' <<<"$output")" 2
+}
+
+@test "options that need a watch are refused without one" {
+	expect_status 2 stackpmp locks -p 1 --duration 1
+	assert_matches "$stderr" '--duration needs --watch or --hold'
+	expect_status 2 stackpmp locks -p 1 --by holder
+	expect_status 2 stackpmp locks --watch --hold -- true
+	expect_status 2 stackpmp locks --watch run.pmp
+	expect_status 2 stackpmp locks --watch --lock 1234 -- true
+	if [[ ${BPF:-1} == 0 ]]; then
+		expect_status 1 stackpmp locks --watch -- true
+		assert_matches "$stderr" 'built without it.*plain .stackpmp locks.'
+	fi
+}

@@ -122,7 +122,11 @@ static struct lock mutex_of(struct space *space, const struct futex_call *call)
 {
 	uint64_t addr = call->addr;
 
-	if (addr % 8 == MUSL_MUTEX_FUTEX) {
+	/* musl always sets this bit. A misplaced mutex of glibc, in a packed struct, never has it.
+	 */
+	if (call->expected & FUTEX_WAITERS) {
+		if (addr % 8 != MUSL_MUTEX_FUTEX)
+			return (struct lock){ LOCK_KIND_FUTEX, addr };
 		uint64_t start = addr - MUSL_MUTEX_FUTEX;
 
 		/* A plain one holds EBUSY in place of its owner. */
