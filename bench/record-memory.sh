@@ -1,8 +1,9 @@
 #!/bin/bash
 # The recorder's memory on a busy MariaDB, after a tenth of RECORD_SECONDS and after all of it.
+# The recorder first forgets old stacks after 30 seconds, so a short run shows only the climb.
 #
 #   make bench PARTS=record-memory RECORD_SECONDS=600
-: "${RECORD_SECONDS:=60}"
+: "${RECORD_SECONDS:=120}"
 # shellcheck source=bench/helpers/common.bash
 source "$(dirname "$0")/helpers/common.bash"
 # shellcheck source=bench/helpers/sysbench.bash
@@ -13,12 +14,21 @@ status_kb() {
 	awk -v field="$2:" '$1 == field { print $2 }' "/proc/$1/status"
 }
 
+readers_kb() {
+	local reader sum=0
+
+	for reader in $(pgrep -P "$recorder"); do
+		sum=$((sum + $(status_kb "$reader" RssAnon)))
+	done
+	echo "$sum"
+}
+
 start_sysbench_server
 start_load
 background "$STACKPMP" record -p "$TARGET_PID" -q -k samples.pmp >/dev/null
 recorder=$!
 table "The recorder's memory, MariaDB under sysbench at 49 Hz" \
-	After Resident "Resident / first" "Of which heap" File
+	After Resident "Resident / first" "Of which heap" "Heap of the DWARF readers" File
 elapsed=0
 for seconds in $((RECORD_SECONDS / 10)) $((RECORD_SECONDS / 2)) "$RECORD_SECONDS"; do
 	sleep $((seconds - elapsed))
@@ -26,6 +36,7 @@ for seconds in $((RECORD_SECONDS / 10)) $((RECORD_SECONDS / 2)) "$RECORD_SECONDS
 	row "$seconds s" "$(number '%.1f MB' "$resident * 1024 / 1e6")" \
 		"$(ratio "$resident" "${first:=$resident}")" \
 		"$(number '%.1f MB' "$(status_kb "$recorder" RssAnon) * 1024 / 1e6")" \
+		"$(number '%.1f MB' "$(readers_kb) * 1024 / 1e6")" \
 		"$(number '%.0f kB' "$(stat -c %s samples.pmp) / 1000")"
 done
 kill -INT "$recorder"

@@ -1,10 +1,12 @@
 #!/bin/bash
-# Recording at 49 Hz: a busy MariaDB beside perf, and 1,000 sleeping threads.
-: "${ROUNDS:=1}" "${LOAD_SECONDS:=15}"
+# Recording: a busy MariaDB beside perf, and 1,000 sleeping threads. Environment: HZ (49).
+: "${ROUNDS:=1}" "${LOAD_SECONDS:=15}" "${HZ:=49}"
 # shellcheck source=bench/helpers/common.bash
 source "$(dirname "$0")/helpers/common.bash"
 # shellcheck source=bench/helpers/sysbench.bash
 source "$ROOT/bench/helpers/sysbench.bash"
+
+RECORD=("$STACKPMP" record -p '{}' --hz "$HZ" --duration "$LOAD_SECONDS")
 
 server_cpu_ms() {
 	awk -v hz="$(getconf CLK_TCK)" '{ print int(($14 + $15) * 1000 / hz) }' "/proc/$TARGET_PID/stat"
@@ -36,19 +38,29 @@ report_by_perf() {
 	echo "bytes=$(stat -c %s perf.data)"
 }
 
+commits() {
+	sql "SHOW GLOBAL STATUS LIKE 'Com_commit'" | cut -f2
+}
+
+# The load has no end of its own, since perf can take seconds to start.
 measure_recording() {
-	local before ended_us
+	local cpu_ms commits began_us sampled_us now_us
 
 	rm -f samples.pmp perf.data
-	start_load $((LOAD_SECONDS + 2)) # it must outlast a recorder that is slow to start
-	before=$(server_cpu_ms)
-	ended_us=$((${EPOCHREALTIME/./} + LOAD_SECONDS * 1000000))
+	start_load
+	# shellcheck disable=SC2064 # this is a subshell, whose jobs nobody else ends
+	trap "kill $LOAD_PID 2>/dev/null || true" EXIT
+	commits=$(commits) cpu_ms=$(server_cpu_ms) began_us=${EPOCHREALTIME/./}
 	timed record "$@"
+	now_us=${EPOCHREALTIME/./}
+	echo "server_cpu_ms=$(($(server_cpu_ms) - cpu_ms))"
+	echo "tps=$((($(commits) - commits) * 1000000 / (now_us - began_us)))"
+	kill "$LOAD_PID"
+
 	# perf's start is not held against it; ours is.
-	[[ ! -e perf.data ]] || ended_us=$(date -r ended +%s%6N)
-	echo "closing_ms=$(((${EPOCHREALTIME/./} - ended_us) / 1000))"
-	echo "server_cpu_ms=$(($(server_cpu_ms) - before))"
-	finish_load
+	sampled_us=$((began_us + LOAD_SECONDS * 1000000))
+	[[ ! -e perf.data ]] || sampled_us=$(date -r ended +%s%6N)
+	echo "closing_ms=$(((now_us - sampled_us) / 1000))"
 	if [[ -e perf.data ]]; then report_by_perf; else report_by_stackpmp; fi
 }
 
@@ -58,18 +70,18 @@ ready_ms() {
 }
 
 compare_with_perf() {
-	local name record=("$STACKPMP" record -p '{}' --duration "$LOAD_SECONDS" -k samples.pmp)
+	local name record=("${RECORD[@]}" -k samples.pmp)
 	local peer="perf record --call-graph dwarf"
 
 	contender "stackpmp record" "${record[@]}"
 	contender "stackpmp record --mode cpu" "${record[@]}" --mode cpu
-	contender "$peer" perf record -F 49 --call-graph dwarf -o perf.data -p '{}' -- \
+	contender "$peer" perf record -F "$HZ" --call-graph dwarf -o perf.data -p '{}' -- \
 		sh -c "sleep $LOAD_SECONDS; : >ended"
 	start_sysbench_server
 	start_load 2
 	finish_load >/dev/null # warms the server
 	alternate "$ROUNDS" measure_recording
-	table "MariaDB under sysbench, $CLIENTS clients, $LOAD_SECONDS s at 49 Hz" \
+	table "MariaDB under sysbench, $CLIENTS clients, $LOAD_SECONDS s at $HZ Hz" \
 		Tool "CPU / server's" Transactions/s "Whole stacks" File "perf's / this" \
 		"Report ready after" "perf's / this"
 	for name in "${CONTENDERS[@]}"; do
@@ -95,9 +107,9 @@ record_sleepers() {
 
 	CONTENDERS=() TARGET_PID=
 	forget_figures
-	contender "$name" "$STACKPMP" record -p '{}' --duration "$LOAD_SECONDS" -k sleepers.pmp
+	contender "$name" "${RECORD[@]}" -k sleepers.pmp
 	alternate "$ROUNDS" measure_sleepers
-	table "1,000 sleeping threads and a spinning one, $LOAD_SECONDS s at 49 Hz" \
+	table "1,000 sleeping threads and a spinning one, $LOAD_SECONDS s at $HZ Hz" \
 		Tool "Share of a core, from start to exit" "Sleepers woken" EINTRs
 	row "$name" \
 		"$(number %.2f%% "100 * $(median "$name" record_cpu_ms) / $(median "$name" record_ms)")" \
