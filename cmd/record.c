@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "cmd/backlog.h"
 #include "cmd/messages.h"
 #include "cmd/pipeline.h"
 #include "cmd/unwind_options.h"
@@ -67,6 +68,7 @@ static const char usage[] =
 
 struct recording {
 	struct watch watch;
+	struct backlog backlog;
 	struct recorder *recorder;
 	int64_t elapsed_ns;
 	int64_t cpu_at_start_ns, cpu_ns; /* our own */
@@ -119,12 +121,17 @@ static int64_t end_of(const struct recording *recording)
 
 static void sample_until_over(struct recording *recording)
 {
-	int64_t shown_ns = 0;
+	int64_t shown_ns = monotonic_ns();
 
+	notice_progress(&stderr_notices, "recording; Ctrl-C prints the report");
 	recording->cpu_at_start_ns = own_cpu_ns();
 	recorder_set_end(recording->recorder, end_of(recording));
 	while (watch_wait(&recording->watch, NULL, 0, recorder_deadline(recording->recorder))) {
 		recorder_step(recording->recorder);
+		if (recorder_has_grown(recording->recorder)) {
+			backlog_forget(&recording->backlog);
+			recorder_forget(recording->recorder);
+		}
 		if (monotonic_ns() - shown_ns >= PROGRESS_INTERVAL_NS) {
 			CLEANUP(buf_deinit) struct buf line = { 0 };
 
@@ -139,10 +146,10 @@ static void sample_until_over(struct recording *recording)
 }
 
 /* Says what went wrong, and returns whether that makes the run a failure. */
-static bool record(struct recording *recording, struct recorder_options *options,
-		   struct pipeline *pipeline)
+static bool record(struct recording *recording, struct recorder_options *options)
 {
 	struct watch *watch = &recording->watch;
+	struct backlog *backlog = &recording->backlog;
 	struct error err;
 
 	if (options->kernel_frames && kernel_stack_check(&err) < 0) {
@@ -150,8 +157,7 @@ static bool record(struct recording *recording, struct recorder_options *options
 		options->kernel_frames = false;
 	}
 	recording->recorder =
-		recorder_create(&watch->pids, options, &pipeline->profile, &pipeline->sink);
-	pipeline->report_options.live_time_ns = wall_clock_ns();
+		recorder_create(&watch->pids, options, &backlog->profile, &backlog->sink);
 	if (recorder_resume(recording->recorder, &err) < 0 || watch_start(watch, &err) < 0)
 		return fail(&err);
 	sample_until_over(recording);
@@ -182,6 +188,27 @@ static int check_usage(const struct arguments *arguments, const struct pipeline_
 	return 0;
 }
 
+/* The backlog saves the samples, in the pipeline's place. */
+static int open_files(struct recording *recording, struct pipeline *pipeline,
+		      struct pipeline_settings *settings, struct error *err)
+{
+	const char *save_path = settings->output.save_path;
+
+	settings->output.save_path = NULL;
+
+	int rc = pipeline_open(pipeline, settings, err);
+
+	if (rc < 0)
+		return rc;
+	if (is_same_file(settings->output.path, save_path))
+		rc = error_set(err, EINVAL, "-o and -k name the same file, %s", save_path);
+	else
+		rc = backlog_open(&recording->backlog, save_path, err);
+	if (rc < 0)
+		pipeline_finish(pipeline, true);
+	return rc;
+}
+
 static int run(int argc, char **argv)
 {
 	CLEANUP(pipeline_settings_deinit) struct pipeline_settings pipeline_settings = { 0 };
@@ -209,16 +236,18 @@ static int run(int argc, char **argv)
 		rc = watch_check(&watch_settings, &arguments, &err);
 	if (rc != 0)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
-	if (pipeline_open(&pipeline, &pipeline_settings, &err) < 0)
+	if (open_files(&recording, &pipeline, &pipeline_settings, &err) < 0)
 		return fail(&err);
+	pipeline.report_options.live_time_ns = wall_clock_ns();
 	options.from_exec = arguments.after_dashes;
 	options.follow_children = options.from_exec || watch_settings.target.all;
 
 	bool failed = watch_open(&recording.watch, &watch_settings, &arguments) != EXIT_DONE ||
-		      record(&recording, &options, &pipeline);
+		      record(&recording, &options);
 
 	recorder_destroy(recording.recorder);
 	watch_close(&recording.watch);
+	failed |= backlog_close(&recording.backlog, &pipeline.profile, &pipeline.sink) != EXIT_DONE;
 
 	int status = pipeline_finish(&pipeline, failed);
 

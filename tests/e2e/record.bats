@@ -253,6 +253,39 @@ has_run_until() {
 	assert_matches "$output" '"lost": \{"perf records": [1-9]'
 }
 
+has_stacks() {
+	(($(stackpmp saved.pmp -f folded | wc -l) >= $1))
+}
+
+# The recorder forgets its tables at the first flush after about 8,200 stacks.
+check_forgetting() {
+	start_target --awake 1 maze
+	start_recorder --hz 5000 --kernel -f folded
+	wait_until has_stacks 8500
+	wait_until has_stacks $(($(stackpmp saved.pmp -f folded | wc -l) + 100))
+	kill -INT "$RECORDER"
+	finish "$RECORDER"
+	assert_equal "$status" 0
+	stackpmp saved.pmp -f folded | cmp - report
+
+	expect_status 0 stackpmp saved.pmp --thread-name idler --state sleeping --frames function
+	assert_equal "${#lines[@]}" 1
+	assert_matches "$output" 'pause,idle,start_thread'
+	local wall
+	wall=$(count_samples)
+	assert_near "the spinner" \
+		"$(awk '/;main;turn;(left;turn|right;turn)/ { sum += $NF } END { print sum }' report)" \
+		"$wall" "$wall / 100"
+}
+
+@test "nothing is lost when old stacks are forgotten" {
+	check_forgetting
+}
+
+@test "nor without a folder for temporary files" {
+	TMPDIR=$PWD/absent check_forgetting
+}
+
 @test "without perf, running threads are stopped, unless --no-stop forbids it" {
 	start_target --awake 1 stalled busy
 	local record=("$TARGETS/without_perf" "$STACKPMP" record -p "$TARGET_PID" --duration 300ms)
@@ -321,6 +354,7 @@ refused() {
 	refused 2 'stackpmp locks does' -f locks -- true
 	refused 1 'cannot run ./absent: No such file' -- ./absent
 	refused 1 'no such process' -p 2147483647
+	refused 1 'name the same file' -k same -o same -- true
 	refused 1 'absent/x.pmp' -k absent/x.pmp -- touch ran
 	[[ ! -e ran ]]
 }

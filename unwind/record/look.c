@@ -33,12 +33,21 @@ static void read_stack(struct roster *roster, struct member *member, enum stop_p
 	*reading = (struct thread_reading){ .error = program_keep_current(program) };
 	if (reading->error)
 		return;
+
+	/* A thread that is only polled has mostly not run, and then one file is enough. */
+	bool has_run = member->timeline.activity == ACTIVITY_ASLEEP;
+	struct thread_files files;
+
+	if (has_run)
+		files = (struct thread_files){ roster_file(roster, member, FILE_SCHEDSTAT),
+					       roster_file(roster, member, FILE_SYSCALL) };
+	program->reader.files = has_run ? &files : NULL;
 	program->reader.cost = roster->stops;
 	thread_read(&program->reader, member->tid, policy, reading);
+	program->reader.files = NULL;
 	roster->stops = program->reader.cost;
 	/* A thread that has run is likely to be sampled. */
-	if (member->timeline.activity == ACTIVITY_ASLEEP && !reading->error &&
-	    !member->stack_is_mapped_in) {
+	if (has_run && !reading->error && !member->stack_is_mapped_in) {
 		member->stack_is_mapped_in = true;
 		program_map_in_stack(program, reading->syscall.sp);
 	}
@@ -57,8 +66,8 @@ static void add_sleep_details(struct roster *roster, const struct member *member
 		out->kernel_stack_plus_one = kernel + 1;
 }
 
-bool look_at(struct roster *roster, struct member *member, enum stop_policy policy,
-	     bool kernel_frames, struct sighting *out)
+static bool read_sighting(struct roster *roster, struct member *member, enum stop_policy policy,
+			  bool kernel_frames, struct sighting *out)
 {
 	struct program *program = member->program;
 	struct thread_reading reading;
@@ -79,7 +88,7 @@ bool look_at(struct roster *roster, struct member *member, enum stop_policy poli
 	};
 	if (reading.error == -EBUSY)
 		return true;
-	if (task_read_stat(program->process.tasks_fd, member->tid, &stat) < 0 ||
+	if (task_read_open_stat(roster_file(roster, member, FILE_STAT), &stat) < 0 ||
 	    task_has_exited(&stat))
 		return false;
 	if (reading.error == -EFAULT && process_has_left_program(&program->process)) {
@@ -100,6 +109,15 @@ bool look_at(struct roster *roster, struct member *member, enum stop_policy poli
 	member->progress = reading.error ? 0 : reading.progress;
 	member->last_seen = *out;
 	return true;
+}
+
+bool look_at(struct roster *roster, struct member *member, enum stop_policy policy,
+	     bool kernel_frames, struct sighting *out)
+{
+	bool is_there = read_sighting(roster, member, policy, kernel_frames, out);
+
+	roster_return_files(roster, member);
+	return is_there;
 }
 
 static void add_thread(struct roster *roster, struct program *program, pid_t tid, int64_t time_ns)

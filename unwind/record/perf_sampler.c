@@ -12,6 +12,9 @@
 #define RANDOM_LOOKS_A_STEP 6
 #define LASTING_LOOKS_A_STEP 16
 #define LASTING_SLEEP_NS (200 * NS_PER_MS)
+#define FEWEST_CHANGES_PUT_OFF 4
+#define MOST_CHANGES_PUT_OFF 1024
+#define LONGEST_PUT_OFF_NS (250 * NS_PER_MS)
 
 struct perf_sampler {
 	struct sampler sampler;
@@ -154,6 +157,7 @@ static void look_at_sleeper(struct perf_sampler *self, struct member *member, in
 	struct sampler *sampler = &self->sampler;
 	struct sighting sighting;
 
+	replay(sampler->roster, member);
 	if (!look_at(sampler->roster, member, STOP_NEVER, sampler->options->kernel_frames,
 		     &sighting))
 		return;
@@ -165,23 +169,41 @@ static void look_at_sleeper(struct perf_sampler *self, struct member *member, in
 	}
 }
 
-static void replay_active(struct perf_sampler *self, int64_t now_ns)
+/*
+ * A replay reads the thread's run delay, which costs more than a hundred switches do. Among many
+ * brief sleeps it is shared out by estimate in any case, so their replay may wait.
+ */
+static bool may_put_off_replay(const struct member *member, int64_t now_ns)
+{
+	size_t count = member->timeline.changes.len;
+
+	return member->walked_ns && count >= FEWEST_CHANGES_PUT_OFF &&
+	       count <= MOST_CHANGES_PUT_OFF &&
+	       now_ns - member->timeline.changes.items[0].time_ns < LONGEST_PUT_OFF_NS;
+}
+
+/* Returns how many threads are in a sleep whose stack is not known. */
+static size_t replay_active(struct perf_sampler *self, int64_t now_ns)
 {
 	struct sampler *sampler = &self->sampler;
 	struct roster *roster = sampler->roster;
 	bool wants_sleeps = sampler->options->mode != RECORD_CPU;
-	size_t kept = 0;
+	size_t kept = 0, sleepers = 0;
 
 	VEC_FOR_EACH (tid, &roster->active) {
 		struct member *member = roster_member(roster, *tid);
 
 		if (!member || !member->is_active)
 			continue;
-		if (wants_sleeps)
-			replay(roster, member);
-		else
+		if (!wants_sleeps)
 			timeline_replay(&member->timeline, 0);
-		member->is_active = wants_sleeps && timeline_wants_sighting(&member->timeline);
+		else if (!may_put_off_replay(member, now_ns))
+			replay(roster, member);
+
+		bool wants_look = wants_sleeps && timeline_wants_sighting(&member->timeline);
+
+		sleepers += wants_look;
+		member->is_active = wants_look || member->timeline.changes.len;
 		if (member->timeline.activity != ACTIVITY_ASLEEP &&
 		    member->timeline.activity != ACTIVITY_UNSURE)
 			prompts_offer(&self->prompts, self->stream, member, now_ns);
@@ -189,6 +211,7 @@ static void replay_active(struct perf_sampler *self, int64_t now_ns)
 			roster->active.items[kept++] = *tid;
 	}
 	roster->active.len = kept;
+	return sleepers;
 }
 
 /*
@@ -196,10 +219,9 @@ static void replay_active(struct perf_sampler *self, int64_t now_ns)
  * bound the cost, a sleep is read for certain only once it has lasted a while, which is longer the
  * more of them there are. Of the others a few are read at random, and stand in for the rest.
  */
-static void look_at_sleepers(struct perf_sampler *self, int64_t now_ns)
+static void look_at_sleepers(struct perf_sampler *self, size_t count, int64_t now_ns)
 {
 	struct roster *roster = self->sampler.roster;
-	size_t count = roster->active.len;
 	int64_t lasting_ns = MIN(self->sampler.step_ns * (int64_t)count / LASTING_LOOKS_A_STEP,
 				 LASTING_SLEEP_NS);
 
@@ -209,7 +231,8 @@ static void look_at_sleepers(struct perf_sampler *self, int64_t now_ns)
 
 		if (timeline_wants_sighting(timeline) &&
 		    (rand_r(&self->seed) % count < RANDOM_LOOKS_A_STEP ||
-		     !member->last_seen.state || now_ns - timeline->since_ns > lasting_ns))
+		     !member->last_seen.state ||
+		     now_ns - timeline_last_change_ns(timeline) > lasting_ns))
 			look_at_sleeper(self, member, now_ns);
 	}
 }
@@ -220,15 +243,20 @@ static void step(struct sampler *sampler, int64_t now_ns)
 
 	perf_stream_read(self->stream, now_ns, take_news, sampler);
 	prompts_retire(&self->prompts, sampler->roster, now_ns);
-	replay_active(self, now_ns);
-	look_at_sleepers(self, now_ns);
+
+	size_t sleepers = replay_active(self, now_ns);
+
+	if (sleepers)
+		look_at_sleepers(self, sleepers, now_ns);
 	roster_drop_empty_programs(sampler->roster);
 }
 
 static void advance(struct sampler *sampler, int64_t now_ns)
 {
-	VEC_FOR_EACH (member, &sampler->roster->members)
+	VEC_FOR_EACH (member, &sampler->roster->members) {
+		replay(sampler->roster, *member);
 		timeline_advance(&(*member)->timeline, now_ns);
+	}
 }
 
 /*
@@ -311,8 +339,10 @@ static int attach(struct sampler *sampler, struct error *err)
 
 	int64_t now = monotonic_ns();
 
-	VEC_FOR_EACH (member, &roster->members)
+	VEC_FOR_EACH (member, &roster->members) {
+		replay(roster, *member);
 		timeline_lose_track(&(*member)->timeline, now);
+	}
 	VEC_FOR_EACH (program, &roster->programs)
 		enrol_threads(roster, *program, now);
 	VEC_FOR_EACH (member, &roster->members)

@@ -98,6 +98,12 @@ void program_destroy(struct program *program)
 	free(program);
 }
 
+void program_forget_readings(struct program *program)
+{
+	thread_reader_deinit(&program->reader);
+	program->reader = (struct thread_reader){ &program->process };
+}
+
 int program_refresh(struct program *program, struct error *err)
 {
 	int rc = 0;

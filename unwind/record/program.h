@@ -35,6 +35,9 @@ int program_keep_current(struct program *program);
 /* After a refresh, for a process that was not followed up to now. */
 void program_adopt_maps(struct program *program);
 
+/* They hold ids of the unwinder's. */
+void program_forget_readings(struct program *program);
+
 void program_inherit(struct program *child, const struct program *parent);
 void program_exec(struct program *program, string_id name);
 void program_map_code(struct program *program, const struct code_mapping *mapping,

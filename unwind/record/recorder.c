@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "unwind/capture/kernel_stack.h"
+#include "unwind/record/forget.h"
 #include "unwind/record/look.h"
 #include "unwind/record/sampler.h"
 
@@ -13,6 +14,10 @@
 #define TOO_BUSY 50
 #define AT_EASE 10
 #define CALM_FLUSHES_TO_SPEED_UP 30
+/* New stacks and threads. Forgetting more often would mean naming the common ones more often. */
+#define GROWTH_IN_A_WHILE 1024
+#define WHILE_NS (30 * NS_PER_S)
+#define GROWTH_AT_MOST 8192
 
 struct recorder {
 	struct recorder_options options;
@@ -26,6 +31,8 @@ struct recorder {
 	int64_t epoch_offset_ns; /* from the monotonic clock */
 	int64_t end_ns, stepped_ns, next_step_ns, next_flush_ns;
 	int64_t flushed_ns, flushed_cpu_ns;
+	int64_t forgot_ns;
+	size_t kept_size; /* at that time */
 	unsigned calm_flushes, jitter_seed;
 	bool has_lost_track; /* since the last flush */
 	uint64_t unreported_loss;
@@ -205,9 +212,10 @@ void recorder_flush(struct recorder *r)
 	r->sampler->advance(r->sampler, r->stepped_ns);
 	VEC_FOR_EACH (member, &r->roster.members)
 		roster_collect(&r->roster, *member);
-	r->next_flush_ns = monotonic_ns() + FLUSH_INTERVAL_NS;
 	emit_collected(r);
 	r->flushed_ns = monotonic_ns();
+	/* From now, since a file ignores a flush that comes within a second of its last write. */
+	r->next_flush_ns = r->flushed_ns + FLUSH_INTERVAL_NS;
 	r->flushed_cpu_ns = thread_cpu_ns();
 }
 
@@ -252,6 +260,29 @@ void recorder_step(struct recorder *r)
 		return;
 	adjust_rate(r);
 	recorder_flush(r);
+}
+
+static size_t size_of(const struct recorder *r)
+{
+	return unwinder_stack_count(r->roster.unwinder) + interner_count(&r->profile->threads);
+}
+
+bool recorder_has_grown(const struct recorder *r)
+{
+	size_t growth =
+		r->stepped_ns - r->forgot_ns < WHILE_NS ? GROWTH_AT_MOST : GROWTH_IN_A_WHILE;
+
+	/* Only right after a flush. Living threads come back at the next one. */
+	return r->stepped_ns <= r->flushed_ns &&
+	       size_of(r) > 2 * (r->kept_size + r->roster.members.len) + growth;
+}
+
+void recorder_forget(struct recorder *r)
+{
+	forget_unused(&r->roster);
+	r->forgot_ns = r->stepped_ns;
+	r->kept_size = size_of(r);
+	r->next_flush_ns = monotonic_ns() + FLUSH_INTERVAL_NS;
 }
 
 int64_t recorder_deadline(const struct recorder *r)
@@ -355,7 +386,8 @@ struct recorder *recorder_create(const struct pids *pids, const struct recorder_
 {
 	struct recorder *r = must_alloc(1, sizeof(*r));
 
-	*r = (struct recorder){ *options, profile, sink, .end_ns = INT64_MAX };
+	*r = (struct recorder){ *options, profile, sink, .end_ns = INT64_MAX,
+				.forgot_ns = monotonic_ns() };
 	r->options.unwinder.symbols.meanwhile = sample_meanwhile;
 	r->options.unwinder.symbols.context = r;
 	r->roster = (struct roster){ profile,

@@ -68,4 +68,12 @@ void recorder_step(struct recorder *recorder);
 /* Hands the sink all that is known by now, without waiting for the next second. */
 void recorder_flush(struct recorder *recorder);
 
+/* Whether it is time to call recorder_forget(), without which memory follows distinct stacks. */
+bool recorder_has_grown(const struct recorder *recorder);
+/*
+ * Drops the profile's frames, stacks and threads, whose ids then take on new meanings: the sink
+ * must hold none. Strings and modules keep theirs. Sampling goes on without a gap.
+ */
+void recorder_forget(struct recorder *recorder);
+
 struct recorder_stats recorder_stats(const struct recorder *recorder);

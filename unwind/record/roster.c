@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-/* Well below the usual limit of 1,024. */
-#define MAX_KEPT_FDS 256
+/* Below the usual limit of 1,024. */
+#define MAX_KEPT_FDS 512
 
 void roster_deinit(struct roster *roster)
 {
@@ -73,7 +73,7 @@ struct member *roster_add(struct roster *roster, struct program *program, pid_t 
 	struct member *member = must_alloc(1, sizeof(*member));
 
 	*member = (struct member){ tid, name, program, .index = roster->members.len,
-				   .schedstat_fd = -1 };
+				   .fds = { -1, -1, -1 } };
 	timeline_init(&member->timeline, &roster->cadence, start_ns, activity, start_ns + tid);
 	program->thread_count++;
 	VEC_PUSH(&roster->members, member);
@@ -81,11 +81,36 @@ struct member *roster_add(struct roster *roster, struct program *program, pid_t 
 	return member;
 }
 
-static void close_schedstat(struct roster *roster, struct member *member)
+int roster_file(struct roster *roster, struct member *member, enum member_file file)
 {
-	roster->kept_fds -= member->schedstat_fd >= 0;
-	close_indirect(&member->schedstat_fd);
-	member->schedstat_fd = -1;
+	static const char *const names[] = {
+		[FILE_SCHEDSTAT] = "schedstat", [FILE_SYSCALL] = "syscall", [FILE_STAT] = "stat"
+	};
+	struct program *program = member->program;
+
+	member->has_used_files = true;
+	if (member->fds[file] >= 0)
+		return member->fds[file];
+	if (!program->is_open && program_keep_current(program) < 0)
+		return -ESRCH;
+	member->fds[file] = task_open(program->process.tasks_fd, member->tid, names[file]);
+	roster->kept_fds += member->fds[file] >= 0;
+	return member->fds[file];
+}
+
+static void close_files(struct roster *roster, struct member *member)
+{
+	for (size_t file = 0; file < MEMBER_FILES; file++) {
+		roster->kept_fds -= member->fds[file] >= 0;
+		close_indirect(&member->fds[file]);
+		member->fds[file] = -1;
+	}
+}
+
+void roster_return_files(struct roster *roster, struct member *member)
+{
+	if (roster->kept_fds > MAX_KEPT_FDS)
+		close_files(roster, member);
 }
 
 void roster_remove(struct roster *roster, struct member *member)
@@ -93,7 +118,7 @@ void roster_remove(struct roster *roster, struct member *member)
 	struct member *last = roster->members.items[--roster->members.len];
 
 	roster_collect(roster, member);
-	close_schedstat(roster, member);
+	close_files(roster, member);
 	last->index = member->index;
 	roster->members.items[last->index] = last;
 	map_remove(&roster->members_by_tid, member->tid);
@@ -115,24 +140,15 @@ static int64_t take_growth(struct slice *text, int64_t *total)
 
 struct schedule roster_read_schedule(struct roster *roster, struct member *member)
 {
-	struct program *program = member->program;
 	struct schedule growth;
 	char bytes[96];
-
-	if (member->schedstat_fd < 0 && (program->is_open || program_keep_current(program) == 0)) {
-		member->schedstat_fd =
-			task_open(program->process.tasks_fd, member->tid, "schedstat");
-		roster->kept_fds += member->schedstat_fd >= 0;
-	}
-
-	ssize_t len =
-		member->schedstat_fd < 0 ? 0 : pread(member->schedstat_fd, bytes, sizeof(bytes), 0);
+	int fd = roster_file(roster, member, FILE_SCHEDSTAT);
+	ssize_t len = fd < 0 ? 0 : pread(fd, bytes, sizeof(bytes), 0);
 	struct slice text = { bytes, MAX(len, 0) };
 
 	growth.on_cpu_ns = take_growth(&text, &member->schedule.on_cpu_ns);
 	growth.run_delay_ns = take_growth(&text, &member->schedule.run_delay_ns);
-	if (roster->kept_fds > MAX_KEPT_FDS)
-		close_schedstat(roster, member);
+	roster_return_files(roster, member);
 	return growth;
 }
 
@@ -141,8 +157,9 @@ void roster_collect(struct roster *roster, struct member *member)
 	struct thread thread = { member->program->pid, member->tid, member->name,
 				 member->program->name };
 
-	if (!member->is_active)
-		close_schedstat(roster, member);
+	if (!member->has_used_files)
+		close_files(roster, member);
+	member->has_used_files = false;
 	if (!member->timeline.spans.len)
 		return;
 

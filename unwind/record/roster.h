@@ -9,6 +9,8 @@ struct schedule {
 	int64_t on_cpu_ns, run_delay_ns;
 };
 
+enum member_file { FILE_SCHEDSTAT, FILE_SYSCALL, FILE_STAT, MEMBER_FILES };
+
 struct member {
 	pid_t tid;
 	string_id name;
@@ -17,7 +19,8 @@ struct member {
 	size_t index;	/* in roster.members */
 	bool is_active; /* listed in roster.active */
 	bool stack_is_mapped_in;
-	int schedstat_fd;
+	int fds[MEMBER_FILES]; /* negative while closed */
+	bool has_used_files;   /* since it was last collected */
 	bool is_prompted;
 	struct schedule schedule; /* as last read */
 	int64_t walked_ns;	  /* the time of its last sample */
@@ -65,6 +68,11 @@ struct member *roster_add(struct roster *roster, struct program *program, pid_t 
 /* Collects its spans and frees it. The last member takes its place in `members`. */
 void roster_remove(struct roster *roster, struct member *member);
 void roster_activate(struct roster *roster, struct member *member);
+
+/* Borrows the descriptor of one of its files in /proc, or returns a negative errno. */
+int roster_file(struct roster *roster, struct member *member, enum member_file file);
+/* Call it after using them. They stay open while the thread is busy, if not too many are. */
+void roster_return_files(struct roster *roster, struct member *member);
 
 /* By how much the totals have grown since the last call; zero if they cannot be read. */
 struct schedule roster_read_schedule(struct roster *roster, struct member *member);

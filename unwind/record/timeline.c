@@ -299,8 +299,15 @@ void timeline_lose_track(struct timeline *t, int64_t time_ns)
 	t->sleep = (struct sighting){ 0 };
 }
 
+int64_t timeline_last_change_ns(const struct timeline *t)
+{
+	return t->changes.len ? t->changes.items[t->changes.len - 1].time_ns : t->since_ns;
+}
+
 bool timeline_wants_sighting(const struct timeline *t)
 {
+	if (t->changes.len)
+		return t->changes.items[t->changes.len - 1].activity == ACTIVITY_ASLEEP;
 	return !t->sleep.state && !t->found_running &&
 	       (t->activity == ACTIVITY_ASLEEP || t->activity == ACTIVITY_UNSURE);
 }
@@ -314,6 +321,21 @@ void timeline_saw_sleep(struct timeline *t, int64_t time_ns, const struct sighti
 void timeline_saw_running(struct timeline *t)
 {
 	t->found_running = t->activity == ACTIVITY_UNSURE;
+}
+
+void timeline_visit_sightings(struct timeline *t,
+			      void (*visit)(void *context, struct sighting *sighting),
+			      void *context)
+{
+	VEC_FOR_EACH (span, &t->spans)
+		visit(context, &span->sighting);
+	VEC_FOR_EACH (sample, &t->samples)
+		visit(context, sample);
+	for (size_t i = 0; i < SLEEP_CLASSES; i++)
+		visit(context, &t->last_sleeps[i]);
+	visit(context, &t->off_cpu_pick);
+	visit(context, &t->sleep);
+	visit(context, &t->last_running);
 }
 
 /* At the start of a thread's recording, a stack that was seen soon after must do. */

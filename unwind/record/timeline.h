@@ -95,12 +95,19 @@ void timeline_replay(struct timeline *t, int64_t run_delay_ns);
 /* Switches may have been missed since the last replay. */
 void timeline_lose_track(struct timeline *t, int64_t time_ns);
 
+/* What is only queued counts for these two. */
+int64_t timeline_last_change_ns(const struct timeline *t);
 /* Whether it may be in a sleep whose stack is not known. */
 bool timeline_wants_sighting(const struct timeline *t);
 /* It was read asleep, after the last replay and before `time_ns`. */
 void timeline_saw_sleep(struct timeline *t, int64_t time_ns, const struct sighting *sighting);
 /* It could not be read because it runs or waits for a CPU. */
 void timeline_saw_running(struct timeline *t);
+
+/* Calls `visit` once for each sighting that it holds, zeroed ones too. */
+void timeline_visit_sightings(struct timeline *t,
+			      void (*visit)(void *context, struct sighting *sighting),
+			      void *context);
 
 /* Makes spans up to about `time_ns`. All changes up to then must have been replayed. */
 void timeline_advance(struct timeline *t, int64_t time_ns);
