@@ -42,6 +42,10 @@ private_dpkg() {
 		xargs dpkg-query --search | grep -v '^diversion' | grep -F ":$(dpkg --print-architecture): " |
 		cut -d: -f1 | sort -u)
 	assert_matches "$owners" libc6
+	if [[ ${HTTP:-1} == 1 ]]; then
+		refute_matches "$owners" libmicrohttpd
+		owners=$(dpkg-query --search '*/libmicrohttpd.so.12' | cut -d: -f1 | sort -u - <(echo "$owners"))
+	fi
 	assert_equal "$(dpkg-deb --field "$DEB" Depends | tr , '\n' | awk '{ print $1 }' | sort -u)" "$owners"
 }
 
