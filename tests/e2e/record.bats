@@ -261,7 +261,10 @@ has_stacks() {
 check_forgetting() {
 	start_target --awake 1 maze
 	start_recorder --hz 5000 --kernel -f folded
-	wait_until has_stacks 8500
+	local stacks
+	for stacks in {500..8500..1000}; do
+		wait_until has_stacks "$stacks"
+	done
 	wait_until has_stacks $(($(stackpmp saved.pmp -f folded | wc -l) + 100))
 	kill -INT "$RECORDER"
 	finish "$RECORDER"
