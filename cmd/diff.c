@@ -58,6 +58,10 @@ static const struct option_spec own_specs[] = {
 	  "the report; the first is the default: " FORMAT_NAMES },
 	{ "top", 0, "N", set_count, offsetof(struct diff_settings, top),
 	  "list N changes of each kind (10; 0 lists all)" },
+	{ 0 },
+};
+
+static const struct option_spec refused_specs[] = {
 	REFUSED_OPTION("show-tids", 0, "diff compares shares; --group-by tid tells threads apart"),
 	REFUSED_OPTION("save-samples", 'k', "diff has no samples of its own to save"),
 	REFUSED_OPTION(
@@ -233,7 +237,9 @@ static int run(int argc, char **argv)
 	};
 	const struct option_group own_group = { "Output", own_specs };
 	const struct option_group common_group = { NULL, common_specs };
+	const struct option_group refused_group = { NULL, refused_specs };
 	const struct option_set sets[] = {
+		{ &refused_group, &settings },
 		{ &filter_option_group, &settings.pipeline.filter },
 		{ &rule_option_group, &settings.pipeline.rules },
 		{ &own_group, &settings },
