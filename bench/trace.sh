@@ -55,7 +55,7 @@ compare_function() {
 	compare_calls "$1" "$2" "$2" "uprobe:./call_loop:$2" "uretprobe:./call_loop:$2"
 }
 
-# The probe's own clock tells when the first event was. Both tools give it as the Unix time.
+# Each tool tells when the first call that it saw began.
 measure_start() {
 	local start_us=${EPOCHREALTIME/./} first_us
 
@@ -63,26 +63,38 @@ measure_start() {
 	if [[ $1 == bpftrace ]]; then
 		first_us=$(grep -m 1 -oP '^first \K\d+' stdout)
 	else
-		first_us=$(grep -oP ', at \K[-0-9T:.]+' stdout | sort | sed -n 1p | date -f - +%s%6N)
+		first_us=$(grep -oP '"start_ns":"\K\d+(?=\d{3}")' stdout)
 	fi
 	echo "first_ms=$((first_us - start_us))e-3"
 }
 
+# usage: compare_start DESCRIPTION FUNCTION SYMBOL
 compare_start() {
-	local server symbol
+	local place
 
-	mkdir server
-	start_mariadb "$SCRATCH/server"
-	TARGET_PID=$MARIADB_PID
-	server=$(readlink "/proc/$TARGET_PID/exe")
-	symbol=$(nm -D "$server" | grep -oP ' T \K_Z\d+dispatch_command\S*|T \K_Z10do_command\S*' | sed -n 1p)
+	place=$(readlink "/proc/$TARGET_PID/exe"):$3
 	CONTENDERS=()
 	forget_figures
-	contender stackpmp "$STACKPMP" trace -p '{}' "$symbol" --duration 10ms
-	contender bpftrace bpftrace -p '{}' -e "uprobe:$server:$symbol { @start[tid] = nsecs }
-		uretprobe:$server:$symbol /@start[tid]/ { printf(\"first %s\\n\", strftime(\"%s%f\", @start[tid])); exit() }"
+	contender stackpmp "$STACKPMP" trace -p '{}' "$2" --duration 100ms -f perfetto
+	contender bpftrace bpftrace -p '{}' -e "uprobe:$place { @start[tid] = nsecs } uretprobe:$place
+		/@start[tid]/ { printf(\"first %s\\n\", strftime(\"%s%f\", @start[tid])); exit() }"
+	alternate $((2 * ROUNDS + 1)) measure_start
+	row "$1" "$(number '%.0f ms' "$(median stackpmp first_ms)")" \
+		"$(number '%.0f ms' "$(median bpftrace first_ms)")" \
+		"$(ratio "$(median bpftrace first_ms)" "$(median stackpmp first_ms)")"
+	stop_started
 }
 
+start_busy_mariadb() {
+	mkdir server
+	cp "$(PATH=$PATH:/usr/sbin command -v mariadbd)" .
+	PATH=$SCRATCH:$PATH start_mariadb "$SCRATCH/server"
+	TARGET_PID=$MARIADB_PID
+	background mariadb --no-defaults --socket="$MARIADB_DIR/socket" --user=root \
+		< <(yes 'DO SLEEP(0.001);') >/dev/null 2>&1
+}
+
+# bpftrace probes every process that runs a file, so each target is a copy.
 cp "$TARGETS/call_loop" .
 table "The target's CPU time for each traced call" Function stackpmp bpftrace "bpftrace / stackpmp"
 compare_function "With the stack protector's check, as in a server" guarded
@@ -90,3 +102,11 @@ compare_function "A leaf" inner
 compare_function "Begins with a test, ends in a call" tests_first
 compare_function "Begins with a push, ends in a call" ends_in_call
 compare_calls "Two USDT probes" fires_usdt usdt:begin..end usdt:./call_loop:begin usdt:./call_loop:end
+
+table "From the start of the command to the first event" Target stackpmp bpftrace \
+	"bpftrace / stackpmp"
+start_busy_mariadb
+compare_start "MariaDB" dispatch_command "$(nm -D mariadbd | grep -oP '_Z16dispatch_command\S*')"
+start_target ./call_loop guarded 1000000000000
+kill -USR1 "$TARGET_PID"
+compare_start "A small program" guarded guarded

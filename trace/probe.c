@@ -200,7 +200,8 @@ static struct slice take_place(struct slice *text)
 		struct slice rest = *text, word = slice_take_word(&rest);
 
 		if (!word.len || slice_starts_with(place, "usdt:") ||
-		    slice_starts_with(word, "arg") ||
+		    (slice_starts_with(word, "arg") && word.len > 3 &&
+		     isdigit((uint8_t)word.ptr[3])) ||
 		    (field_name_len(word) && !slice_starts_with(word, "operator=")))
 			return place;
 		place = slice_between(place.ptr, slice_end(word));

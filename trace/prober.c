@@ -138,9 +138,10 @@ static int open_spans(struct prober *p, struct error *err)
 	struct spans_options options = {
 		.settings = { .slower_than_ns = p->options.slower_than_ns,
 			      .copies_stacks = p->options.stacks,
+			      .follows_switches = p->options.sched,
 			      .checks_pid = p->options.is_whole_family },
 		.follows_children = p->options.follow_children || p->options.is_whole_family,
-		.follows_switches = p->options.sched,
+
 		.sites = p->plan.sites.items,
 		.site_count = p->plan.sites.len,
 		.take = take_record,

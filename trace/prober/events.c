@@ -128,11 +128,13 @@ void event_maker_add(struct event_maker *maker, struct slice record, struct sink
 			   .flags = (header->flags & RECORD_UNWOUND ? EVENT_UNWOUND : 0) |
 				    (header->flags & RECORD_OPEN ? EVENT_OPEN_END : 0),
 			   .at = { (int64_t)header->start_ns + maker->epoch_offset_ns,
-				   thread_of(maker, header), header->cpu + 1 },
+				   thread_of(maker, header) },
 			   .duration_ns = (int64_t)header->duration_ns },
 	};
 
-	if (header->kind != RECORD_ON_CPU) {
+	if (header->kind == RECORD_ON_CPU) {
+		made.event.at.cpu_plus_one = header->cpu + 1;
+	} else {
 		const struct point *point = &maker->plan->points.items[span->point];
 
 		made.event.kind = header->kind == RECORD_SPAN ? EVENT_SPAN : EVENT_INSTANT;

@@ -239,7 +239,7 @@ static int add_functions(struct planner *p, const struct probe *probe, struct er
 		if ((rc = add_function(p, probe, function, err)) == 0)
 			continue;
 		error_prefix(err, rc, "cannot probe %s", profile_text(p->profile, function->name));
-		if (found.list.len > 1 || probe->is_optional) {
+		if (probe->is_optional || strpbrk(probe->pattern, "*?[")) {
 			notice_warn(p->notices, "%s", err->message);
 			rc = 0;
 		}

@@ -10,7 +10,8 @@ struct span_settings {
 	__u8 copies_stacks;
 	__u8 checks_pid; /* some probes are in processes that are no targets */
 	__u8 wakes_at_fork;
-	__u8 padding[5];
+	__u8 follows_switches;
+	__u32 padding;
 };
 
 #define NO_WORD 0xff

@@ -69,7 +69,6 @@ static __always_inline void describe_thread(struct record_header *header)
 {
 	header->pid = current_pid();
 	header->tid = current_tid();
-	header->cpu = bpf_get_smp_processor_id();
 	bpf_get_current_comm(header->comm, sizeof(header->comm));
 }
 
@@ -411,6 +410,28 @@ static __always_inline int forget_thread(void)
 	return 1;
 }
 
+/* The current thread is the one that leaves the CPU, and has had it since the last switch. */
+static __always_inline int end_time_slice(void)
+{
+	__u32 zero = 0;
+	__u64 *last_ns = bpf_map_lookup_elem(&last_switch_ns, &zero), now_ns = bpf_ktime_get_ns();
+
+	if (!last_ns || !since_ns)
+		return 0;
+
+	struct record_header header = { .kind = RECORD_ON_CPU,
+					.start_ns = *last_ns ? *last_ns : since_ns };
+
+	*last_ns = now_ns;
+	if (!is_target() || header.start_ns > now_ns)
+		return 0;
+	header.duration_ns = now_ns - header.start_ns;
+	header.cpu = bpf_get_smp_processor_id();
+	describe_thread(&header);
+	send(&header, sizeof(header), wakeup_for(sizeof(header)));
+	return 0;
+}
+
 SEC("raw_tp/sched_process_exec")
 int at_exec(void *context)
 {
@@ -424,6 +445,9 @@ int at_exit(void *context)
 	struct task_struct *task = current_task();
 	__u32 pid = current_pid();
 
+	/* At its last switch it is no target any more. */
+	if (settings.follows_switches)
+		end_time_slice();
 	if (forget_thread() && !BPF_CORE_READ(task, signal, live.counter))
 		bpf_map_delete_elem(&targets, &pid);
 	return 0;
@@ -445,26 +469,10 @@ int at_fork(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-/* The current thread is the one that leaves the CPU, and has had it since the last switch. */
 SEC("raw_tp/sched_switch")
 int at_switch(void *context)
 {
-	__u32 zero = 0;
-	__u64 *last_ns = bpf_map_lookup_elem(&last_switch_ns, &zero), now_ns = bpf_ktime_get_ns();
-
-	if (!last_ns || !since_ns)
-		return 0;
-
-	struct record_header header = { .kind = RECORD_ON_CPU,
-					.start_ns = *last_ns ? *last_ns : since_ns };
-
-	*last_ns = now_ns;
-	if (!is_target() || header.start_ns > now_ns)
-		return 0;
-	header.duration_ns = now_ns - header.start_ns;
-	describe_thread(&header);
-	send(&header, sizeof(header), wakeup_for(sizeof(header)));
-	return 0;
+	return end_time_slice();
 }
 
 /* Attached to nothing: we run it ourselves, and the argument says whether to record. */

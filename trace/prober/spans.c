@@ -36,7 +36,8 @@ static int load(struct spans *spans, struct error *err)
 	spans->at_sites = program_named(spans, "pass_site");
 	uprobe_prepare(spans->at_sites);
 	bpf_program__set_autoload(program_named(spans, "at_fork"), options->follows_children);
-	bpf_program__set_autoload(program_named(spans, "at_switch"), options->follows_switches);
+	bpf_program__set_autoload(program_named(spans, "at_switch"),
+				  options->settings.follows_switches);
 	bpf_map__set_initial_value(map_named(spans, ".rodata.settings"), &options->settings,
 				   sizeof(options->settings));
 	bpf_map__set_max_entries(map_named(spans, "sites"), options->site_count);
@@ -166,7 +167,7 @@ void spans_switch_off(struct spans *spans)
 	struct error ignored;
 	struct nest_key key;
 
-	if (spans->options.follows_switches)
+	if (spans->options.settings.follows_switches)
 		end_time_slices(spans);
 	control(spans, false, &ignored);
 

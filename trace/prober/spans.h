@@ -6,7 +6,7 @@
 
 struct spans_options {
 	struct span_settings settings;
-	bool follows_children, follows_switches;
+	bool follows_children;
 	const struct site *sites;
 	size_t site_count;
 	/* `record` is borrowed, and begins with a struct record_header. */
