@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "cmd/messages.h"
-#include "cmd/serve/crowd.h"
 
 /* Threads end one by one, so the last moment would show too few. */
 #define BEFORE_EXIT_NS (250 * NS_PER_MS)
@@ -18,17 +17,9 @@ void alarms_init(struct alarms *alarms, const struct serve_settings *settings,
 
 void alarms_deinit(struct alarms *alarms)
 {
-	alarms_set_profile(alarms, NULL);
+
 	alarms_reset(alarms);
 	VEC_FREE(&alarms->triggers);
-}
-
-void alarms_set_profile(struct alarms *alarms, struct profile *profile)
-{
-	VEC_FOR_EACH (each, &alarms->triggers) {
-		stack_filter_deinit(&each->filter);
-		stack_filter_init(&each->filter, profile, &each->trigger->stacks);
-	}
 }
 
 void alarms_reset(struct alarms *alarms)
@@ -91,11 +82,10 @@ static void end_stall(struct alarms *alarms, struct trigger_alarm *each, int64_t
 			       save_around(alarms, CAUSE_RELEASE, must_strdup(why), time_ns));
 }
 
-void alarms_review(struct alarms *alarms, const struct review *review,
-		   const struct profile *profile)
+void alarms_review(struct alarms *alarms, const struct review *review)
 {
 	VEC_FOR_EACH (each, &alarms->triggers) {
-		struct crowd crowd = largest_crowd(review, &each->filter);
+		struct crowd crowd = review_largest_crowd(review, each - alarms->triggers.items);
 		bool is_crowded = crowd.threads >= each->trigger->threads;
 
 		each->threads = crowd.threads;
@@ -105,7 +95,7 @@ void alarms_review(struct alarms *alarms, const struct review *review,
 			end_stall(alarms, each, review->times.from_ns);
 	}
 	if (!alarms->is_deadlocked && !is_cooling(&alarms->deadlock))
-		deadlock_check_review(&alarms->deadlock_check, review, profile);
+		deadlock_check_review(&alarms->deadlock_check, review);
 }
 
 void alarms_poll(struct alarms *alarms, int64_t now_ns)

@@ -13,7 +13,6 @@ struct alarm {
 struct trigger_alarm {
 	struct alarm alarm;
 	const struct trigger *trigger;
-	struct stack_filter filter;
 	uint32_t threads; /* the most in the last review */
 	bool is_in_stall;
 	int64_t saved_until_ns;
@@ -32,11 +31,8 @@ struct alarms {
 void alarms_init(struct alarms *alarms, const struct serve_settings *settings,
 		 struct save_queue *queue);
 void alarms_deinit(struct alarms *alarms);
-/* Says whose ids the next reviews have. Pass NULL before that profile goes. */
-void alarms_set_profile(struct alarms *alarms, struct profile *profile);
 
-void alarms_review(struct alarms *alarms, const struct review *review,
-		   const struct profile *profile);
+void alarms_review(struct alarms *alarms, const struct review *review);
 /* Takes the result of a search for a deadlock, if there is one. */
 void alarms_poll(struct alarms *alarms, int64_t now_ns);
 void alarms_note_signal(struct alarms *alarms, int64_t now_ns);

@@ -15,37 +15,24 @@ struct reading {
 	bool has_proof;
 };
 
-static bool may_wait_for_owner(const struct profile *profile, const struct sample *sample)
-{
-	if (sample->state != STATE_SLEEPING || (sample->flags & SAMPLE_EARLIER_STACK) ||
-	    !slice_is(profile_string(profile, sample->syscall), "futex"))
-		return false;
-
-	enum futex_caller caller = futex_caller_of(profile, sample->stack);
-
-	return caller != CALLER_CONDITION && caller != CALLER_SEMAPHORE;
-}
-
 /* Counts how many reviews in a row each thread has spent on a lock, and forgets the others. */
 static void update_waiters(struct deadlock_check *check, const struct review *review,
-			   const struct profile *profile, struct map *pid_by_tid)
+			   struct map *pid_by_tid)
 {
 	CLEANUP(map_deinit) struct map waited_ns = { 0 }, before = check->reviews_by_tid;
 	uint64_t length_ns = review->times.to_ns - review->times.from_ns;
 
 	check->reviews_by_tid = (struct map){ 0 };
-	VEC_FOR_EACH (sample, &review->samples) {
-		struct stretch part = review_part(review, sample);
-		const struct thread *thread = profile_thread(profile, sample->thread);
+	VEC_FOR_EACH (stay, &review->stays) {
+		int64_t share_ns = stay->may_wait_for_owner ? review_share_ns(review, stay) : 0;
 
-		if (part.from_ns >= part.to_ns || !may_wait_for_owner(profile, sample) ||
-		    (*map_slot(&waited_ns, thread->tid) += part.to_ns - part.from_ns) != length_ns)
+		if (!share_ns || (*map_slot(&waited_ns, stay->tid) += share_ns) != length_ns)
 			continue;
 
-		uint64_t reviews = *map_slot(&before, thread->tid) + 1;
+		uint64_t reviews = *map_slot(&before, stay->tid) + 1;
 
-		*map_slot(&check->reviews_by_tid, thread->tid) = reviews;
-		*map_slot(pid_by_tid, thread->tid) = thread->pid;
+		*map_slot(&check->reviews_by_tid, stay->tid) = reviews;
+		*map_slot(pid_by_tid, stay->tid) = stay->pid;
 		check->has_new_suspect |= reviews == REVIEWS_TO_SUSPECT;
 	}
 }
@@ -112,13 +99,12 @@ static int read_suspects(void *context)
 	return reading->has_proof ? EXIT_DEADLOCK : EXIT_DONE;
 }
 
-void deadlock_check_review(struct deadlock_check *check, const struct review *review,
-			   const struct profile *profile)
+void deadlock_check_review(struct deadlock_check *check, const struct review *review)
 {
 	struct reading reading = { { skip_sample, NULL, add_wait }, check->options };
 	struct error no_process;
 
-	update_waiters(check, review, profile, &reading.pid_by_tid);
+	update_waiters(check, review, &reading.pid_by_tid);
 	check->has_new_suspect &= reading.pid_by_tid.len > 0;
 	if (check->has_new_suspect && !check->job.pid && monotonic_ns() >= check->next_read_ns) {
 		struct job_plan plan = { read_suspects, &reading };

@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "cmd/serve/job.h"
-#include "cmd/serve/session.h"
+#include "cmd/serve/review.h"
 
 /* Set the first field, which is borrowed, and zero the rest. */
 struct deadlock_check {
@@ -17,8 +17,7 @@ struct deadlock_check {
 	struct job job;
 };
 
-void deadlock_check_review(struct deadlock_check *check, const struct review *review,
-			   const struct profile *profile);
+void deadlock_check_review(struct deadlock_check *check, const struct review *review);
 /* Whether a proof has come. Its waits are then added to `evidence`, as a .pmp file. */
 bool deadlock_check_poll(struct deadlock_check *check, struct buf *evidence);
 /* Forgets the suspects, and ends a reading that is under way. */

@@ -40,28 +40,6 @@ static void end_interval(struct flight *f, int64_t end_ns)
 			(struct save){ CAUSE_PERIODIC, must_strdup("periodic recording"), times });
 }
 
-static int open_session(struct flight *f, struct error *err)
-{
-	struct pids pids = { 0 };
-
-	followed_list(&f->target, &pids);
-
-	int rc = session_create(&pids, &f->settings->recorder, &f->window, &f->totals, &f->session,
-				err);
-
-	VEC_FREE(&pids.list);
-	if (rc == 0)
-		alarms_set_profile(&f->alarms, &f->session->profile);
-	return rc;
-}
-
-static void close_session(struct flight *f)
-{
-	alarms_set_profile(&f->alarms, NULL);
-	session_destroy(f->session);
-	f->session = NULL;
-}
-
 static int open_probe(struct flight *f, struct error *err)
 {
 	struct pids pids = { 0 };
@@ -99,8 +77,13 @@ static void keep_probe(struct flight *f)
 
 static int start_sampling(struct flight *f, struct error *err)
 {
-	int rc = open_session(f, err);
+	struct pids pids = { 0 };
 
+	followed_list(&f->target, &pids);
+
+	int rc = session_create(&pids, f->settings, &f->window, &f->totals, &f->session, err);
+
+	VEC_FREE(&pids.list);
 	if (rc < 0)
 		return rc;
 	f->interval_start_ns = flight_now(f);
@@ -112,7 +95,8 @@ static int start_sampling(struct flight *f, struct error *err)
 static void stop_sampling(struct flight *f)
 {
 	close_probe(f);
-	close_session(f);
+	session_destroy(f->session);
+	f->session = NULL;
 	end_interval(f, flight_now(f));
 	alarms_reset(&f->alarms);
 	memset(f->threads_by_state, 0, sizeof(f->threads_by_state));
@@ -168,32 +152,16 @@ static void check_target(struct flight *f)
 	int rc = 0;
 
 	f->next_check_ns = monotonic_ns() + CHECK_INTERVAL_NS;
-	if (f->target.is_found && followed_has_exited(&f->target)) {
+	if (f->target.is_found && followed_has_exited(&f->target))
 		note_exit(f);
-	} else if (f->session && session_has_grown(f->session)) {
-		close_session(f);
-		if ((rc = open_session(f, &err)) < 0)
-			stop_sampling(f);
-	} else if (!f->session && (f->target.is_found || followed_search(&f->target)) &&
-		   f->mode != MODE_DISABLE) {
+	else if (!f->session && (f->target.is_found || followed_search(&f->target)) &&
+		 f->mode != MODE_DISABLE)
 		rc = start_sampling(f, &err);
-	}
 	if (rc < 0 && rc != f->last_failure && rc != -ESRCH)
 		say("%s; trying again", err.message);
 	f->last_failure = rc;
 	if (f->session && f->mode == MODE_PERQUERY)
 		keep_probe(f);
-}
-
-static void count_threads(struct flight *f, const struct review *review)
-{
-	memset(f->threads_by_state, 0, sizeof(f->threads_by_state));
-	VEC_FOR_EACH (sample, &review->samples) {
-		struct stretch part = review_part(review, sample);
-
-		f->threads_by_state[sample->state] +=
-			part.from_ns < part.to_ns && part.to_ns == review->times.to_ns;
-	}
 }
 
 bool flight_reach(struct flight *f, int64_t time_ns)
@@ -208,13 +176,12 @@ bool flight_reach(struct flight *f, int64_t time_ns)
 
 static void sample(struct flight *f)
 {
+	struct review *review = &f->session->review;
+
 	session_step(f->session);
-
-	const struct review *review = session_next_review(f->session);
-
-	if (review) {
-		count_threads(f, review);
-		alarms_review(&f->alarms, review, &f->session->profile);
+	if (review_advance(review, session_complete_ns(f->session))) {
+		review_count_threads(review, f->threads_by_state);
+		alarms_review(&f->alarms, review);
 	}
 	if (f->probe)
 		query_probe_step(f->probe);

@@ -4,6 +4,7 @@
 #include "cmd/serve/alarms.h"
 #include "cmd/serve/followed.h"
 #include "cmd/serve/query_probe.h"
+#include "cmd/serve/session.h"
 
 /* In all but the first, the alarms save the window. */
 enum flight_mode { MODE_DISABLE, MODE_WINDOW, MODE_PERIODIC, MODE_PERQUERY, MODE_COUNT };

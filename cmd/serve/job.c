@@ -35,11 +35,10 @@ static _Noreturn void run(const struct job *job, const struct job_plan *plan, pi
 	signal(SIGINT, SIG_IGN);
 	signal(SIGTERM, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
-	if (!plan->is_saving) {
-		if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
-			_exit(EXIT_FAILED);
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+		_exit(EXIT_FAILED);
+	if (!plan->is_saving)
 		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ MAX_JOB_OUTPUT, MAX_JOB_OUTPUT });
-	}
 	_exit(plan->work(plan->context));
 }
 

@@ -23,7 +23,7 @@ struct job_plan {
 	int (*work)(void *context); /* returns the exit status */
 	void *context;
 	const int *kept_fd; /* NULL, or a descriptor that stays open */
-	bool is_saving;	    /* it outlives us, and may write files of any size */
+	bool is_saving;	    /* it may write files of any size */
 };
 
 int job_start(struct job *job, const struct job_plan *plan, struct error *err);

@@ -1,18 +1,10 @@
 #include "cmd/serve/session.h"
 
-#include <unistd.h>
-
 #include "base/clock.h"
 
 /* The recorder holds back the last quarter second of a sleep, and a few periods on a CPU. */
 #define HOLDBACK_NS (250 * NS_PER_MS)
 #define LATE_PERIODS 3
-#define SHORTEST_REVIEW_NS (500 * NS_PER_MS)
-
-#define SHORTEST_LIFE_NS (60 * NS_PER_S)
-#define FEWEST_ENTRIES 4096
-#define MOST_ENTRIES 200000
-#define ENTRIES_AN_EVENT 4
 
 static void add(struct sink *sink, const struct sample *sample)
 {
@@ -23,7 +15,7 @@ static void add(struct sink *sink, const struct sample *sample)
 	totals->by_state[sample->state] += sample->weight;
 	totals->truncated += stack_end_is_truncation(end) ? sample->weight : 0;
 	totals->unread += end == STACK_UNREAD ? sample->weight : 0;
-	VEC_PUSH(&session->review.samples, *sample);
+	review_add(&session->review, sample);
 	sink_add(&session->window->sink, sample);
 }
 
@@ -43,10 +35,11 @@ static void flush(struct sink *sink)
 	sink_flush(&session->window->sink);
 }
 
-int session_create(const struct pids *pids, const struct recorder_options *options,
+int session_create(const struct pids *pids, const struct serve_settings *settings,
 		   struct window *window, struct sample_totals *totals, struct session **out,
 		   struct error *err)
 {
+	const struct recorder_options *options = &settings->recorder;
 	struct session *session = must_alloc(1, sizeof(*session));
 
 	*session =
@@ -64,9 +57,8 @@ int session_create(const struct pids *pids, const struct recorder_options *optio
 		session_destroy(session);
 		return rc;
 	}
-	session->started_ns = monotonic_ns();
-	session->epoch_offset_ns = wall_clock_ns() - session->started_ns;
-	session->review.times.to_ns = session_now(session);
+	session->epoch_offset_ns = wall_clock_ns() - monotonic_ns();
+	review_init(&session->review, &session->profile, &settings->triggers, session_now(session));
 	*out = session;
 	return 0;
 }
@@ -78,8 +70,8 @@ void session_destroy(struct session *session)
 	recorder_pause(session->recorder);
 	recorder_destroy(session->recorder);
 	window_set_profile(session->window, NULL);
+	review_deinit(&session->review);
 	profile_deinit(&session->profile);
-	VEC_FREE(&session->review.samples);
 	free(session);
 }
 
@@ -94,6 +86,11 @@ void session_step(struct session *session)
 		return;
 	session->stepped_ns = session_now(session);
 	recorder_step(session->recorder);
+	if (recorder_has_grown(session->recorder)) {
+		window_set_profile(session->window, &session->profile);
+		review_forget_ids(&session->review);
+		recorder_forget(session->recorder);
+	}
 }
 
 void session_flush(struct session *session)
@@ -105,35 +102,4 @@ void session_flush(struct session *session)
 int64_t session_complete_ns(const struct session *session)
 {
 	return session->flushed_ns - session->lag_ns;
-}
-
-const struct review *session_next_review(struct session *session)
-{
-	struct review *review = &session->review;
-	struct stretch next = { review->times.to_ns, session_complete_ns(session) };
-	size_t kept = 0;
-
-	if (next.to_ns - next.from_ns < SHORTEST_REVIEW_NS)
-		return NULL;
-	review->times = next;
-	VEC_FOR_EACH (sample, &review->samples)
-		if (sample->time_ns + sample->duration_ns > next.from_ns)
-			review->samples.items[kept++] = *sample;
-	review->samples.len = kept;
-	return review;
-}
-
-/* A new session opens a perf event for each thread on each CPU, so that sets how long one lives. */
-bool session_has_grown(const struct session *session)
-{
-	const struct profile *profile = &session->profile;
-	uint64_t entries = interner_count(&profile->stacks) + interner_count(&profile->threads);
-
-	if (entries < FEWEST_ENTRIES || monotonic_ns() - session->started_ns < SHORTEST_LIFE_NS)
-		return false;
-
-	uint64_t events =
-		(uint64_t)recorder_stats(session->recorder).threads * sysconf(_SC_NPROCESSORS_ONLN);
-
-	return entries >= MIN(FEWEST_ENTRIES + ENTRIES_AN_EVENT * events, MOST_ENTRIES);
 }

@@ -26,6 +26,8 @@ static int add_trigger(void *field, const char *value, struct error *err)
 	VEC_FOR_EACH (earlier, &triggers->list)
 		if (strcmp(earlier->text, value) == 0)
 			return error_set(err, EINVAL, "'%s' is given twice", value);
+	if (triggers->list.len == MAX_TRIGGERS)
+		return error_set(err, EINVAL, "more than %d triggers", MAX_TRIGGERS);
 	trigger.threads = threads;
 
 	int rc = patterns_add(&trigger.stacks.match, rest, err);

@@ -7,6 +7,8 @@
 #include "summarize/stack_filter.h"
 #include "unwind/record/recorder.h"
 
+#define MAX_TRIGGERS 64
+
 /* --trigger N:REGEX */
 struct trigger {
 	const char *text;

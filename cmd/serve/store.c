@@ -55,7 +55,7 @@ int store_open(struct store *store, const char *path, uint64_t max_size, struct 
 	store->dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (store->dir_fd < 0 || faccessat(store->dir_fd, ".", W_OK, AT_EACCESS) < 0)
 		return error_system(err, errno, "cannot save in %s", path);
-	/* A descriptor of its own, so that a save that outlives us does not hold the lock. */
+	/* A descriptor of its own, so that a save that is still dying does not hold the lock. */
 	store->lock_fd = openat(store->dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (flock(store->lock_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
 		return error_set(err, EBUSY,

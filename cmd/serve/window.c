@@ -112,11 +112,6 @@ int read_pmp_bytes(struct slice bytes, struct profile *profile, struct sink *sin
 	return bytes.len ? pmp_format.read(&(struct import){ profile, sink }, &input, "", err) : 0;
 }
 
-static bool overlap(struct stretch one, struct stretch other)
-{
-	return MAX(one.from_ns, other.from_ns) < MIN(one.to_ns, other.to_ns);
-}
-
 int window_read(struct window *window, struct stretch times, struct profile *profile,
 		struct sink *sink, struct error *err)
 {
@@ -127,9 +122,9 @@ int window_read(struct window *window, struct stretch times, struct profile *pro
 
 	filter_init(&cut, profile, &options, sink);
 	VEC_FOR_EACH (segment, &window->closed)
-		if (rc == 0 && overlap(segment->times, times))
+		if (rc == 0 && stretch_overlap_ns(segment->times, times))
 			rc = read_pmp_bytes(buf_slice(&segment->bytes), profile, &cut.sink, err);
-	if (rc < 0 || !overlap(window->open.times, times))
+	if (rc < 0 || !stretch_overlap_ns(window->open.times, times))
 		return rc;
 	pmp_writer_sync(window->writer);
 	return read_pmp_bytes(buf_slice(&window->out.buf), profile, &cut.sink, err);

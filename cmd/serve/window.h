@@ -13,6 +13,11 @@ struct stretch {
 	int64_t from_ns, to_ns;
 };
 
+static inline int64_t stretch_overlap_ns(struct stretch one, struct stretch other)
+{
+	return MAX(MIN(one.to_ns, other.to_ns) - MAX(one.from_ns, other.from_ns), 0);
+}
+
 struct segment {
 	struct buf bytes;
 	struct stretch times;	      /* zeroed while it is empty */
@@ -34,7 +39,7 @@ struct window {
 /* It holds at least the last `reach_ns`, unless that takes more than MAX_WINDOW_SIZE. */
 void window_init(struct window *window, int64_t reach_ns);
 void window_deinit(struct window *window);
-/* Says whose ids the next samples have. Pass NULL before that profile goes. */
+/* Says whose ids the next samples have. Call it when those change, and with NULL before it goes. */
 void window_set_profile(struct window *window, const struct profile *profile);
 size_t window_size(const struct window *window);
 

@@ -181,6 +181,16 @@ threads_with() {
 	assert_matches "$output" update_balance
 }
 
+@test "with --all, later children are recorded too" {
+	mkfifo go
+	# shellcheck disable=SC2016 # the inner shell expands it
+	start_target sh -c 'echo ready; read -r _ <go; "$0" & wait' "$TARGETS/stalled"
+	start_service --all --trigger 12:update_balance --after 0
+	echo >go
+	await_saved trigger
+	assert_matches "$(<"$SAVED.txt")" '12 waiting .*update_balance'
+}
+
 # usage: refuses STATUS REGEX ARG...
 refuses() {
 	expect_status "$1" stackpmp serve -p "$TARGET_PID" --dir saved "${@:3}"
@@ -202,6 +212,9 @@ refuses() {
 	touch file
 	refuses 1 'cannot save in file' --dir file
 	refuses 1 'no such process|exited' -p 2147483647
+	refuses 2 'query needs --listen' --query main
+	[[ ${BPF:-1} == 0 ]] || refuses 2 'is an instant' --listen unix:http --query usdt:start
+	[[ ${HTTP:-1} == 1 ]] || refuses 1 'made with HTTP=0' --listen unix:http
 }
 
 @test "the unit is installed, is valid, and its capabilities are enough" {

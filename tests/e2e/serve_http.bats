@@ -287,17 +287,31 @@ descriptors_of_service() {
 	stop_service
 }
 
-@test "clients that neither ask nor read delay no sampling, and are cut off" {
-	local silent deaf
+@test "a client that does not finish its request is cut off" {
+	local silent
 
 	start_target stalled
 	start_on_loopback
-	exec {silent}<>"/dev/tcp/${ADDRESS/://}" {deaf}<>"/dev/tcp/${ADDRESS/://}"
+	exec {silent}<>"/dev/tcp/${ADDRESS/://}"
 	printf 'GET /metrics HTT' >&"$silent"
-	printf 'GET /window HTTP/1.0\r\nAuthorization: Bearer %s\r\n\r\n' "$TOKEN" >&"$deaf"
-	request 200 '/debug/pprof/wall?seconds=1' --user ":$TOKEN"
-	request 200 '/window?seconds=1&format=summary' --user ":$TOKEN"
-	assert_samples $((12 * 19)) update_balance
+	request 200 /snapshot --user ":$TOKEN"
 	expect_status 0 timeout 30 cat <&"$silent"
 	assert_equal "$output" ""
+}
+
+@test "a client that does not read delays no sampling" {
+	local unread
+
+	start_target oversized threads 1500
+	start_service --listen unix:http
+	mkfifo answer
+	exec {unread}<>answer
+	background curl --silent --unix-socket http --output answer \
+		'http://localhost/snapshot?format=threads&frames=full'
+	wait_until read -r -t 0 -u "$unread"
+	let_a_second_pass
+	request 200 '/window?seconds=1&format=summary'
+	assert_samples $((1501 * 19))
+	# Its answer is still on the way.
+	assert_equal "$(descriptors_of_service memfd:stdout)" 1
 }
