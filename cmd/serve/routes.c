@@ -30,9 +30,9 @@ struct routes {
 
 struct route {
 	const char *path;
-	bool takes_post;
 	void (*serve)(struct routes *routes, struct request *request, enum order_kind kind);
 	enum order_kind kind;
+	bool takes_post;
 };
 
 static void answer_text(struct request *request, const char *type, const struct buf *text)
@@ -115,12 +115,12 @@ static void serve_recording(struct routes *routes, struct request *request, enum
 }
 
 static const struct route all_routes[] = {
-	{ "/snapshot", false, serve_order, ORDER_SNAPSHOT },
-	{ "/window", false, serve_order, ORDER_WINDOW },
-	{ "/recording", true, serve_recording },
-	{ "/debug/pprof/profile", false, serve_order, ORDER_CPU_PROFILE },
-	{ "/debug/pprof/wall", false, serve_order, ORDER_WALL_PROFILE },
-	{ "/metrics", false, serve_metrics },
+	{ "/snapshot", serve_order, ORDER_SNAPSHOT },
+	{ "/window", serve_order, ORDER_WINDOW },
+	{ "/recording", serve_recording, .takes_post = true },
+	{ "/debug/pprof/profile", serve_order, ORDER_CPU_PROFILE },
+	{ "/debug/pprof/wall", serve_order, ORDER_WALL_PROFILE },
+	{ "/metrics", serve_metrics },
 };
 
 static void follow_route(struct routes *routes, struct request *request, const struct route *route)

@@ -30,4 +30,5 @@ void save_deinit(struct save *save);
 
 /* Slow: for a job. */
 int save_write(const struct save *save, const char *name, struct window *window,
-	       const struct rule_settings *rules, const struct store *store, struct error *err);
+	       const struct rule_settings *rule_settings, const struct store *store,
+	       struct error *err);

@@ -108,23 +108,19 @@ threads_with() {
 }
 
 @test "a deadlock is proved and saved, and other waits for locks are not" {
-	local calm_pid
+	start_target lock_scenes chain kinds timed-cycle
+	start_service --after 0 --dir calm
 
-	mkdir calm
-	cd calm
-	start_target --awake 6 lock_scenes chain kinds timed-cycle
-	start_service --after 0
-	calm_pid=$SERVICE_PID
-	cd ..
+	local calm_pid=$SERVICE_PID
+
 	start_target lock_scenes chain deadlock3
 	start_service --after 0
 	await_saved deadlock
 	assert_matches "$(<"$SAVED.txt")" $'^threads are deadlocked\n\n[^\n]*[Dd]eadlock'
 	expect_status 3 stackpmp locks "$SAVED.pmp"
 	assert_matches "$output" 'ring'
-	cd calm
 	SERVICE_PID=$calm_pid stop_service
-	assert_equal "$(ls saved)" ""
+	assert_equal "$(ls calm)" ""
 }
 
 @test "the target's exit is saved, no further back than --keep, and ends a service of -p" {
@@ -233,6 +229,7 @@ refuses() {
 	chown 65534 "$PUBLIC"
 	start_target --awake 1 stalled busy
 	cd "$PUBLIC"
+	# shellcheck disable=SC2034 # start_service reads it
 	SERVICE_WRAPPER=("${AS_NOBODY[@]}" --no-new-privs --inh-caps="${capabilities,,}"
 		--ambient-caps="${capabilities,,}")
 	STACKPMP=$PUBLIC/stackpmp start_service --trigger 1:compute_interest --after 0

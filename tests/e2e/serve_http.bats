@@ -167,6 +167,7 @@ prometheus_has() {
 	wait_until grep -q 'Listening on' prometheus.log
 	PROMETHEUS=$(grep -m 1 -oP 'Listening on.* address=\K\S+' prometheus.log)
 	wait_until prometheus_has 'stackpmp_threads{state="sleeping"}' 19
+	# shellcheck disable=SC2016 # PromQL's raw quotes
 	wait_until prometheus_has 'stackpmp_triggers_fired_total{trigger=`12:update_\w+|"`}' 1
 	prometheus_has 'up{job="stackpmp"}' 1
 	prometheus_has stackpmp_samples_lost_total 0
@@ -233,7 +234,7 @@ descriptors_of_service() {
 	expect_status 0 stackpmp "${SAVED%.txt}.pmp" -f spans
 	assert_matches "$output" 'SELECT SLEEP\(1\)'
 	refute_matches "$output" 'DO SLEEP'
-	expect_status 0 stackpmp "${SAVED%.txt}.pmp"
+	expect_status 0 stackpmp "${SAVED%.txt}.pmp" -f summary
 	(($(count_samples Item_func_sleep) >= 15)) || fail "$output"
 	assert_equal "$(grep -lF 'DO SLEEP(1)' saved/*.txt | wc -l)" 1
 
