@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --queries on the other servers, and on programs that are none. stalls.bats has MariaDB.
-# shellcheck disable=SC2154 # bats sets $stderr
+# shellcheck disable=SC2154,SC2153,SC2030,SC2031 # bats and the helpers set variables for each test
 
 load helpers/common
 load helpers/cores

@@ -1,5 +1,5 @@
 # Compares --queries with what a server says of itself. Needs common.bash.
-# shellcheck disable=SC2154 # bats sets $output
+# shellcheck disable=SC2154,SC2119,SC2120 # bats sets $output; other files pass options
 
 # Prints "ID<tab>STATEMENT" for each thread that has a connection.
 seen_statements() {
