@@ -26,13 +26,15 @@ is_watching() {
 	grep -qs '^watching' tool.out tool.err
 }
 
+TICK_US=$((1000000 / $(getconf CLK_TCK)))
+
 cpu_ticks() {
 	awk '{ print $14 + $15 }' "/proc/$1/stat"
 }
 
 # The load comes first, because stackpmp times its BPF programs in its first second.
 measure_beside() {
-	local tool transactions start ticks
+	local tool transactions start ticks server_ticks
 
 	if [[ $1 != true ]]; then
 		rm -f tool.out tool.err
@@ -42,11 +44,13 @@ measure_beside() {
 		wait_until is_watching || { cat tool.err >&2 && false; }
 		ticks=$(cpu_ticks "$tool")
 	fi
-	transactions=$(commits) start=${EPOCHREALTIME/./}
+	transactions=$(commits) start=${EPOCHREALTIME/./} server_ticks=$(cpu_ticks "$TARGET_PID")
 	sleep "$LOAD_SECONDS"
-	echo "tps=$(number %f "($(commits) - $transactions) * 1e6 / (${EPOCHREALTIME/./} - $start)")"
+	transactions=$(($(commits) - transactions))
+	echo "tps=$(number %f "$transactions * 1e6 / (${EPOCHREALTIME/./} - $start)")"
+	echo "server_us=$(number %f "($(cpu_ticks "$TARGET_PID") - $server_ticks) * $TICK_US / $transactions")"
 	[[ $1 != true ]] || return 0
-	echo "tool_percent=$(number %f "($(cpu_ticks "$tool") - $ticks) * 100 / $(getconf CLK_TCK) / $LOAD_SECONDS")"
+	echo "tool_percent=$(number %f "($(cpu_ticks "$tool") - $ticks) * $TICK_US / 1e4 / $LOAD_SECONDS")"
 	if [[ $1 == bpftrace ]]; then
 		stop_started # it would take minutes to name its stacks
 		return
@@ -81,10 +85,11 @@ sleep "$LOAD_SECONDS" # warms the server
 alternate "$ROUNDS" measure
 table "Locks of MariaDB under sysbench's read-write load, $CLIENTS clients, $LOAD_SECONDS s a run" \
 	Tool Transactions/s "Throughput / none's" "Throughput / bpftrace's" \
-	"BPF programs, of a core" "The tool itself, of a core"
+	"Server's CPU a transaction" "BPF programs, of a core" "The tool itself, of a core"
 for name in "${CONTENDERS[@]}"; do
 	row "$name" "$(number %.0f "$(median "$name" tps)")" \
 		"$(ratio "$(median "$name" tps)" "$(median none tps)")" \
 		"$(ratio "$(median "$name" tps)" "$(median bpftrace tps)")" \
+		"$(number '%.0f us' "$(median "$name" server_us)")" \
 		"$(percent "$name" bpf_percent)" "$(percent "$name" tool_percent)"
 done

@@ -13,7 +13,7 @@
 #define SHOWN_STACKS 20
 #define COUNT_WIDTH 9
 #define NOT_SAMPLED "[no stack: not sampled]"
-#define NO_HOLDER "[no holder: timed out, still waiting, or ended by the kernel]"
+#define NO_HOLDER "[no holder: a timeout, a signal, a thread's exit, or still waiting]"
 
 /* A lock, or for holds also a stack. */
 struct ledger_row {

@@ -94,8 +94,8 @@ libc_code_is() {
 @test "MariaDB's holds have names and whole stacks" {
 	watch_busy_mariadb --hold
 	assert_matches "$stderr" '; 0 lost;'
-	expect_status 0 stackpmp locks run.pmp --match dispatch_command
-	assert_matches "$output" 'mutex LOCK_|mutex [a-z_]+\+0x'
+	expect_status 0 stackpmp locks run.pmp --lock LOCK_all_status_vars
+	assert_matches "$output" $'rwlock LOCK_all_status_vars\n    fill_status'
 	expect_status 0 stackpmp locks run.pmp --by holder
 	(($(count_samples 'dispatch_command.*do_handle_one_connection') > 0))
 	assert_samples 0 '\[truncated\]'

@@ -56,7 +56,7 @@ load helpers/reports
 @test "--slower-than takes no stacks for faster waits, but counts them" {
 	time_scenes --watch storm --slower-than 1m
 	assert_equal "$(count_of_lock own_latch)" "$(true_count latch_acquire)"
-	expect_status 0 stackpmp locks run.pmp --by waiter
+	expect_status 1 stackpmp locks run.pmp --by waiter
 	assert_equal "${#lines[@]}" 1
 	assert_near "$(count_samples 'not sampled')" "$(true_us latch_acquire)"
 }

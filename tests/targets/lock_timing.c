@@ -26,6 +26,7 @@ static pthread_mutex_t LOCK_big = PTHREAD_MUTEX_INITIALIZER, LOCK_small = PTHREA
 static pthread_mutex_t recursive_lock, condition_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t table_lock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_cond_t row_granted = PTHREAD_COND_INITIALIZER;
+static sigset_t go;
 static atomic_int own_latch, turn, finished;
 
 static struct account {
@@ -352,12 +353,8 @@ static DISTINCT void *early_waiter(void *unused)
 
 static void gated(void)
 {
-	sigset_t go;
 	int arrived;
 
-	sigemptyset(&go);
-	sigaddset(&go, SIGUSR1);
-	sigprocmask(SIG_BLOCK, &go, NULL);
 	announce("ready");
 	sigwait(&go, &arrived);
 }
@@ -392,6 +389,8 @@ int main(int argc, char **argv)
 	};
 
 	target_init();
+	sigaddset(&go, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &go, NULL);
 	for (int i = 1; i < argc; i++) {
 		size_t scene = 0;
 

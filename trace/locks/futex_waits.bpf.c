@@ -6,7 +6,8 @@
 #include "trace/locks/common.bpf.h"
 
 struct lock_address {
-	__u64 pid, addr;
+	__u64 addr;
+	__u32 pid, is_too_fast;
 };
 
 HASH_MAP(targets, __u32, __u8, 16384);
@@ -42,7 +43,7 @@ static __always_inline __u64 end_of_wait(__u64 now)
 /* Only a stack tells what kind of lock it is, and whether waiting for it is idleness. */
 static __always_inline bool is_first_of_lock(const struct futex_state *wait)
 {
-	struct lock_address lock = { wait->pid, wait->wait_addr };
+	struct lock_address lock = { wait->wait_addr, wait->pid, wait->is_too_fast };
 	__u8 yes = true;
 
 	return !bpf_map_lookup_elem(&sampled_locks, &lock) &&
@@ -57,11 +58,10 @@ static __always_inline void choose(struct futex_state *wait, __u64 now)
 
 	wait->unsampled_ns = 0;
 	wait->choice = CHOICE_RECORD;
-	if (duration < control.shortest_ns) {
-		wait->choice = CHOICE_TOO_FAST;
-	} else if (is_first_of_lock(wait)) {
+	wait->is_too_fast = duration < control.shortest_ns;
+	if (is_first_of_lock(wait))
 		return;
-	} else if (duration >= threshold || dice % threshold < duration) {
+	if (!wait->is_too_fast && (duration >= threshold || dice % threshold < duration)) {
 		wait->unsampled_ns = duration < threshold ? threshold - duration : 0;
 		spend_budget(now);
 	} else {
@@ -130,7 +130,7 @@ int BPF_PROG(wake_thread, struct task_struct *task)
 	__u64 now = bpf_ktime_get_ns();
 
 	choose(wait, now);
-	if (wait->choice == CHOICE_RECORD)
+	if (wait->choice == CHOICE_RECORD && !wait->is_too_fast)
 		wait->was_released = send_release(waker, tid, now);
 	return 0;
 }
@@ -154,6 +154,7 @@ static __always_inline bool send_wait(const struct futex_state *wait, struct pt_
 	record->expected = ARG2(regs);
 	record->began_earlier = wait->began_earlier;
 	record->was_released = wait->was_released;
+	record->is_too_fast = wait->is_too_fast;
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return true;
 }
@@ -170,7 +171,7 @@ static __always_inline void end_wait(struct futex_state *wait, struct pt_regs___
 	if (wait->choice == CHOICE_RECORD && send_wait(wait, regs, end_ns))
 		return;
 
-	struct totals_key key = { wait->wait_addr, .is_too_fast = wait->choice == CHOICE_TOO_FAST };
+	struct totals_key key = { wait->wait_addr, .is_too_fast = wait->is_too_fast };
 
 	add_up(&key, wait->start_ns, end_ns - wait->start_ns);
 }

@@ -172,6 +172,8 @@ static void send_wait(struct watcher *w, const struct taken_wait *taken)
 		wait.peer.stack_plus_one =
 			unwinder_named_stack(s->unwinder, wait.peer.stack_plus_one - 1) + 1;
 	identify_lock(w, record, &wait);
+	if (record->is_too_fast)
+		wait.at.stack_plus_one = 0;
 	apportioner_add_sample(apportioner_of(w, record->head.thread.pid, record->addr),
 			       &(struct sampled_wait){ wait, record->unsampled_ns });
 	s->stats.single_count++;

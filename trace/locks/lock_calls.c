@@ -98,13 +98,16 @@ static int add_site(struct symbolizer *symbolizer, const struct lock_function *f
 		    bool is_musl, struct lock_calls *out, struct error *err)
 {
 	bool is_x86 = out->binary->machine == EM_X86_64;
+	const char *name = functions[function->index].name;
 	union lock_probe probe = { 0 };
 	CLEANUP(function_code_deinit) struct function_code code = { 0 };
 	uint32_t kept = REG_BIT(is_x86 ? X86_64_RDI : 0);
 
 	probe.call = functions[function->index].call;
-	/* musl's condition wait calls the mutex's own functions. */
-	if (probe.call == CALL_CONDITION_WAIT && is_musl)
+	/* musl's condition wait calls the mutex's own functions, and every reader calls tryrdlock.
+	 */
+	if (is_musl &&
+	    (probe.call == CALL_CONDITION_WAIT || (strstr(name, "rdlock") && !strstr(name, "try"))))
 		return 0;
 	if (probe.call == CALL_CONDITION_WAIT)
 		kept |= REG_BIT(is_x86 ? X86_64_RSI : 1);
@@ -112,8 +115,7 @@ static int add_site(struct symbolizer *symbolizer, const struct lock_function *f
 	int rc = function_code_read(symbolizer, out->binary, function->range, kept, &code, err);
 
 	if (rc < 0)
-		return error_prefix(err, rc, "cannot probe %s in %s",
-				    functions[function->index].name, out->binary->path);
+		return error_prefix(err, rc, "cannot probe %s in %s", name, out->binary->path);
 	probe.is_musl = is_musl;
 	probe.is_stepped = !code.entry_is_emulated;
 	probe.depth = code.entry_depth;

@@ -206,7 +206,8 @@ static __always_inline void acquire(struct pt_regs___kernel *regs, struct hold_k
 			     .is_musl = probe.is_musl };
 
 	/* With no writer about, a try to read succeeds. */
-	if (is_read && !probe.is_musl && !(word_of(key->lock, 0) & GLIBC_WRITE_LOCKED))
+	if (is_read &&
+	    !(word_of(key->lock, 0) & (probe.is_musl ? MUSL_WRITE_LOCKED : GLIBC_WRITE_LOCKED)))
 		hold.call = CALL_READ_LOCK;
 	note_request(key->tid,
 		     (struct request){ key->lock, is_mutex ? MUTEX_FUTEX_SPAN : RWLOCK_FUTEX_SPAN,

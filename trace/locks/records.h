@@ -74,10 +74,11 @@ struct wait_record {
 	__u64 addr, start_ns, end_ns;
 	__u64 unsampled_ns; /* how much like waiting, which only the totals have, it stands for */
 	__u32 op, expected;
-	__u32 began_earlier, was_released;
+	__u16 began_earlier, was_released;
+	__u32 is_too_fast; /* its stack only serves to identify the lock */
 };
 
-enum wait_choice { CHOICE_OPEN, CHOICE_RECORD, CHOICE_ADD_UP, CHOICE_TOO_FAST };
+enum wait_choice { CHOICE_OPEN, CHOICE_RECORD, CHOICE_ADD_UP };
 
 /* By thread. One that has none has made no futex call since the start. */
 struct futex_state {
@@ -88,7 +89,7 @@ struct futex_state {
 	__u64 wake_regs;
 	__u32 pid;
 	__u8 choice;
-	__u8 began_earlier, was_released;
+	__u8 began_earlier, was_released, is_too_fast;
 	__u8 sent_release; /* in this call */
 };
 
@@ -129,6 +130,8 @@ enum {
 	GLIBC_WRITE_PHASE = 1,
 	GLIBC_WRITE_LOCKED = 2,
 	GLIBC_ONE_READER = 8,
+	/* And of musl's */
+	MUSL_WRITE_LOCKED = 0x40000000,
 };
 
 /* --lock, by process. An unused range is empty. */
