@@ -186,7 +186,7 @@ bool trace_string(const struct slice *value, struct buf *text)
 		if (!rest.len)
 			return true;
 
-		const char *letter = memchr(letters, rest.ptr[0], strlen(letters));
+		const char *letter = rest.ptr[0] ? strchr(letters, rest.ptr[0]) : NULL;
 
 		buf_add(text, letter ? &meanings[letter - letters] : rest.ptr, 1);
 		rest = after(rest, 1);

@@ -108,11 +108,11 @@ static int explain_failure(struct slice complaints, int status, struct error *er
 	}
 
 	/* Its library appends KEY=VALUE for each of its own structures. */
-	const char *dump = find_text(buf_slice(&cause), "-addr=");
-	const char *colon = dump ? memrchr(cause.data, ':', dump - cause.data) : NULL;
+	const char *text = buf_text(&cause), *dump = strstr(text, "-addr=");
+	const char *colon = dump ? memrchr(text, ':', dump - text) : NULL;
 
 	if (colon)
-		buf_truncate(&cause, colon - cause.data);
+		buf_truncate(&cause, colon - text);
 	return error_set(err, EIO, "babeltrace2 failed%s", buf_text(&cause));
 }
 
