@@ -138,9 +138,9 @@ server() {
 	server >plain
 	expect_status 0 stackpmp --queries plain
 	assert_matches "$stderr" '^stackpmp: no queries in plain: '
-	for word in record locks diff; do
+	for word in record locks trace diff; do
 		expect_status 2 stackpmp "$word" --queries
-		assert_matches "$stderr" '^stackpmp: --queries: .*snapshots'
+		assert_matches "$stderr" '^stackpmp: --queries: .*(snapshots|saved with)'
 	done
 }
 
