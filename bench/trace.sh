@@ -71,13 +71,13 @@ measure_start() {
 # usage: compare_start DESCRIPTION FUNCTION SYMBOL
 compare_start() {
 	local place
+	local finish='/@start[tid]/ { printf("first %s\n", strftime("%s%f", @start[tid])); exit() }'
 
 	place=$(readlink "/proc/$TARGET_PID/exe"):$3
 	CONTENDERS=()
 	forget_figures
 	contender stackpmp "$STACKPMP" trace -p '{}' "$2" --duration 100ms -f perfetto
-	contender bpftrace bpftrace -p '{}' -e "uprobe:$place { @start[tid] = nsecs } uretprobe:$place
-		/@start[tid]/ { printf(\"first %s\\n\", strftime(\"%s%f\", @start[tid])); exit() }"
+	contender bpftrace bpftrace -p '{}' -e "uprobe:$place { @start[tid] = nsecs } uretprobe:$place $finish"
 	alternate $((2 * ROUNDS + 1)) measure_start
 	row "$1" "$(number '%.0f ms' "$(median stackpmp first_ms)")" \
 		"$(number '%.0f ms' "$(median bpftrace first_ms)")" \

@@ -21,3 +21,5 @@ $(PROBE_PLACES): %: %.o $(LIBRARY)
 	@$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
 
 -include $(PROBE_PLACES).d
+
+FUZZ_SEEDS_probe := probes

@@ -11,6 +11,7 @@
 
 struct member {
 	pid_t pid;
+	int64_t since_ns;
 	struct uprobes uprobes;
 };
 
@@ -84,7 +85,7 @@ static void take_uprobes(struct prober *p, bool takes_all, struct uprobes *out)
 
 static int add_member(struct prober *p, pid_t pid, struct error *err)
 {
-	struct member member = { pid };
+	struct member member = { pid, monotonic_ns() };
 
 	VEC_FOR_EACH (known, &p->members)
 		if (known->pid == pid)
@@ -128,7 +129,8 @@ static void take_record(void *context, struct slice record)
 	}
 	/* Its pid may be that of a member that has exited. */
 	VEC_FOR_EACH (member, &p->members)
-		if (member->pid == (pid_t)header->pid)
+		if (member->pid == (pid_t)header->pid &&
+		    member->since_ns < (int64_t)header->start_ns)
 			member->pid = 0;
 	VEC_PUSH(&p->newborn.list, header->pid);
 }
@@ -250,6 +252,8 @@ static void end_drain(struct prober *p)
 	event_maker_flush(&p->maker, p->sink);
 	report_loss(p, "events", losses.unsent - p->reported.unsent);
 	report_loss(p, "deeply nested spans", losses.unopened - p->reported.unopened);
+	report_loss(p, "texts of fields, to save memory", p->maker.dropped_texts);
+	p->maker.dropped_texts = 0;
 	p->reported = losses;
 }
 

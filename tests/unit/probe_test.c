@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "base/buf.h"
+#include "tests/unit/made_up_binary.h"
 #include "trace/probe.h"
 #include "unwind/arch.h"
 #include "unwind/code/function_code.h"
@@ -13,7 +14,6 @@
 #include "unwind/code/usdt.h"
 
 #define CODE(bytes) ((struct slice){ bytes, sizeof(bytes) - 1 })
-#define CODE_AT 0x100
 
 static struct error err;
 
@@ -88,25 +88,6 @@ static void every_shipped_group_parses(void **state)
 	assert_true(count >= 15);
 }
 
-static struct binary *binary_with(uint16_t machine, struct slice code)
-{
-	size_t size = CODE_AT + code.len;
-	char *image = must_alloc(size, 1);
-	Elf64_Ehdr header = { { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
-			      .e_machine = machine,
-			      .e_phoff = sizeof(header),
-			      .e_phentsize = sizeof(Elf64_Phdr),
-			      .e_phnum = 1 };
-	Elf64_Phdr segment = { .p_type = PT_LOAD, .p_filesz = size };
-	struct binary *binary;
-
-	memcpy(image, &header, sizeof(header));
-	memcpy(image + sizeof(header), &segment, sizeof(segment));
-	memcpy(image + CODE_AT, code.ptr, code.len);
-	assert_int_equal(binary_open_image(image, size, "made up", -1, &binary, &err), 0);
-	return binary;
-}
-
 static void expect_operand(uint16_t machine, const char *arguments, unsigned index,
 			   const char *expected)
 {
@@ -168,6 +149,12 @@ static void the_entry_moves_to_an_emulated_instruction_if_that_is_safe(void **st
 	expect_places(EM_X86_64, code, REG_BIT(X86_64_RDI), "0+8: return 11");
 	/* xor %eax,%eax; 1: test %edi,%edi; jne 1b; ret */
 	expect_places(EM_X86_64, CODE("\x31\xc0\x85\xff\x75\xfc\xc3"), 0, "0+8: return 6");
+	/* vpbroadcastb %xmm0,%ymm0, which a kernel would take for `js`; syscall; ret */
+	expect_places(EM_X86_64, CODE("\xc4\xe2\x7d\x78\xc0\x0f\x05\xc3"), 0, "5+8: return 7");
+	expect_places(EM_X86_64, CODE("\xc4\xe2\x7d\x78\xc0\x0f\x05\xc3"), REG_BIT(X86_64_RDI),
+		      "refused return 7");
+	/* A five-byte nop; syscall; ret */
+	expect_places(EM_X86_64, CODE("\x0f\x1f\x44\0\0\x0f\x05\xc3"), 0, "5+8: return 7");
 	/* 1: test %edi,%edi; jne 1b; ret */
 	expect_places(EM_X86_64, CODE("\x85\xff\x75\xfc\xc3"), 0, "2+8: again 2 return 4");
 }
@@ -186,7 +173,7 @@ static void no_probe_goes_into_data_or_into_an_instruction(void **state)
 	expect_places(
 		EM_X86_64,
 		CODE("\x62\xf3\x7d\x48\x25\xc0\xc3\xc5\xfb\x93\xc3\x62\xf1\x7c\x18\x58\xc3\xc3"), 0,
-		"0+8: return 17");
+		"17+8: return 17");
 }
 
 static void aarch64_returns_tail_calls_and_stubs(void **state)

@@ -2,6 +2,10 @@
 
 #include <fcntl.h>
 
+/* The profile forgets no string, and a server's queries are all different. */
+#define TEXT_BUDGET (64 * MIB)
+#define BYTES_BESIDE_A_STRING 40
+
 struct waiting_event {
 	struct event event;
 	struct event_field fields[MAX_FIELDS + 1];
@@ -12,6 +16,7 @@ struct waiting_event {
 void event_maker_deinit(struct event_maker *maker)
 {
 	map_deinit(&maker->process_names);
+	VEC_FREE(&maker->slowest);
 	VEC_FREE(&maker->waiting);
 }
 
@@ -83,11 +88,40 @@ static void set_number(struct profile *profile, const struct probe_field *field,
 		}
 }
 
+/* Once the budget is spent, only a span that is among the slowest so far adds new texts. */
+static bool may_add_text(struct event_maker *maker, const struct span_record *record)
+{
+	if (maker->text_bytes < TEXT_BUDGET)
+		return true;
+
+	uint64_t *all = (VEC_SLOT(&maker->slowest, record->point))->ns, *fastest = all;
+
+	for (uint64_t *ns = all; ns < all + SLOWEST_KEPT; ns++)
+		fastest = *ns < *fastest ? ns : fastest;
+	if (record->header.duration_ns <= *fastest)
+		return false;
+	*fastest = record->header.duration_ns;
+	return true;
+}
+
+static string_id add_field_text(struct event_maker *maker, struct slice text, bool may_add)
+{
+	struct profile *profile = maker->stacks->profile;
+	string_id known = interner_find(&profile->strings, text.ptr, text.len);
+
+	if (known != NOT_INTERNED)
+		return known;
+	maker->dropped_texts += !may_add;
+	maker->text_bytes += may_add ? text.len + BYTES_BESIDE_A_STRING : 0;
+	return profile_add_string(profile, may_add ? text : slice_of("(left out)"));
+}
+
 static void read_fields(struct event_maker *maker, const struct probe *probe,
 			const struct span_record *record, struct waiting_event *out)
 {
 	struct profile *profile = maker->stacks->profile;
 	struct slice texts = { record->text, record->text_len };
+	bool may_add = may_add_text(maker, record);
 
 	for (unsigned i = 0; i < probe->field_count; i++) {
 		const struct probe_field *field = &probe->fields[i];
@@ -101,7 +135,7 @@ static void read_fields(struct event_maker *maker, const struct probe *probe,
 		if (field->type != VALUE_STR)
 			set_number(profile, field, value, to);
 		else if (!(record->unreadable >> i & 1))
-			to->value = profile_add_string(profile, slice_take_until(&texts, '\0'));
+			to->value = add_field_text(maker, slice_take_until(&texts, '\0'), may_add);
 		else
 			to->value = profile_add_string(
 				profile, value ? text_in_file(maker, record->header.pid, value)

@@ -4,6 +4,13 @@
 #include "samples/sample.h"
 #include "trace/prober/plan.h"
 
+/* More than a report lists of one name. */
+#define SLOWEST_KEPT 32
+
+struct slowest_durations {
+	uint64_t ns[SLOWEST_KEPT];
+};
+
 /* Set the first three fields, which are borrowed, and zero the rest. */
 struct event_maker {
 	const struct plan *plan;
@@ -11,7 +18,10 @@ struct event_maker {
 	int64_t epoch_offset_ns; /* from the monotonic clock */
 
 	uint64_t spans, instants;
-	struct map process_names;	  /* by pid */
+	uint64_t dropped_texts;
+	size_t text_bytes;		       /* that fields have added to the profile */
+	VEC(struct slowest_durations) slowest; /* by point, once there is too much text */
+	struct map process_names;	       /* by pid */
 	struct record_header last_sender; /* and its thread, which the next record often shares */
 	thread_id last_thread;
 	VEC(struct waiting_event) waiting; /* for their stacks' names */

@@ -461,7 +461,9 @@ int at_fork(struct bpf_raw_tracepoint_args *context)
 	if (!is_target() || BPF_CORE_READ(child, group_leader) != child)
 		return 0;
 
-	struct record_header header = { .kind = RECORD_FORK, .pid = tid_of(child) };
+	struct record_header header = { .kind = RECORD_FORK,
+					.pid = tid_of(child),
+					.start_ns = bpf_ktime_get_ns() };
 
 	bpf_map_update_elem(&targets, &header.pid, &blank_span, BPF_ANY);
 	send(&header, sizeof(header),

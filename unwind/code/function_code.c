@@ -243,31 +243,37 @@ static void add_returns(struct reader *r, const struct part *part)
 	}
 }
 
-/* Every call passes the chosen instruction once: nothing branches before it or jumps to it. */
-static void choose_entry(const struct reader *r, uint32_t kept)
+/*
+ * Every call passes the chosen instruction once: nothing branches before it or jumps to it. False
+ * if none is fit for a probe.
+ */
+static bool choose_entry(const struct reader *r, uint32_t kept)
 {
 	const struct operations *ops = &r->parts.items[0].ops;
 	struct function_code *out = r->out;
 	uint32_t depth = bare_depth(r);
 
-	out->entry = r->parts.items[0].range.start;
-	out->entry_depth = depth;
 	for (size_t i = 0; i < MIN(ops->list.len, MAX_PASSED); i++) {
 		const struct operation *op = &ops->list.items[i];
+		/* A return with nothing to emulate before it has a probe anyway. */
+		bool is_best = op->is_emulated || op->flow == FLOW_RETURN;
 
 		if (op->elf_addr >= r->first_inner_target)
-			return;
-		/* A return with nothing to emulate before it has a probe anyway. */
-		if (op->is_emulated || op->flow == FLOW_RETURN) {
+			break;
+		if (is_best || (!out->entry && !op->is_unfit)) {
 			out->entry = op->elf_addr;
 			out->entry_depth = depth;
 			out->entry_is_emulated = op->is_emulated;
-			return;
 		}
-		if (!op->is_passable || op->written & kept)
-			return;
+		/* A vector instruction may write any register, but a compiler's leaves sp alone. */
+		bool may_pass = op->is_passable ? !(op->written & kept)
+						: op->is_unfit && !out->entry && !kept;
+
+		if (is_best || !may_pass)
+			break;
 		depth += op->growth;
 	}
+	return out->entry;
 }
 
 int function_code_read(struct symbolizer *symbolizer, struct binary *binary,
@@ -296,11 +302,17 @@ int function_code_read(struct symbolizer *symbolizer, struct binary *binary,
 		follow_jumps(&r, &r.parts.items[i]);
 	for (size_t i = 0; i < r.parts.count; i++)
 		add_returns(&r, &r.parts.items[i]);
-	choose_entry(&r, kept);
+
+	bool has_entry = choose_entry(&r, kept);
+
 	for (size_t i = 0; i < r.parts.count; i++)
 		VEC_FREE(&r.parts.items[i].ops.list);
 	dwarf_cfi_end(r.parts.cfi);
-	return 0;
+	return has_entry ? 0
+			 : error_set(err, ENOTSUP,
+				     "its first instruction, at %#" PRIx64
+				     " in %s, is not safe to probe",
+				     range.start, binary->path);
 }
 
 void function_code_deinit(struct function_code *code)

@@ -26,6 +26,7 @@ struct operation {
 	bool is_passable;  /* brief, and changes nothing but registers and its own frame */
 	bool is_brief;	   /* goes on to the next one, at once */
 	bool is_padding;
+	bool is_unfit;	    /* some kernels refuse a probe on it, or run it wrongly */
 	bool checks_canary; /* a branch after the stack protector's word was read */
 	bool loads_sp;
 };

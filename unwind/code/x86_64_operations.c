@@ -146,6 +146,7 @@ static void describe(csh decoder, const cs_insn *insn, struct recent_values *val
 	case X86_INS_NOP: /* Linux 6.18 makes a five-byte one a call, which spoils the red zone. */
 		op->is_emulated = insn->size == 1;
 		op->is_padding = true;
+		op->is_unfit = insn->size == 5;
 		/* fall through */
 	case X86_INS_ENDBR64:
 	case X86_INS_CMP:
@@ -219,6 +220,8 @@ bool x86_64_read_operations(struct slice code, uint64_t elf_addr, struct operati
 		struct operation op = { .elf_addr = elf_addr, .len = len_without_capstone(code) };
 		const uint8_t *bytes = (const uint8_t *)code.ptr;
 
+		/* Kernels take some vector instructions for the jumps that have the same opcode. */
+		op.is_unfit = op.len || *bytes == 0xc5 || *bytes == X86_PREFIX_LOCK;
 		if (!op.len) {
 			if (!cs_disasm_iter(decoder, &bytes, &(size_t){ code.len },
 					    &(uint64_t){ elf_addr }, insn))
