@@ -3,6 +3,8 @@
 : "${ROUNDS:=3}"
 # shellcheck source=bench/helpers/common.bash
 source "$(dirname "$0")/helpers/common.bash"
+# shellcheck source=bench/helpers/warm.bash
+source "$ROOT/bench/helpers/warm.bash"
 # shellcheck source=bench/helpers/sysbench.bash
 source "$ROOT/bench/helpers/sysbench.bash"
 
@@ -35,8 +37,9 @@ snapshot_contenders
 start_sysbench_server
 measure_load true >/dev/null # warms the server
 
-alternate 1 measure_memory_under_load
-alternate "$ROUNDS" measure_each_second
+warm measure_memory_under_load "$STACKPMP" -p "$TARGET_PID" >/dev/null # fills the cache
+alternate 1 warm measure_memory_under_load
+alternate "$ROUNDS" warm measure_each_second
 table "MariaDB under sysbench, $CLIENTS clients, a snapshot a second for $LOAD_SECONDS s" \
 	Tool Snapshots Transactions/s "Throughput / none's" "99th percentile" "Worst latency" \
 	"Worst / none's" "Peak memory"
