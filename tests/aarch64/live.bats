@@ -21,9 +21,14 @@ stackpmp() {
 
 CHAINS=(asleep alloca_asleep signal_running alt_asleep)
 
+# The emulator may not get the CPU for as long as a stop is waited for.
+every_thread_stopped_in_time() {
+	snapshot && [[ $output != *'did not stop'* ]]
+}
+
 check_build() {
 	start_target --awake 1 "$TARGETS/other/$1" "${CHAINS[@]}"
-	snapshot
+	wait_until every_thread_stopped_in_time
 	assert_expected_chains 'start_thread[^,]*,[^,]+'
 	assert_whole_stacks
 }
@@ -64,5 +69,7 @@ check_build() {
 	# shellcheck disable=SC2154 # bats sets it
 	echo "# $stderr" >&3
 	assert_samples 3 'MDL_wait::timed_wait.*,do_command'
+	# liburing sleeps in a function that keeps its return address in the link register.
+	output=$(grep -v 'liburing\|runs in the kernel only' <<<"$output")
 	assert_whole_stacks
 }

@@ -74,6 +74,25 @@ static void add_register(struct rule *rule, const struct arch *arch, Dwarf_Frame
 	}
 }
 
+/*
+ * On aarch64, glibc's _dl_runtime_resolve leaves out of its CFA the two words that the PLT pushed,
+ * and so shows its return address above it. The caller would appear twice.
+ */
+static void mend_lazy_binding(struct rule *rule, const struct arch *arch)
+{
+	enum { PUSHED = 16, SHOWN_AT = 8 };
+
+	if (!arch->link || rule->is_signal_frame || rule->cfa.kind != LOCATION_REGISTER ||
+	    rule->cfa.base != arch->sp || rule->cfa.offset > INT16_MAX ||
+	    rule->return_addr.kind != LOCATION_AT_CFA || rule->return_addr.offset != SHOWN_AT)
+		return;
+	rule->cfa.offset += PUSHED;
+	rule->return_addr.offset -= PUSHED;
+	for (struct location *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++)
+		if (saved->kind == LOCATION_AT_CFA)
+			saved->offset = (int32_t)((int64_t)saved->offset - PUSHED);
+}
+
 struct rule *rule_from_cfi(Dwarf_CFI *cfi, const struct arch *arch, uint64_t elf_addr)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
@@ -101,5 +120,6 @@ struct rule *rule_from_cfi(Dwarf_CFI *cfi, const struct arch *arch, uint64_t elf
 	for (int reg = 0; reg < arch->reg_count; reg++)
 		if (reg != return_column)
 			add_register(rule, arch, frame, reg);
+	mend_lazy_binding(rule, arch);
 	return must_realloc(rule, 1, sizeof(*rule) + rule->saved_count * sizeof(rule->saved[0]));
 }
