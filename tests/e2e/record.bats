@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # stackpmp record. Shares are compared with what the target's own clocks measured, so they hold on
 # a loaded machine too.
-# shellcheck disable=SC2154 # bats sets $stderr
+# shellcheck disable=SC2154,SC2030,SC2031 # bats sets $stderr, and $output anew in each test
 
 load helpers/common
 
