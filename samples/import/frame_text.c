@@ -47,7 +47,7 @@ bool drop_offset(struct slice *symbol)
 	struct slice rest = *symbol;
 	bool is_decimal = true;
 
-	for (; isxdigit((uint8_t)last_char(rest)); rest.len--)
+	for (; rest.len && isxdigit((uint8_t)last_char(rest)); rest.len--)
 		is_decimal &= is_digit(last_char(rest));
 	if (rest.len == symbol->len || (!drop_suffix(&rest, "0x") && !is_decimal) ||
 	    (!drop_suffix(&rest, " + ") && !drop_suffix(&rest, "+")))
