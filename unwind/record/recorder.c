@@ -81,7 +81,7 @@ static int attach(struct recorder *r, struct error *err)
 {
 	int rc = r->sampler ? 0 : perf_sampler_create(&r->roster, &r->options, &r->sampler, err);
 
-	if (rc == 0 && (rc = r->sampler->attach(r->sampler, err)) < 0)
+	if (r->sampler && (rc = r->sampler->attach(r->sampler, err)) < 0)
 		end_sampler(r);
 	if (rc < 0)
 		return attach_by_polling(r, err);
