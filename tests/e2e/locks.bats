@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # `stackpmp locks` from one snapshot, a core or a saved file.
-# shellcheck disable=SC2154 # bats sets $stderr
+# shellcheck disable=SC2154,SC2030,SC2031 # bats sets $stderr; each test has its own target
 
 load helpers/common
 load helpers/cores

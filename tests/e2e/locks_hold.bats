@@ -35,9 +35,9 @@ assert_held_as_measured() {
 }
 
 @test "recursion, failed tries and condition waits, with glibc and with musl" {
-	for LOCK_TIMING in lock_timing lock_timing-musl; do
+	for program in lock_timing lock_timing-musl; do
 		rm -f run.pmp
-		time_scenes --hold 'recursion tries condition'
+		LOCK_TIMING=$program time_scenes --hold 'recursion tries condition'
 		expect_status 0 stackpmp locks run.pmp --by holder
 		assert_held_as_measured outer_recursion nested_reader late_reader wait_for_row
 		assert_samples 0 'inner_recursion|fail_to_lock'

@@ -19,9 +19,6 @@
 #define FUTEX_WAIT_PRIVATE 128
 #define FUTEX_WAKE_PRIVATE 129
 
-/* Keeps the compiler from merging functions that are alike. */
-#define DISTINCT __attribute__((noipa))
-
 static pthread_mutex_t LOCK_big = PTHREAD_MUTEX_INITIALIZER, LOCK_small = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t recursive_lock, condition_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t table_lock = PTHREAD_RWLOCK_INITIALIZER;
@@ -67,7 +64,7 @@ static void run_threads(void *(*const *bodies)(void *), int count)
 }
 
 /* The holders' stacks differ only in a return address: the depth and the caller are the same. */
-static DISTINCT void take(pthread_mutex_t *mutex)
+static FRAME void take(pthread_mutex_t *mutex)
 {
 	pthread_mutex_lock(mutex);
 	NO_TAIL_CALL();
@@ -83,7 +80,7 @@ static INLINED long keep_victim_waiting(int round, int ms)
 	return start_ns;
 }
 
-static DISTINCT void long_holder(int round)
+static FRAME void long_holder(int round)
 {
 	take(&LOCK_big);
 	CHARGE(keep_victim_waiting(round, 40));
@@ -91,7 +88,7 @@ static DISTINCT void long_holder(int round)
 	NO_TAIL_CALL();
 }
 
-static DISTINCT void short_holder(int round)
+static FRAME void short_holder(int round)
 {
 	take(&LOCK_small);
 	CHARGE(keep_victim_waiting(round, 1));
@@ -108,14 +105,14 @@ static INLINED long wait_for(pthread_mutex_t *mutex)
 	return start_ns;
 }
 
-static DISTINCT void victim(void)
+static FRAME void victim(void)
 {
 	CHARGE(wait_for(&LOCK_big));
 	pthread_mutex_unlock(&LOCK_big);
 	turn++;
 }
 
-static DISTINCT void bystander(void)
+static FRAME void bystander(void)
 {
 	CHARGE(wait_for(&LOCK_small));
 	pthread_mutex_unlock(&LOCK_small);
@@ -148,7 +145,7 @@ static void pairs(void)
 }
 
 /* A lock that is no pthread's, and that knows exactly how often it slept. */
-static DISTINCT void latch_acquire(void)
+static FRAME void latch_acquire(void)
 {
 	while (atomic_exchange(&own_latch, 1)) {
 		long start_ns = now_ns();
@@ -167,13 +164,13 @@ static INLINED void work_in_latch(int us)
 	usleep(1);
 }
 
-static DISTINCT void slow_section(void)
+static FRAME void slow_section(void)
 {
 	work_in_latch(1500);
 	NO_TAIL_CALL();
 }
 
-static DISTINCT void quick_section(void)
+static FRAME void quick_section(void)
 {
 	work_in_latch(1);
 	NO_TAIL_CALL();
@@ -193,7 +190,7 @@ static void storm(void)
 		    STORM_THREADS);
 }
 
-static DISTINCT void inner_recursion(void)
+static FRAME void inner_recursion(void)
 {
 	pthread_mutex_lock(&recursive_lock);
 	CHECK(pthread_mutex_trylock(&recursive_lock) == 0);
@@ -202,7 +199,7 @@ static DISTINCT void inner_recursion(void)
 	NO_TAIL_CALL();
 }
 
-static DISTINCT void outer_recursion(void)
+static FRAME void outer_recursion(void)
 {
 	pthread_mutex_lock(&recursive_lock);
 
@@ -216,7 +213,7 @@ static DISTINCT void outer_recursion(void)
 	NO_TAIL_CALL();
 }
 
-static DISTINCT void nested_reader(void)
+static FRAME void nested_reader(void)
 {
 	CHECK(pthread_rwlock_tryrdlock(&table_lock) == 0);
 
@@ -243,7 +240,7 @@ static void recursion(void)
 	nested_reader();
 }
 
-static DISTINCT void fail_to_lock(void)
+static FRAME void fail_to_lock(void)
 {
 	const struct timespec past = { 1 };
 
@@ -253,7 +250,7 @@ static DISTINCT void fail_to_lock(void)
 	CHECK(pthread_rwlock_tryrdlock(&table_lock) == EBUSY);
 }
 
-static DISTINCT void *late_reader(void *unused)
+static FRAME void *late_reader(void *unused)
 {
 	await(&turn, 1);
 	fail_to_lock();
@@ -269,7 +266,7 @@ static DISTINCT void *late_reader(void *unused)
 	return NULL;
 }
 
-static DISTINCT void *table_writer(void *unused)
+static FRAME void *table_writer(void *unused)
 {
 	take(&LOCK_big);
 	pthread_rwlock_wrlock(&table_lock);
@@ -285,7 +282,7 @@ static void tries(void)
 	run_threads((void *(*const[])(void *)){ table_writer, late_reader }, 2);
 }
 
-static DISTINCT void *wait_for_row(void *unused)
+static FRAME void *wait_for_row(void *unused)
 {
 	pthread_mutex_lock(&condition_lock);
 	turn++;
@@ -301,7 +298,7 @@ static DISTINCT void *wait_for_row(void *unused)
 	return NULL;
 }
 
-static DISTINCT void *grant_row(void *unused)
+static FRAME void *grant_row(void *unused)
 {
 	await(&turn, 1);
 	usleep(300000);
@@ -318,14 +315,14 @@ static void condition(void)
 	run_threads((void *(*const[])(void *)){ wait_for_row, grant_row }, 2);
 }
 
-static DISTINCT void often(void)
+static FRAME void often(void)
 {
 	take(&LOCK_small);
 	pthread_mutex_unlock(&LOCK_small);
 	NO_TAIL_CALL();
 }
 
-static DISTINCT void seldom(void)
+static FRAME void seldom(void)
 {
 	take(&LOCK_small);
 	pthread_mutex_unlock(&LOCK_small);
@@ -342,7 +339,7 @@ static void brief(void)
 	}
 }
 
-static DISTINCT void *early_waiter(void *unused)
+static FRAME void *early_waiter(void *unused)
 {
 	turn++;
 	take(&LOCK_big);
@@ -359,7 +356,7 @@ static void gated(void)
 	sigwait(&go, &arrived);
 }
 
-static DISTINCT void early_holder(void)
+static FRAME void early_holder(void)
 {
 	take(&LOCK_big);
 	start_thread("early", early_waiter, NULL);
@@ -370,7 +367,7 @@ static DISTINCT void early_holder(void)
 	NO_TAIL_CALL();
 }
 
-static DISTINCT void stay(void)
+static FRAME void stay(void)
 {
 	take(&LOCK_small);
 	announce("staying");
