@@ -1,4 +1,4 @@
-/* For both BPF programs for locks: ids, system calls, the budget of records, and the totals. */
+/* For both BPF programs for locks: system calls, the budget of records, and the totals. */
 #pragma once
 
 #include <linux/errno.h>
@@ -6,45 +6,16 @@
 #include <stdbool.h>
 
 #include "trace/locks/records.h"
+#include "trace/prober/tasks.bpf.h"
 #include "trace/user_stack.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 
-#define INITIAL_PID_NAMESPACE 0xEFFFFFFC
-#define MAX_PID_NAMESPACE_DEPTH 8
 #define LOWEST_THRESHOLD_NS 8000
 #define LOCK_PI2 13
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct ns_common {
-	unsigned int inum;
-};
-
-struct pid_namespace {
-	struct ns_common ns;
-};
-
-struct upid {
-	int nr;
-	struct pid_namespace *ns;
-};
-
-struct pid {
-	unsigned int level;
-	struct upid numbers[1];
-};
-
-struct signal_struct {
-	struct {
-		int counter;
-	} live;
-};
-
-struct task_struct {
-	int pid, tgid;
-	struct task_struct *group_leader;
-	struct pid *thread_pid;
-	struct signal_struct *signal;
+struct task_struct___restart {
 	struct {
 		struct {
 			__u32 *uaddr;
@@ -106,52 +77,17 @@ HASH_MAP(totals, struct totals_key, struct totals, 65536);
 HASH_MAP(other_totals, struct totals_key, struct totals, 4096);
 /* NOLINTEND(misc-definitions-in-headers) */
 
-static __always_inline struct upid *id_at_level(struct pid *pid, __u64 level)
+/* Attached to nothing: we run it ourselves, before the others. */
+SEC("raw_tp")
+int introduce_us(void *unused) /* NOLINT(misc-definitions-in-headers) */
 {
-	return (void *)((char *)pid + bpf_core_field_offset(pid->numbers) +
-			level * bpf_core_type_size(struct upid));
-}
-
-/* 0 if the task is outside our pid namespace. */
-static __always_inline __u32 tid_of(struct task_struct *task)
-{
-	if (control.pid_namespace == INITIAL_PID_NAMESPACE)
-		return BPF_CORE_READ(task, pid);
-
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	__u32 deepest = BPF_CORE_READ(pid, level);
-
-	for (__u32 level = 1; level <= deepest && level <= MAX_PID_NAMESPACE_DEPTH; level++) {
-		struct upid *id = id_at_level(pid, level);
-
-		if (BPF_CORE_READ(id, ns, ns.inum) == control.pid_namespace)
-			return BPF_CORE_READ(id, nr);
-	}
+	learn_our_namespace();
 	return 0;
-}
-
-static __always_inline struct task_struct *current_task(void)
-{
-	return (void *)bpf_get_current_task();
-}
-
-static __always_inline __u32 current_tid(void)
-{
-	if (control.pid_namespace == INITIAL_PID_NAMESPACE)
-		return bpf_get_current_pid_tgid();
-	return tid_of(current_task());
 }
 
 static __always_inline __u32 pid_of(struct task_struct *task)
 {
 	return tid_of(BPF_CORE_READ(task, group_leader));
-}
-
-static __always_inline __u32 current_pid(void)
-{
-	if (control.pid_namespace == INITIAL_PID_NAMESPACE)
-		return bpf_get_current_pid_tgid() >> 32;
-	return pid_of(current_task());
 }
 
 static __always_inline void describe_current(struct lock_thread *thread)
@@ -167,7 +103,7 @@ static __always_inline bool is_futex_call(struct pt_regs___kernel *regs, long nu
 	if (number != SYS_RESTART)
 		return number == SYS_FUTEX;
 
-	struct task_struct *task = current_task();
+	struct task_struct___restart *task = (void *)current_task();
 
 	return (__u64)BPF_CORE_READ(task, restart_block.futex.uaddr) == SYSCALL_ARG0(regs) &&
 	       BPF_CORE_READ(task, restart_block.futex.val) == (__u32)ARG2(regs);

@@ -47,7 +47,7 @@ static __always_inline __u64 mix(__u64 hash, __u64 value)
 static __always_inline __u32 own_tid(void)
 {
 	struct pid *pid = BPF_CORE_READ(current_task(), thread_pid);
-	struct upid *innermost = id_at_level(pid, BPF_CORE_READ(pid, level));
+	struct upid *innermost = number_at(pid, BPF_CORE_READ(pid, level));
 
 	return BPF_CORE_READ(innermost, nr);
 }

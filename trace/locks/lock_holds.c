@@ -24,15 +24,10 @@ static struct holder *holder_of(struct lock_session *s)
 	return CONTAINER_OF(s, struct holder, session);
 }
 
-static struct bpf_program *program_named(struct lock_session *s, const char *name)
-{
-	return bpf_object__find_program_by_name(s->object, name);
-}
-
 static void prepare(struct lock_session *s)
 {
-	uprobe_prepare(program_named(s, "enter_lock_call"));
-	uprobe_prepare(program_named(s, "do_nothing"));
+	uprobe_prepare(lock_session_program(s, "enter_lock_call"));
+	uprobe_prepare(lock_session_program(s, "do_nothing"));
 }
 
 static int choose_locks(struct lock_session *s, struct program *program, struct error *err)
@@ -73,9 +68,9 @@ static int attach_to(struct lock_session *s, pid_t pid, struct error *err)
 	if (rc == 0)
 		rc = lock_calls_find(s->unwinder, &program->sampled, &calls, err);
 	if (rc == 0)
-		rc = uprobes_attach(&holder_of(s)->probes, program_named(s, "enter_lock_call"),
-				    calls.binary, program->pid, calls.sites.items, calls.sites.len,
-				    err);
+		rc = uprobes_attach(&holder_of(s)->probes,
+				    lock_session_program(s, "enter_lock_call"), calls.binary,
+				    program->pid, calls.sites.items, calls.sites.len, err);
 	VEC_FREE(&calls.sites);
 	return rc;
 }
@@ -90,7 +85,7 @@ static int attach(struct lock_session *s, const struct pids *pids, struct error 
 		if (rc < 0 && (rc != -ESRCH || pids->list.len == 1))
 			return rc;
 	}
-	measure_traps(&s->stacks, &h->probes, program_named(s, "do_nothing"), h->trap_ns);
+	measure_traps(&s->stacks, &h->probes, lock_session_program(s, "do_nothing"), h->trap_ns);
 	return lock_session_hook(s, "leave_futex", err);
 }
 

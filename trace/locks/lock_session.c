@@ -18,10 +18,14 @@ int lock_session_map(const struct lock_session *s, const char *name)
 	return bpf_object__find_map_fd_by_name(s->object, name);
 }
 
+struct bpf_program *lock_session_program(const struct lock_session *s, const char *name)
+{
+	return bpf_object__find_program_by_name(s->object, name);
+}
+
 int lock_session_hook(struct lock_session *s, const char *program, struct error *err)
 {
-	struct bpf_link *link =
-		bpf_program__attach(bpf_object__find_program_by_name(s->object, program));
+	struct bpf_link *link = bpf_program__attach(lock_session_program(s, program));
 
 	if (!link)
 		return bpf_loader_explain(errno, "attach to the kernel's tracepoints", err);
@@ -131,7 +135,7 @@ static int map_control_and_ring(struct lock_session *s, struct error *err)
 {
 	void *control = mmap(NULL, sizeof(*s->control), PROT_READ | PROT_WRITE, MAP_SHARED,
 			     lock_session_map(s, ".bss"), 0);
-	struct stat namespace;
+	LIBBPF_OPTS(bpf_test_run_opts, run);
 
 	if (control == MAP_FAILED)
 		return bpf_loader_explain(errno, "map the BPF programs' settings", err);
@@ -139,9 +143,9 @@ static int map_control_and_ring(struct lock_session *s, struct error *err)
 	s->ring = ring_buffer__new(lock_session_map(s, "ring"), take_record, s, NULL);
 	if (!s->ring)
 		return bpf_loader_explain(errno, "map the BPF ring buffer", err);
-	if (stat("/proc/self/ns/pid", &namespace) < 0)
-		return error_system(err, errno, "cannot read /proc/self/ns/pid");
-	s->control->pid_namespace = namespace.st_ino;
+	if (bpf_prog_test_run_opts(bpf_program__fd(lock_session_program(s, "introduce_us")), &run) <
+	    0)
+		return bpf_loader_explain(errno, "run a BPF program", err);
 	s->control->end_ns = INT64_MAX;
 	s->control->shortest_ns = s->options->slower_than_ns;
 	s->control->budget = MAX(s->options->rate / (NS_PER_S / BUDGET_WINDOW_NS), 2);

@@ -13,9 +13,8 @@ struct lock_control {
 	__u64 start_ns; /* 0 while nothing is to be done */
 	__u64 end_ns;
 	__u64 shortest_ns; /* --slower-than */
-	__u64 pid_namespace;
-	__u64 budget; /* records in a window */
-	__u64 epoch;  /* of the totals that are being added to */
+	__u64 budget;	   /* records in a window */
+	__u64 epoch;	   /* of the totals that are being added to */
 
 	/* What lasts this long gets a record. It follows the load, to keep within the budget. */
 	__u64 threshold_ns;

@@ -55,6 +55,7 @@ struct lock_session {
 };
 
 int lock_session_map(const struct lock_session *s, const char *name);
+struct bpf_program *lock_session_program(const struct lock_session *s, const char *name);
 /* For a program whose section names its tracepoint. */
 int lock_session_hook(struct lock_session *s, const char *program, struct error *err);
 thread_id lock_session_thread(struct lock_session *s, const struct lock_thread *thread);

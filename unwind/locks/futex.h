@@ -27,7 +27,7 @@ enum futex_caller {
 	CALLER_LIBC_LOCK, /* of malloc or stdio, say: a bare integer */
 };
 
-enum futex_caller futex_caller_of(const struct profile *p, stack_id stack);
+enum futex_caller futex_caller_of(const struct profile *p, stack_id id);
 
 struct lock {
 	const char *kind; /* one of the LOCK_KIND_ names; NULL if the call is no wait */
