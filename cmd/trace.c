@@ -20,6 +20,7 @@ struct trace_settings {
 	struct texts groups, files, modules;
 	bool lists;
 	uint32_t hz;
+	struct probes probes;
 	struct prober_options prober;
 	struct watch_settings watch;
 	struct pipeline_settings pipeline;
@@ -31,6 +32,9 @@ static void settings_deinit(struct trace_settings *settings)
 	VEC_FREE(&settings->files.list);
 	VEC_FREE(&settings->modules.list);
 	pipeline_settings_deinit(&settings->pipeline);
+#if WITH_BPF
+	probes_deinit(&settings->probes);
+#endif
 }
 
 static int add_text(void *field, const char *value, struct error *err)
@@ -242,15 +246,14 @@ static bool trace(struct tracing *tracing, const struct trace_settings *settings
 
 static int run_with(struct trace_settings *settings, const struct arguments *arguments)
 {
-	CLEANUP(probes_deinit) struct probes probes = { 0 };
 	CLEANUP(buf_deinit) struct buf line = { 0 };
 	struct tracing tracing = { 0 };
 	struct error err;
-	int rc = read_probes(settings, arguments, &probes, &err);
+	int rc = read_probes(settings, arguments, &settings->probes, &err);
 
 	if (rc < 0)
 		return rc == -EINVAL ? fail_usage(&err) : fail(&err);
-	settings->prober.probes = &probes;
+	settings->prober.probes = &settings->probes;
 	settings->prober.modules = settings->modules.list.items;
 	settings->prober.module_count = settings->modules.list.len;
 	settings->prober.is_whole_family = settings->watch.target.all && !arguments->after_dashes;

@@ -23,3 +23,4 @@ $(PROBE_PLACES): %: %.o $(LIBRARY)
 -include $(PROBE_PLACES).d
 
 FUZZ_SEEDS_probe := probes
+TARGET_FLAGS_call_loop := -fstack-protector

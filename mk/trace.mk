@@ -2,3 +2,5 @@
 
 $(BUILD)/trace/probe_groups.o: $(wildcard probes/*.probes)
 BENCH_NEEDS_trace = $(TARGETS)/call_loop $(MARIADB_DATA)
+
+$(BUILD)/trace/prober/spans.o: build/bpf/lean_spans.bpf.o

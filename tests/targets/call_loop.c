@@ -6,9 +6,7 @@
 #include <sys/sdt.h>
 #include <time.h>
 
-#include "tests/targets/target.h"
-
-#define TRACED __attribute__((noipa))
+#include "tests/targets/traced.h"
 
 static volatile long sink;
 
@@ -18,8 +16,11 @@ static TRACED long inner(long value)
 }
 
 /* Like a server's large functions: it saves registers, and has the stack protector's check. */
-static TRACED __attribute__((optimize("stack-protector-all"))) long guarded(long value)
+static TRACED long guarded(long value)
 {
+	char buffer[16];
+
+	KEEP(buffer);
 	return inner(value) + value;
 }
 

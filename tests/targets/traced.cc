@@ -11,13 +11,8 @@
 #include <sys/sdt.h>
 #include <sys/wait.h>
 
-#include "tests/targets/target.h"
+#include "tests/targets/traced.h"
 
-#ifdef __clang__
-#define TRACED __attribute__((noinline))
-#else
-#define TRACED __attribute__((noipa))
-#endif
 #define SEMAPHORE(name)                                                                            \
 	volatile unsigned short traced_##name##_semaphore __attribute__((section(".probes")))
 

@@ -2,12 +2,13 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
 #include "base/buf.h"
 #include "tests/unit/made_up_binary.h"
-#include "trace/probe.h"
+#include "trace/prober/events.h"
 #include "unwind/arch.h"
 #include "unwind/code/function_code.h"
 #include "unwind/code/operation.h"
@@ -86,6 +87,44 @@ static void every_shipped_group_parses(void **state)
 		assert_true(probes.list.len > before);
 	}
 	assert_true(count >= 15);
+}
+
+struct text_sink {
+	struct sink sink;
+	string_id text;
+};
+
+static void keep_text(struct sink *sink, const struct event *event)
+{
+	CONTAINER_OF(sink, struct text_sink, sink)->text = (string_id)event->fields[0].value;
+}
+
+static const char *text_of_span(struct event_maker *maker, int number, uint64_t duration_ns)
+{
+	struct text_sink sink = { { .add_event = keep_text } };
+	struct span_record record = { { RECORD_SPAN, .duration_ns = duration_ns } };
+
+	record.text_len = sprintf(record.text, "%-1000d", number) + 1;
+	event_maker_add(maker, (struct slice){ (char *)&record, sizeof(record) }, &sink.sink);
+	return profile_text(maker->stacks->profile, sink.text);
+}
+
+static void when_texts_take_too_much_memory_only_slow_spans_keep_theirs(void **state)
+{
+	CLEANUP(probes_deinit) struct probes probes = { 0 };
+	CLEANUP(plan_deinit) struct plan plan = { 0 };
+	CLEANUP(profile_deinit) struct profile profile;
+	CLEANUP(event_maker_deinit)
+	struct event_maker maker = { &plan, &(struct user_stacks){ &profile } };
+
+	profile_init(&profile);
+	VEC_PUSH(&plan.points, { parse(&probes, "f query=arg0:str") });
+	for (int i = 0; i < 70000; i++)
+		text_of_span(&maker, i, 5);
+	assert_in_range(maker.dropped_texts, 70000 - 64 * MIB / 1000, 10000);
+	assert_string_equal(text_of_span(&maker, -1, 5), "(left out)");
+	assert_memory_equal(text_of_span(&maker, 7, 5), "7 ", 2);
+	assert_memory_equal(text_of_span(&maker, -2, 6), "-2 ", 3);
 }
 
 static void expect_operand(uint16_t machine, const char *arguments, unsigned index,
@@ -197,6 +236,7 @@ int main(void)
 		cmocka_unit_test(places_keep_their_blanks_and_signs),
 		cmocka_unit_test(wrong_probes_are_refused_with_the_cause),
 		cmocka_unit_test(every_shipped_group_parses),
+		cmocka_unit_test(when_texts_take_too_much_memory_only_slow_spans_keep_theirs),
 		cmocka_unit_test(usdt_operands_of_both_processors),
 		cmocka_unit_test(the_entry_moves_to_an_emulated_instruction_if_that_is_safe),
 		cmocka_unit_test(no_probe_goes_into_data_or_into_an_instruction),

@@ -7,16 +7,21 @@
  */
 #include "trace/prober/fields.bpf.h"
 #include "trace/prober/tasks.bpf.h"
+
+#ifdef LEAN
+#define user_stack_reserve(ring, header_size, regs) NULL
+#else
 #include "trace/user_stack.bpf.h"
+#endif
 
 char LICENSE[] SEC("license") = "GPL";
 
 #ifdef __TARGET_ARCH_x86
-enum { GO_WORD = 1, FLAGS_WORD = 18, BARE_DEPTH = 8 };
+enum { GO_WORD = 1, FLAGS_WORD = 18, SP_WORD = 19, BARE_DEPTH = 8 };
 #else
-enum { GO_WORD = 28, LINK_WORD = 30, BARE_DEPTH = 0 };
+enum { GO_WORD = 28, LINK_WORD = 30, SP_WORD = 31, BARE_DEPTH = 0 };
 #endif
-#define SP_WORD USER_STACK_SP_WORD
+
 #define GO_STACK_TOP_OFFSET 8
 #define HIGHEST 0x7fffffffffffffffLL
 #define LOWEST (-HIGHEST)
@@ -27,6 +32,16 @@ const volatile struct span_settings settings SEC(".rodata.settings") = {};
 struct span_losses losses SEC(".data.losses") = {};
 __u64 since_ns; /* 0 while nothing is to be recorded */
 struct open_span blank_span;
+
+/* The verifier follows each round of a loop, so a long one is made of two short ones. */
+#define ROUNDS 32
+#define REPEAT_WHILE(call)                                                                         \
+	({                                                                                         \
+		int round = 0;                                                                     \
+		_Pragma("nounroll") while (round < ROUNDS && (call)) round++;                      \
+		round == ROUNDS;                                                                   \
+	})
+_Static_assert(MAX_NESTING <= ROUNDS * ROUNDS, "two loops reach every span");
 
 #define MAP(name, kind, key_type, value_type, count, flags)                                        \
 	struct {                                                                                   \
@@ -163,11 +178,14 @@ __noinline int pop_if_over(const struct hit *hit)
 	return key.level;
 }
 
+__noinline int pop_some_over(const struct hit *hit)
+{
+	return REPEAT_WHILE(pop_if_over(hit));
+}
+
 __noinline int pop_all_over(const struct hit *hit)
 {
-	for (int i = 0; i < MAX_NESTING && pop_if_over(hit); i++)
-		;
-	return 0;
+	return REPEAT_WHILE(pop_some_over(hit));
 }
 
 static __always_inline void *find_or_add(void *map, const struct nest_key *key)
@@ -373,15 +391,16 @@ int pass_site(__u64 *context)
 	return 0;
 }
 
-__noinline int forget_slot(const struct hit *hit, __u32 level)
+__noinline int forget_slot(struct nest_key *key)
 {
-	if (!hit)
+	if (!key || bpf_map_delete_elem(&open_spans, key) < 0)
 		return 0;
+	return ++key->level;
+}
 
-	struct nest_key key = hit->key;
-
-	key.level = level;
-	return bpf_map_delete_elem(&open_spans, &key) == 0;
+__noinline int forget_some_slots(struct nest_key *key)
+{
+	return REPEAT_WHILE(forget_slot(key));
 }
 
 __noinline int forget_lane(struct hit *hit, __u32 lane)
@@ -390,8 +409,10 @@ __noinline int forget_lane(struct hit *hit, __u32 lane)
 		return 0;
 	hit->key.lane = lane;
 	pop_all_over(hit);
-	for (int level = 0; level < MAX_NESTING && forget_slot(hit, level); level++)
-		;
+
+	struct nest_key slot = hit->key;
+
+	REPEAT_WHILE(forget_some_slots(&slot));
 	bpf_map_delete_elem(&depths, &hit->key);
 	return 0;
 }
@@ -432,28 +453,22 @@ static __always_inline int end_time_slice(void)
 	return 0;
 }
 
-SEC("raw_tp/sched_process_exec")
-int at_exec(void *context)
+/* At sched_process_exit and sched_process_exec. */
+SEC("raw_tp")
+int at_end(void *context)
 {
-	forget_thread();
-	return 0;
-}
-
-SEC("raw_tp/sched_process_exit")
-int at_exit(void *context)
-{
-	struct task_struct *task = current_task();
 	__u32 pid = current_pid();
 
 	/* At its last switch it is no target any more. */
 	if (settings.follows_switches)
 		end_time_slice();
-	if (forget_thread() && !BPF_CORE_READ(task, signal, live.counter))
+	if (forget_thread() && is_last_to_exit())
 		bpf_map_delete_elem(&targets, &pid);
 	return 0;
 }
 
-SEC("raw_tp/sched_process_fork")
+#ifndef LEAN
+SEC("raw_tp")
 int at_fork(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *child = (void *)context->args[1];
@@ -470,8 +485,9 @@ int at_fork(struct bpf_raw_tracepoint_args *context)
 	     settings.wakes_at_fork ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	return 0;
 }
+#endif
 
-SEC("raw_tp/sched_switch")
+SEC("raw_tp")
 int at_switch(void *context)
 {
 	return end_time_slice();

@@ -6,7 +6,9 @@
 #include "base/embed.h"
 
 EMBED_FILE(spans_image, "build/bpf/spans.bpf.o")
+EMBED_FILE(lean_image, "build/bpf/lean_spans.bpf.o")
 
+#define INITIAL_PID_NAMESPACE 0xeffffffc
 #define RING_SIZE (8 * MIB)
 #define RING_SIZE_WITH_STACKS (32 * MIB)
 #define LONGEST_DRAIN_NS (20 * NS_PER_MS)
@@ -26,16 +28,28 @@ static struct bpf_program *program_named(const struct spans *spans, const char *
 	return bpf_object__find_program_by_name(spans->object, name);
 }
 
+static bool may_be_lean(const struct spans_options *options)
+{
+	struct stat namespace;
+
+	return !options->settings.copies_stacks && !options->follows_children &&
+	       stat("/proc/self/ns/pid", &namespace) == 0 &&
+	       namespace.st_ino == INITIAL_PID_NAMESPACE;
+}
+
 static int load(struct spans *spans, struct error *err)
 {
 	const struct spans_options *options = &spans->options;
-	int rc = bpf_loader_open(spans_image(), &spans->object, err);
+	bool is_lean = may_be_lean(options);
+	int rc = bpf_loader_open(is_lean ? lean_image() : spans_image(), &spans->object, err);
 
 	if (rc < 0)
 		return rc;
 	spans->at_sites = program_named(spans, "pass_site");
 	uprobe_prepare(spans->at_sites);
-	bpf_program__set_autoload(program_named(spans, "at_fork"), options->follows_children);
+	if (!is_lean)
+		bpf_program__set_autoload(program_named(spans, "at_fork"),
+					  options->follows_children);
 	bpf_program__set_autoload(program_named(spans, "at_switch"),
 				  options->settings.follows_switches);
 	bpf_map__set_initial_value(map_named(spans, ".rodata.settings"), &options->settings,
@@ -58,15 +72,20 @@ static int control(struct spans *spans, bool records, struct error *err)
 
 static int attach_tracepoints(struct spans *spans, struct error *err)
 {
-	static const char *const names[] = { "at_exec", "at_exit", "at_fork", "at_switch" };
+	static const char *const names[][2] = {
+		{ "at_end", "sched_process_exec" },
+		{ "at_end", "sched_process_exit" },
+		{ "at_fork", "sched_process_fork" },
+		{ "at_switch", "sched_switch" },
+	};
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-		struct bpf_program *program = program_named(spans, names[i]);
+		struct bpf_program *program = program_named(spans, names[i][0]);
 
-		if (!bpf_program__autoload(program))
+		if (!program || !bpf_program__autoload(program))
 			continue;
 
-		struct bpf_link *link = bpf_program__attach(program);
+		struct bpf_link *link = bpf_program__attach_raw_tracepoint(program, names[i][1]);
 
 		if (!link)
 			return bpf_loader_explain(errno, "attach to the scheduler's tracepoints",

@@ -6,6 +6,29 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#ifdef LEAN
+
+static __always_inline void learn_our_namespace(void)
+{
+}
+
+static __always_inline __u32 current_tid(void)
+{
+	return bpf_get_current_pid_tgid();
+}
+
+static __always_inline __u32 current_pid(void)
+{
+	return bpf_get_current_pid_tgid() >> 32;
+}
+
+static __always_inline int is_last_to_exit(void)
+{
+	return 0;
+}
+
+#else
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct upid {
 	int nr;
@@ -84,3 +107,12 @@ static __always_inline __u32 current_pid(void)
 
 	return tid_of(BPF_CORE_READ(task, group_leader));
 }
+
+static __always_inline int is_last_to_exit(void)
+{
+	struct task_struct *task = current_task();
+
+	return !BPF_CORE_READ(task, signal, live.counter);
+}
+
+#endif
