@@ -121,8 +121,9 @@ struct crowd review_largest_crowd(const struct review *review, size_t trigger)
 	VEC_SORT(&changes, compare_changes);
 	VEC_FOR_EACH (change, &changes) {
 		threads += change->threads;
-		if (threads > largest.threads)
-			largest = (struct crowd){ threads, change->time_ns };
+		if (threads && threads >= largest.threads)
+			largest = (struct crowd){ threads,
+						  MIN(change[1].time_ns, review->times.to_ns) - 1 };
 	}
 	VEC_FREE(&changes);
 	return largest;

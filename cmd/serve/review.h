@@ -29,7 +29,7 @@ struct review {
 
 struct crowd {
 	uint32_t threads;
-	int64_t time_ns; /* a moment at which there were so many */
+	int64_t time_ns; /* the last moment at which there were so many */
 };
 
 /* Borrows both. */

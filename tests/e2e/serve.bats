@@ -69,7 +69,7 @@ threads_with() {
 	assert_equal "$(threads_with MDL_wait "${file[0]}" --from "$(<stalled)" --to "$(<still-stalled)")" 12
 	assert_equal "$(threads_with MDL_wait "${file[0]}" --from "$(<released)")" 0
 	assert_equal "$(threads_with do_command "${file[0]}" --from "$(<released)")" 12
-	assert_matches "$(<"${file[0]%.pmp}.txt")" $'^trigger 10:MDL_wait::timed_wait: 1[012] threads\n\nThreads at 2[^\n]*:\n +1[012] waiting +MDL_'
+	assert_matches "$(<"${file[0]%.pmp}.txt")" $'^trigger 10:MDL_wait::timed_wait: 1[012] threads\n\nThreads at 2.* waiting +MDL_.*\nFrom 2'
 
 	expect_status 0 stackpmp saved/*-signal.pmp -f threads --from "$(<released)"
 	assert_matches "$output" "LWP $(<second.pid)\b"
@@ -81,7 +81,7 @@ threads_with() {
 	start_service --trigger 5:wait_at_gate --trigger 6:wait_at_gate --after 0 --cooldown 0
 	kill -USR1 "$TARGET_PID"
 	await_saved trigger
-	assert_matches "$(<"$SAVED.txt")" $'^trigger 5:wait_at_gate: 5 threads\n.* 5 waiting +wait_at_gate'
+	assert_matches "$(<"$SAVED.txt")" $'^trigger 5:wait_at_gate: 5 threads\n.*wait_at_gate.*\nFrom'
 	kill -USR2 "$TARGET_PID"
 	await_saved release
 	assert_matches "$(<"$SAVED.txt")" '^trigger 5:wait_at_gate: released'
@@ -184,7 +184,7 @@ threads_with() {
 	start_service --all --trigger 12:update_balance --after 0
 	echo >go
 	await_saved trigger
-	assert_matches "$(<"$SAVED.txt")" '12 waiting .*update_balance'
+	assert_matches "$(<"$SAVED.txt")" '^trigger 12:update_balance: 12 threads.*Threads at.*update_balance.*From'
 }
 
 # usage: refuses STATUS REGEX ARG...
