@@ -80,8 +80,13 @@ static int open_candidate(const char *sysroot, const char *path, struct slice im
 		return error_system(err, errno, "cannot open %s", sysroot);
 
 	int fd = open_regular_file(root_fd, path);
-	int rc = fd < 0 ? error_system(err, -fd, "cannot read %s%s", sysroot ? sysroot : "", path)
-			: binary_open_fd(fd, path, root_fd, out, err);
+
+	if (fd < 0) {
+		close_indirect(&root_fd);
+		return error_system(err, -fd, "cannot read %s%s", sysroot ? sysroot : "", path);
+	}
+
+	int rc = binary_open_fd(fd, path, root_fd, out, err);
 
 	if (rc == 0 && (rc = check_same(image, *out, err)) < 0)
 		binary_destroy(*out);
