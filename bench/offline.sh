@@ -45,7 +45,7 @@ compare_on() {
 }
 
 show_growth() {
-	local times cpu first
+	local times cpu first=
 
 	CONTENDERS=()
 	contender stackpmp "$STACKPMP"
@@ -54,8 +54,9 @@ show_growth() {
 		forget_figures
 		alternate $((ROUNDS < 3 ? ROUNDS : 3)) measure_piped "$times"
 		cpu=$(number %f "$(median stackpmp user_s) + $(median stackpmp system_s)")
+		first=${first:-$cpu}
 		row "$((times * SIZE / 1000000)) MB" "$(number '%.2f s' "$cpu")" \
-			"$(ratio "$cpu" "${first:=$cpu}")" \
+			"$(ratio "$cpu" "$first")" \
 			"$(number '%.0f MB' "$(median stackpmp peak_kb) * 1024 / 1e6")"
 	done
 }
