@@ -203,7 +203,7 @@ void flight_step(struct flight *f)
 /* While it samples, steps are frequent enough for all else. */
 int64_t flight_deadline(const struct flight *f)
 {
-	return f->session ? recorder_deadline(f->session->recorder) : f->next_check_ns;
+	return MIN(f->session ? session_deadline(f->session) : INT64_MAX, f->next_check_ns);
 }
 
 /* Starts what the mode needs, or nothing. */

@@ -6,6 +6,11 @@
 #define HOLDBACK_NS (250 * NS_PER_MS)
 #define LATE_PERIODS 3
 
+static int64_t own_cpu_ns(void)
+{
+	return (int64_t)clock() * (NS_PER_S / CLOCKS_PER_SEC);
+}
+
 static void add(struct sink *sink, const struct sample *sample)
 {
 	struct session *session = CONTAINER_OF(sink, struct session, sink);
@@ -33,6 +38,7 @@ static void flush(struct sink *sink)
 
 	session->flushed_ns = session->stepped_ns;
 	sink_flush(&session->window->sink);
+	thrift_update(&session->thrift, monotonic_ns(), own_cpu_ns());
 }
 
 int session_create(const struct pids *pids, const struct serve_settings *settings,
@@ -48,6 +54,7 @@ int session_create(const struct pids *pids, const struct serve_settings *setting
 				  .totals = totals,
 				  .lag_ns = HOLDBACK_NS + LATE_PERIODS * NS_PER_S / options->hz };
 	profile_init(&session->profile);
+	thrift_init(&session->thrift, options->hz, monotonic_ns(), own_cpu_ns());
 	window_set_profile(window, &session->profile);
 	session->recorder = recorder_create(pids, options, &session->profile, &session->sink);
 
@@ -80,9 +87,16 @@ int64_t session_now(const struct session *session)
 	return monotonic_ns() + session->epoch_offset_ns;
 }
 
+int64_t session_deadline(const struct session *session)
+{
+	int64_t due_ns = recorder_deadline(session->recorder);
+
+	return due_ns == INT64_MAX ? due_ns : due_ns + session->thrift.delay_ns;
+}
+
 void session_step(struct session *session)
 {
-	if (monotonic_ns() < recorder_deadline(session->recorder))
+	if (monotonic_ns() < session_deadline(session))
 		return;
 	session->stepped_ns = session_now(session);
 	recorder_step(session->recorder);

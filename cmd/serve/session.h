@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/serve/review.h"
+#include "cmd/serve/thrift.h"
 
 /* Summed over all sessions. */
 struct sample_totals {
@@ -19,6 +20,7 @@ struct session {
 	int64_t lag_ns; /* from a time until a flush brings all of its samples */
 
 	struct review review;
+	struct thrift thrift;
 	int64_t stepped_ns,
 		flushed_ns; /* the last step, and the one that the last flush followed */
 };
@@ -30,6 +32,8 @@ int session_create(const struct pids *pids, const struct serve_settings *setting
 /* Gives the window the last samples. Accepts NULL. */
 void session_destroy(struct session *session);
 
+/* When the next step is due, by the monotonic clock. */
+int64_t session_deadline(const struct session *session);
 /* Samples, if that is due. */
 void session_step(struct session *session);
 /* Gives the window what is known, without waiting for the next second. */
