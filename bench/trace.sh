@@ -6,9 +6,11 @@ source "$(dirname "$0")/helpers/common.bash"
 # shellcheck source=tests/e2e/helpers/mariadb.bash
 source "$ROOT/tests/e2e/helpers/mariadb.bash"
 
-# The same work as ours: pair, time, and keep a histogram.
+# The same work as ours: pair, time, and keep a histogram. bpftrace says "Attaching" before it
+# does, but prints what a probe gives only afterwards.
 pairing_program() {
-	echo "$1 { @start[tid] = nsecs } $2 /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }"
+	echo "$1 { @start[tid] = nsecs } $2 /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }" \
+		'interval:ms:100 { printf("tracing\n") }'
 }
 
 rounds_played() {
@@ -24,18 +26,15 @@ play_round() {
 	tail -n 1 "$TARGET_LOG" | cut -d' ' -f3
 }
 
-# bpftrace says "Attaching" before it does, so the sign is that the calls have become slow.
-is_slowed() {
-	(($(play_round) > 200))
-}
-
 measure_call() {
-	background "$@" >stdout 2>stderr
-	wait_until is_slowed
-	play_round >/dev/null # all probes are in place only now
+	: >log
+	background "$@" >>log 2>&1
+	trap stop_started EXIT
+	STARTED=("$!")
+	wait_until grep -q '^tracing' log
 	echo "call_ns=$(play_round)"
 	kill -INT "$!"
-	wait "$!"
+	wait_until has_ended "$!"
 }
 
 # usage: compare_calls DESCRIPTION SHAPE PROBE BPFTRACE_ENTRY BPFTRACE_EXIT
@@ -43,7 +42,7 @@ compare_calls() {
 	CONTENDERS=()
 	forget_figures
 	contender stackpmp "$STACKPMP" trace -p '{}' "$3"
-	contender bpftrace bpftrace -p '{}' -e "$(pairing_program "$4" "$5")"
+	contender bpftrace bpftrace -B line -p '{}' -e "$(pairing_program "$4" "$5")"
 	start_target ./call_loop "$2" "$CALLS"
 	alternate "$ROUNDS" measure_call
 	row "$1" "$(median stackpmp call_ns) ns" "$(median bpftrace call_ns) ns" \
