@@ -9,7 +9,7 @@ LOGS=$ROOT/tests/data/logs/ros2
 PUBLIC_TRACE=$ROOT/../shared/data/public/ros2
 VIEWER='Viewer::Viewer::{lambda#1} on /image in /robot/viewer'
 
-# usage: trace_nodes 'CHANNEL OPTIONS' ROUNDS   Leaves the folder "trace" and the file "truth".
+# usage: trace_nodes 'CHANNEL OPTIONS' ROUNDS   Leaves the folder "session" and the file "truth".
 trace_nodes() {
 	local lttng alone=(unshare --fork --kill-child --pid --mount-proc --net --ipc)
 
@@ -107,10 +107,10 @@ hand_over() {
 @test "through LTTng, every message of two publishers and two subscribers is linked rightly" {
 	trace_nodes --subbuf-size=1M 20
 	assert_equal "$(grep -c ^lost truth)" 120
-	expect_status 0 stackpmp trace
+	expect_status 0 stackpmp session
 	assert_equal "$stderr" ''
 	assert_matches "$output" $'\n +280 [^\n]* +120  /scan$'
-	timeline_of trace
+	timeline_of session
 	# Three hops for each of 280 deliveries, and one for each loss.
 	assert_equal "$(grep -c ^arrow <<<"$output")" 960
 	assert_equal "$(grep -oP '"overwritten".*"message":"\K\w+' <<<"$output")" \
@@ -126,7 +126,7 @@ hand_over() {
 
 	trace_nodes '--subbuf-size=4096 --num-subbuf=2 --read-timer=1000000' 100
 	discarded=$(grep -m 1 -oP '\d+(?= events were discarded)' lttng.log)
-	expect_status 0 stackpmp trace
+	expect_status 0 stackpmp session
 	assert_matches "$output" " $discarded  events that the tracer discarded"
 }
 

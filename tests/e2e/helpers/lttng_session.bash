@@ -1,6 +1,6 @@
 # usage: bash lttng_session.bash LTTNG_ROOT 'CHANNEL OPTIONS' COMMAND ARG...
 #
-# Traces the command's ros2 events into ./trace. Root's daemon uses /run and /dev/shm whatever
+# Traces the command's ros2 events into ./session. Root's daemon uses /run and /dev/shm whatever
 # LTTNG_HOME says, so this must be the first process of new pid, mount, network and IPC namespaces.
 # The daemons end with it.
 set -euo pipefail
@@ -17,7 +17,7 @@ control() {
 }
 
 lttng-sessiond --background --no-kernel --consumerd64-path="${consumer[0]}" >lttng.log 2>&1
-control create test --output="$PWD/trace"
+control create test --output="$PWD/session"
 control enable-channel --userspace "${channel_options[@]}" ros2
 control enable-event --userspace --channel=ros2 'ros2:*'
 control add-context --userspace --channel=ros2 --type=vpid --type=vtid --type=procname
