@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/oom.h"
@@ -43,6 +44,13 @@ static const char *add_usage(struct buf *text)
 	return buf_text(text);
 }
 
+static bool stdin_holds_data(void)
+{
+	int bytes = 0;
+
+	return !isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, FIONREAD, &bytes) == 0 && bytes > 0;
+}
+
 /* Without a command word: a snapshot, or a report of files. */
 static int run_default_command(int argc, char **argv)
 {
@@ -72,6 +80,8 @@ static int run_default_command(int argc, char **argv)
 		sources.queries = snapshot.queries;
 		return files_run(&files, &sources, &pipeline);
 	}
+	if (!target_is_given(&target) && !pipeline.output.quiet && stdin_holds_data())
+		say("looking for a live server; to summarize stdin, run `stackpmp -`");
 	return snapshot_run(&snapshot, &target, &sources.unwinder, &pipeline);
 }
 

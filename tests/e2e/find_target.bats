@@ -91,3 +91,11 @@ assert_profiled() {
 	assert_samples 12 'update_balance\(stalled.c'
 	assert_whole_stacks
 }
+
+@test "a dump on stdin without - gets a hint" {
+	echo 'main;work 1' >dump.folded
+	among '' <dump.folded
+	assert_matches "$stderr" 'to summarize stdin, run .stackpmp -.'
+	among '' </dev/null
+	refute_matches "$stderr" stdin
+}
