@@ -107,6 +107,7 @@ assert_kinds() {
 	assert_matches "$output" 'Snapshot 1000:'
 	assert_matches "$output" 'for mutex ring, held by'
 	refute_matches "$output" 'Thread deadlock'
+	refute_matches "$output" 'mutex ring, held by [^,]*, which waits for mutex ring,'
 }
 
 @test "a dump without lock addresses is grouped by call site" {

@@ -176,6 +176,17 @@ static void find_deadlocks(struct graph *g)
 	}
 }
 
+/* An owner that was seen waiting for the same lock got it after its stack was read. */
+static void drop_later_owner(struct wait *wait)
+{
+	const struct wait *owner = wait->owner;
+
+	if (owner && owner->lock.addr == wait->lock.addr && !owner->is_deadlocked) {
+		wait->owner = NULL;
+		wait->lock.owner = 0;
+	}
+}
+
 static struct event_place place_of(const struct graph *g, const struct wait *wait)
 {
 	const struct sample *sample = &thread_of(g, wait)->sample;
@@ -211,6 +222,8 @@ void waits_emit(const struct scene *scene, enum wait_interest interest, struct s
 	for (size_t i = 0; i < scene->thread_count; i++)
 		identify(&g, &g.waits[i]);
 	find_deadlocks(&g);
+	for (size_t i = 0; i < scene->thread_count; i++)
+		drop_later_owner(&g.waits[i]);
 	for (size_t i = 0; i < scene->thread_count; i++)
 		if (g.waits[i].lock.kind && (interest == WAITS_ALL || g.waits[i].is_deadlocked))
 			emit(&g, &g.waits[i], sink);
