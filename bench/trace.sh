@@ -9,8 +9,9 @@ source "$ROOT/tests/e2e/helpers/mariadb.bash"
 # The same work as ours: pair, time, and keep a histogram. bpftrace says "Attaching" before it
 # does, but prints what a probe gives only afterwards.
 pairing_program() {
-	echo "$1 { @start[tid] = nsecs } $2 /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }" \
-		'interval:ms:100 { printf("tracing\n") }'
+	printf '%s ' "$1 { @start[tid] = nsecs }" \
+		"$2 /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }" \
+		'interval:ms:100 { print("tracing") }'
 }
 
 rounds_played() {

@@ -3,4 +3,4 @@
  * loading it does not begin by parsing megabytes of BTF.
  */
 #define LEAN
-#include "trace/prober/spans.bpf.c"
+#include "trace/prober/spans.bpf.c" /* NOLINT(bugprone-suspicious-include) */

@@ -22,11 +22,11 @@ enum exit_kind {
 struct code_exit {
 	uint64_t elf_addr; /* for a return, often a few instructions before it */
 	enum exit_kind kind;
-	const char *import; /* what a tail call goes to, if it is known; in the binary's memory */
-	uint8_t cfa_register;
-	int32_t cfa_offset;
 	/* It is an exit if bit N is set, where N's bits are the flags CF, PF, ZF, SF and OF. */
 	uint32_t when;
+	const char *import; /* what a tail call goes to, if it is known; in the binary's memory */
+	int32_t cfa_offset;
+	uint8_t cfa_register;
 };
 
 struct function_code {

@@ -49,7 +49,7 @@ static size_t opcode_len(const uint8_t *code, size_t len, bool *has_immediate)
 	if (at + 2 >= len || code[at] != 0x0f || (code[at + 1] == 0x1e && code[at + 2] == 0xfa))
 		return 0;
 	/* The shadow stack's and the protection keys' instructions, and ud1. */
-	return memchr("\x01\x1e\xae\xb9", code[at + 1], 4) ? at + 2 : 0;
+	return code[at + 1] && strchr("\x01\x1e\xae\xb9", code[at + 1]) ? at + 2 : 0;
 }
 
 /* Capstone 4 knows only some of these, and mistakes the length of others. None of them jumps. */
