@@ -32,12 +32,13 @@ cpu_seconds() {
 	} | awk '{ sum += $1 } END { print sum }'
 }
 
+# usage: memory_kb FIELD
 memory_kb() {
 	local folder
 
 	for folder in $(family); do
 		cat "$folder/smaps_rollup" 2>/dev/null || true
-	done | awk '$1 == "Pss:" { sum += $2 } END { print sum }'
+	done | awk -v field="$1:" '$1 == field { sum += $2 } END { print sum }'
 }
 
 open_files() {
@@ -56,10 +57,11 @@ metric() {
 observe_until() {
 	local now
 
-	peak_kb=0 peak_files=0
+	peak_kb=0 peak_heap_kb=0 peak_files=0
 	while ((SECONDS < $1 || !peak_kb)); do
 		sleep 5
-		now=$(memory_kb) && peak_kb=$((now > peak_kb ? now : peak_kb))
+		now=$(memory_kb Pss) && peak_kb=$((now > peak_kb ? now : peak_kb))
+		now=$(memory_kb Pss_Anon) && peak_heap_kb=$((now > peak_heap_kb ? now : peak_heap_kb))
 		now=$(open_files) && peak_files=$((now > peak_files ? now : peak_files))
 		((++looks % 3)) || scrape
 	done
@@ -74,18 +76,19 @@ service=$!
 wait_until grep -q 'recording process' serve.log
 SECONDS=0 looks=0
 table "stackpmp serve at 19 Hz, MariaDB under sysbench with $CLIENTS clients" \
-	Until "Share of a core" "Peak memory" "Of which the window" "Peak open files" "Lost so far"
+	Until "Share of a core" "Peak memory" "Peak heap" Window "Peak open files" "Lost so far"
 spent=0 elapsed=0
 for ((part = 1; part <= PARTS; part++)); do
 	observe_until $((SERVE_SECONDS * part / PARTS))
 	total=$(cpu_seconds)
 	row "$SECONDS s" "$(number '%.2f%%' "100 * ($total - $spent) / ($SECONDS - $elapsed)")" \
 		"$(number '%.1f MB' "$peak_kb * 1024 / 1e6")" \
+		"$(number '%.1f MB' "$peak_heap_kb * 1024 / 1e6")" \
 		"$(number '%.1f MB' "$(metric stackpmp_window_bytes) / 1e6")" \
 		"$peak_files" "$(metric stackpmp_samples_lost_total)"
 	spent=$total elapsed=$SECONDS
 done
-row All "$(number '%.2f%%' "100 * $spent / $elapsed")" "" "" "" ""
+row All "$(number '%.2f%%' "100 * $spent / $elapsed")" "" "" "" "" ""
 if has_ended "$LOAD_PID"; then
 	echo "bench: the load ended early" >&2
 	fail_with_load_log
