@@ -78,14 +78,19 @@ static void add_register(struct rule *rule, const struct arch *arch, Dwarf_Frame
  * On aarch64, glibc's _dl_runtime_resolve leaves out of its CFA the two words that the PLT pushed,
  * and so shows its return address above it. The caller would appear twice.
  */
-static void mend_lazy_binding(struct rule *rule, const struct arch *arch)
+static bool is_lazy_binding(const struct rule *rule, const struct arch *arch)
 {
-	enum { PUSHED = 16, SHOWN_AT = 8 };
+	enum { SHOWN_AT = 8 };
 
-	if (!arch->link || rule->is_signal_frame || rule->cfa.kind != LOCATION_REGISTER ||
-	    rule->cfa.base != arch->sp || rule->cfa.offset > INT16_MAX ||
-	    rule->return_addr.kind != LOCATION_AT_CFA || rule->return_addr.offset != SHOWN_AT)
-		return;
+	return arch->link && !rule->is_signal_frame && rule->cfa.kind == LOCATION_REGISTER &&
+	       rule->cfa.base == arch->sp && rule->cfa.offset <= INT16_MAX &&
+	       rule->return_addr.kind == LOCATION_AT_CFA && rule->return_addr.offset == SHOWN_AT;
+}
+
+static void mend_lazy_binding(struct rule *rule)
+{
+	enum { PUSHED = 16 };
+
 	rule->cfa.offset += PUSHED;
 	rule->return_addr.offset -= PUSHED;
 	for (struct location *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++)
@@ -93,7 +98,7 @@ static void mend_lazy_binding(struct rule *rule, const struct arch *arch)
 			saved->offset = (int32_t)((int64_t)saved->offset - PUSHED);
 }
 
-struct rule *rule_from_cfi(Dwarf_CFI *cfi, const struct arch *arch, uint64_t elf_addr)
+static struct rule *rule_as_written(Dwarf_CFI *cfi, const struct arch *arch, uint64_t elf_addr)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_Op *ops;
@@ -120,6 +125,21 @@ struct rule *rule_from_cfi(Dwarf_CFI *cfi, const struct arch *arch, uint64_t elf
 	for (int reg = 0; reg < arch->reg_count; reg++)
 		if (reg != return_column)
 			add_register(rule, arch, frame, reg);
-	mend_lazy_binding(rule, arch);
 	return must_realloc(rule, 1, sizeof(*rule) + rule->saved_count * sizeof(rule->saved[0]));
+}
+
+struct rule *rule_from_cfi(Dwarf_CFI *cfi, const struct arch *arch, uint64_t elf_addr)
+{
+	struct rule *rule = rule_as_written(cfi, arch, elf_addr);
+
+	if (rule && is_lazy_binding(rule, arch))
+		mend_lazy_binding(rule);
+	return rule;
+}
+
+bool cfi_shows_lazy_binding(Dwarf_CFI *cfi, const struct arch *arch, uint64_t elf_addr)
+{
+	AUTO_RULE rule = rule_as_written(cfi, arch, elf_addr);
+
+	return rule && is_lazy_binding(rule, arch);
 }

@@ -70,7 +70,17 @@ static Dwarf_CFI *debug_frame_of(struct rulebook *book, struct binary *binary)
 static struct rule *cfi_rule(struct rulebook *book, const struct arch *arch, struct binary *binary,
 			     uint64_t elf_addr)
 {
-	struct rule *rule = rule_from_cfi(rules_of(book, binary)->eh_frame, arch, elf_addr);
+	enum { LANDING_PAD_SIZE = 4 };
+	Dwarf_CFI *eh_frame = rules_of(book, binary)->eh_frame;
+	struct code_range function;
+
+	/* The CFI of _dl_runtime_resolve tells of the PLT's words only after its landing pad. */
+	if (arch->link && fde_bounds(binary, elf_addr, &function) && function.start == elf_addr &&
+	    function.end > elf_addr + LANDING_PAD_SIZE &&
+	    cfi_shows_lazy_binding(eh_frame, arch, elf_addr + LANDING_PAD_SIZE))
+		elf_addr += LANDING_PAD_SIZE;
+
+	struct rule *rule = rule_from_cfi(eh_frame, arch, elf_addr);
 
 	return rule ? rule : rule_from_cfi(debug_frame_of(book, binary), arch, elf_addr);
 }
