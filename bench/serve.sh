@@ -1,6 +1,7 @@
 #!/bin/bash
 # What `stackpmp serve` costs beside a loaded MariaDB, with two triggers and a scrape of /metrics
-# every 15 seconds. Its helper processes are counted too.
+# every 15 seconds. Its helper processes are counted too. Memory rises until the window is full,
+# after about 350 seconds.
 #
 #   make bench PARTS=serve SERVE_SECONDS=120
 : "${SERVE_SECONDS:=1200}"
@@ -9,7 +10,7 @@ source "$(dirname "$0")/helpers/common.bash"
 # shellcheck source=bench/helpers/sysbench.bash
 source "$ROOT/bench/helpers/sysbench.bash"
 
-PARTS=4
+PARTS=8
 
 # The service's folder in /proc, and its children's.
 family() {
@@ -53,6 +54,12 @@ metric() {
 	awk -v name="$1" '$1 == name { print $2 }' metrics
 }
 
+require_load() {
+	has_ended "$LOAD_PID" || return 0
+	echo "bench: the load ended early" >&2
+	fail_with_load_log
+}
+
 # usage: observe_until SECONDS   Sets the peaks since the last call.
 observe_until() {
 	local now
@@ -64,11 +71,14 @@ observe_until() {
 		now=$(memory_kb Pss_Anon) && peak_heap_kb=$((now > peak_heap_kb ? now : peak_heap_kb))
 		now=$(open_files) && peak_files=$((now > peak_files ? now : peak_files))
 		((++looks % 3)) || scrape
+		require_load
 	done
 	scrape
 }
 
 start_sysbench_server
+# One failed transaction among millions would end the load.
+SYSBENCH+=(--mysql-ignore-errors=all)
 start_load
 background "$STACKPMP" serve -p "$TARGET_PID" --dir saved --listen "unix:$SCRATCH/http" \
 	--trigger 1000:MDL_wait --trigger 1000:lock_wait 2>serve.log
@@ -89,9 +99,7 @@ for ((part = 1; part <= PARTS; part++)); do
 	spent=$total elapsed=$SECONDS
 done
 row All "$(number '%.2f%%' "100 * $spent / $elapsed")" "" "" "" "" ""
-if has_ended "$LOAD_PID"; then
-	echo "bench: the load ended early" >&2
-	fail_with_load_log
-fi
 kill -INT "$service"
 wait "$service"
+# Such as a lowered rate, which would flatter the figures.
+grep -vE 'listening on|recording process' serve.log >&2 || true
