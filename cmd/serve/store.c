@@ -161,9 +161,22 @@ static int publish_drafts(const struct store *store, const char *name)
 	return rc;
 }
 
+static bool is_in_place(const struct store *store)
+{
+	struct stat held, named;
+
+	return fstat(store->dir_fd, &held) == 0 && stat(store->path, &named) == 0 &&
+	       held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+}
+
 int store_add(const struct store *store, const char *name, struct slice samples, struct slice text,
 	      struct error *err)
 {
+	CLEANUP(store_close) struct store anew = { .dir_fd = -1, .lock_fd = -1 };
+
+	/* Whoever tidies up may remove or move the folder, months before the stall. */
+	if (!is_in_place(store) && store_open(&anew, store->path, store->max_size, err) == 0)
+		store = &anew;
 	remove_drafts(store);
 
 	int rc = write_draft(store, SAMPLES_DRAFT, samples);

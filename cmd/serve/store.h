@@ -21,7 +21,7 @@ void store_close(struct store *store);
 char *store_name(int64_t time_ns, const char *cause);
 /*
  * Adds both files, whole, or neither. Then removes the oldest recordings beyond the size, but not
- * this one. Only dir_fd need be open.
+ * this one. A folder that has gone is made again. Only dir_fd need be open.
  */
 int store_add(const struct store *store, const char *name, struct slice samples, struct slice text,
 	      struct error *err);

@@ -76,34 +76,40 @@ threads_with() {
 	assert_equal "$(threads_with handle_connections_sockets saved/*-signal.pmp)" 2
 }
 
-@test "a trigger fires once for a stall, at its number of threads, and saves a late release" {
+# usage: in_folder FOLDER COMMAND ARG...   For a second service, whose files are there.
+in_folder() {
+	mkdir -p "$1"
+	cd "$1"
+	"${@:2}"
+	cd ..
+}
+
+@test "a trigger fires once for a stall, saves a late release, and does not repeat while it cools down" {
+	require_http
 	start_target pile_up
+	in_folder cooled start_service --trigger 5:wait_at_gate --after 1m --listen unix:http
+
+	local cooled_pid=$SERVICE_PID
+
 	start_service --trigger 5:wait_at_gate --trigger 6:wait_at_gate --after 0 --cooldown 0
 	kill -USR1 "$TARGET_PID"
 	await_saved trigger
 	assert_matches "$(<"$SAVED.txt")" $'^trigger 5:wait_at_gate: 5 threads\n.*wait_at_gate.*\nFrom'
+	in_folder cooled await_log 'trigger 5:wait_at_gate: 5 threads'
 	kill -USR2 "$TARGET_PID"
 	await_saved release
 	assert_matches "$(<"$SAVED.txt")" '^trigger 5:wait_at_gate: released'
+	in_folder cooled await_log 'trigger 5:wait_at_gate: released'
 	kill -USR1 "$TARGET_PID"
 	await_saved trigger 2
 	stop_service
 	assert_equal "$(grep -c 'trigger 5:wait_at_gate: 5 threads' serve.log)" 2
 	refute_matches "$(<serve.log)" 'trigger 6:'
-}
 
-@test "the cool-down stops a repeat" {
-	require_http
-	start_target pile_up
-	start_service --trigger 5:wait_at_gate --after 1m --listen unix:http
-	kill -USR1 "$TARGET_PID"
-	await_log 'trigger 5:wait_at_gate: 5 threads'
-	kill -USR2 "$TARGET_PID"
-	await_log 'trigger 5:wait_at_gate: released'
-	kill -USR1 "$TARGET_PID"
+	cd cooled
 	wait_until metric_is 'stackpmp_trigger_threads{trigger="5:wait_at_gate"}' 5
 	assert_equal "$(metric 'stackpmp_triggers_fired_total{trigger="5:wait_at_gate"}')" 1
-	stop_service
+	SERVICE_PID=$cooled_pid stop_service
 	assert_matches "$(ls saved)" $'^[^\n]*-trigger.pmp\n[^\n]*-trigger.txt$'
 }
 
@@ -154,6 +160,19 @@ threads_with() {
 
 	expect_status 1 stackpmp serve -p "$TARGET_PID" --dir saved
 	assert_matches "$stderr" 'another stackpmp serve saves in saved'
+}
+
+@test "a folder that was moved or removed is made again" {
+	start_target stalled
+	start_service --after 100ms
+	mv saved moved
+	kill -USR1 "$SERVICE_PID"
+	await_saved signal
+	[[ -s $SAVED.pmp ]]
+	rm -r saved moved
+	kill -USR1 "$SERVICE_PID"
+	await_saved signal 2
+	assert_equal "$(stat -c %a saved "$SAVED.pmp" | xargs)" '700 600'
 }
 
 @test "a full disk is logged, leaves no part of a file, and is survived" {
@@ -208,6 +227,8 @@ refuses() {
 	touch file
 	refuses 1 'cannot save in file' --dir file
 	refuses 1 'no such process|exited' -p 2147483647
+	refuses 2 'serve reads no SQL; snapshots do' --queries
+	refuses 2 'serve reads no SQL; snapshots do' --queries=raw
 	refuses 2 'query needs --listen' --query main
 	[[ ${BPF:-1} == 0 ]] || refuses 2 'is an instant' --listen unix:http --query usdt:start
 	[[ ${HTTP:-1} == 1 ]] || refuses 1 'made with HTTP=0' --listen unix:http
