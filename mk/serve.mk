@@ -9,6 +9,9 @@ export HTTP
 NEEDS_serve = $(MARIADB_DATA)
 NEEDS_serve_http = $(MARIADB_DATA)
 BENCH_NEEDS_serve = $(MARIADB_DATA)
+# Debug information would give its function a short name.
+TARGET_FLAGS_long_winded = -g0
+TARGET_FLAGS_still_clock = -shared -fPIC
 
 SYSTEMD_UNITS ?= $(PREFIX)/lib/systemd/system
 

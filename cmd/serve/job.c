@@ -88,6 +88,11 @@ void job_wait(struct job *job)
 	reap(job, 0);
 }
 
+bool job_output_is_full(const struct job *job)
+{
+	return lseek(job->out_fd, 0, SEEK_END) >= (off_t)MAX_JOB_OUTPUT;
+}
+
 static void read_from_start(int fd, struct buf *out)
 {
 	lseek(fd, 0, SEEK_SET);

@@ -30,6 +30,8 @@ int job_start(struct job *job, const struct job_plan *plan, struct error *err);
 /* Whether it was started and has ended. SIGCHLD tells when to ask. */
 bool job_poll(struct job *job);
 void job_wait(struct job *job);
+/* Whether its stdout has reached MAX_JOB_OUTPUT. */
+bool job_output_is_full(const struct job *job);
 /* What it wrote. */
 void job_read_output(const struct job *job, struct buf *out);
 void job_read_messages(const struct job *job, struct buf *out);

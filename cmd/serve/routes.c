@@ -173,6 +173,10 @@ static void answer_from_job(const struct pending *pending)
 	if (job->status == EXIT_DONE)
 		http_answer(request, &(struct answer){ HTTP_OK, order_content_type(&pending->order),
 						       .fd = &job->out_fd });
+	else if (job_output_is_full(job))
+		http_refuse(request, HTTP_UNPROCESSABLE,
+			    "the report is more than %d MiB; give filters or another format",
+			    (int)(MAX_JOB_OUTPUT / MIB));
 	else if (monotonic_ns() >= pending->deadline_ns)
 		http_refuse(request, HTTP_UNAVAILABLE, "the report took more than %s",
 			    duration_format(JOB_TIME_NS).text);

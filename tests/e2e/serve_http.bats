@@ -128,21 +128,17 @@ refused() {
 @test "go tool pprof fetches profiles" {
 	start_target --awake 1 stalled busy
 	start_on_loopback --hz 99
+	background go tool pprof -raw "http://user:$TOKEN@$ADDRESS/debug/pprof/profile?seconds=2" >cpu
+
+	local fetcher=$!
+
 	expect_status 0 go tool pprof -top -seconds 1 "http://user:$TOKEN@$ADDRESS/debug/pprof/wall"
 	assert_matches "$output" ' 1188 +60.00% +update_balance'
-	expect_status 0 go tool pprof -raw "http://user:$TOKEN@$ADDRESS/debug/pprof/profile?seconds=2"
-	assert_matches "$output" 'PeriodType: cpu nanoseconds.*compute_interest'
-	refute_matches "$output" update_balance
 	expect_status 1 go tool pprof -top "http://user:$TOKEN@$ADDRESS/debug/pprof/wall?seconds=301"
 	assert_matches "$stderr" 'seconds must be from 1 to 300'
-}
-
-@test "an idle target gives an empty profile, not an error" {
-	start_on_socket
-	request 200 '/debug/pprof/profile?seconds=1'
-	expect_status 0 go tool pprof -raw body
-	assert_matches "$output" 'PeriodType: cpu nanoseconds'
-	refute_matches "$output" stalled
+	wait "$fetcher"
+	assert_matches "$(<cpu)" 'PeriodType: cpu nanoseconds.*compute_interest'
+	refute_matches "$(<cpu)" update_balance
 }
 
 # usage: prometheus_has QUERY VALUE
@@ -151,7 +147,7 @@ prometheus_has() {
 		"http://$PROMETHEUS/api/v1/query" | jq -r '.data.result[0].value[1]') == "$2" ]]
 }
 
-@test "Prometheus scrapes the metrics, with the configuration in the manual" {
+@test "Prometheus scrapes with the configuration in the manual, and an idle profile is empty" {
 	local tools
 
 	tools=$("$ROOT/scripts/install-servers" --where prometheus)/usr/bin
@@ -164,6 +160,13 @@ prometheus_has() {
 	} >prometheus.yml
 	background "$tools/prometheus" --config.file=prometheus.yml --storage.tsdb.path=data \
 		--web.listen-address=127.0.0.1:0 2>prometheus.log
+
+	# Prometheus takes five seconds to begin. Meanwhile: no CPU time is a profile, not an error.
+	request 200 '/debug/pprof/profile?seconds=1' --user ":$TOKEN"
+	expect_status 0 go tool pprof -raw body
+	assert_matches "$output" 'PeriodType: cpu nanoseconds'
+	refute_matches "$output" stalled
+
 	wait_until grep -q 'Listening on' prometheus.log
 	PROMETHEUS=$(grep -m 1 -oP 'Listening on.* address=\K\S+' prometheus.log)
 	wait_until prometheus_has 'stackpmp_threads{state="sleeping"}' 19
@@ -176,9 +179,9 @@ prometheus_has() {
 	"$tools/promtool" check metrics <body
 }
 
-# usage: descriptors_of_service KIND
-descriptors_of_service() {
-	find "/proc/$SERVICE_PID/fd" -lname "*$1*" | wc -l
+# usage: descriptors_are KIND COUNT   Of the service.
+descriptors_are() {
+	[[ $(find "/proc/$SERVICE_PID/fd" -lname "*$1*" | wc -l) == "$2" ]]
 }
 
 @test "/recording turns sampling off, and saves adjoining intervals" {
@@ -187,7 +190,7 @@ descriptors_of_service() {
 	start_on_socket --keep 90
 	request 200 '/recording?type=disable' -X POST
 	assert_equal "$output" $'type=disable\ndump_interval=60'
-	assert_equal "$(descriptors_of_service perf_event)" 0
+	descriptors_are perf_event 0
 	assert_equal "$(metric stackpmp_sampling_hertz)" 0
 	refused 503 'nothing is being recorded' /debug/pprof/wall
 	request 200 /snapshot
@@ -218,7 +221,7 @@ descriptors_of_service() {
 	start_mariadb "$PWD"
 	TARGET_PID=$MARIADB_PID
 	start_service --listen unix:http "${query[@]}" --slower-than 900ms
-	assert_equal "$(descriptors_of_service bpf)" 0
+	descriptors_are bpf 0
 	request 200 '/recording?type=perquery' -X POST
 	sql 'SELECT 1'
 	sql 'SELECT SLEEP(1)' &
@@ -226,7 +229,7 @@ descriptors_of_service() {
 	wait $!
 	await_saved query 2
 	request 200 '/recording?type=window' -X POST
-	assert_equal "$(descriptors_of_service bpf)" 0
+	descriptors_are bpf 0
 	stop_service
 
 	SAVED=$(grep -lF 'SELECT SLEEP(1)' saved/*.txt)
@@ -288,16 +291,102 @@ descriptors_of_service() {
 	stop_service
 }
 
-@test "a client that does not finish its request is cut off" {
+# For a service that is started next: once it samples no more, its clock can be set.
+# shellcheck disable=SC2034 # start_service reads it
+use_still_clock() {
+	SERVICE_WRAPPER=(env LD_PRELOAD="$TARGETS/still_clock")
+}
+
+# usage: set_clock SECONDS   Returns once the service has acted on the time.
+set_clock() {
+	touch --date="@$((1000000000 + $1))" next-clock
+	mv next-clock clock
+	request 200 /recording --user ":$TOKEN"
+	request 200 /recording --user ":$TOKEN"
+}
+
+stop_sampling_and_clock() {
+	request 200 '/recording?type=disable' -X POST --user ":$TOKEN"
+	set_clock 0
+}
+
+@test "a client that does not finish its request is cut off after 5 s" {
 	local silent
 
 	start_target stalled
+	use_still_clock
 	start_on_loopback
+	stop_sampling_and_clock
 	exec {silent}<>"/dev/tcp/${ADDRESS/://}"
 	printf 'GET /metrics HTT' >&"$silent"
 	request 200 /snapshot --user ":$TOKEN"
+	set_clock 4
+	printf P >&"$silent"
+	run ! read -r -t 0 -u "$silent"
+	set_clock 5
 	expect_status 0 timeout 30 cat <&"$silent"
 	assert_equal "$output" ""
+}
+
+# usage: jobs_read_rules COUNT
+jobs_read_rules() {
+	[[ $(pgrep --parent "$SERVICE_PID" | xargs -I @ find /proc/@/fd -lname '*/my.rules*' | wc -l) == "$1" ]]
+}
+
+# usage: ask_in_background FILE PATH
+ask_in_background() {
+	background curl --silent --unix-socket http --output "$1" --write-out '%{http_code}' \
+		"http://localhost$2" >"$1.status"
+}
+
+@test "two reports are made at a time, for at most 30 s" {
+	local name writer clients=()
+
+	touch my.rules
+	use_still_clock
+	start_on_socket --rules my.rules
+	stop_sampling_and_clock
+	# A report now waits for its rules for ever.
+	rm my.rules
+	mkfifo my.rules
+	exec {writer}<>my.rules
+	for name in first second; do
+		ask_in_background "$name" '/snapshot?format=brief'
+		clients+=("$!")
+	done
+	wait_until jobs_read_rules 2
+	rm my.rules
+	touch my.rules
+	ask_in_background third '/snapshot?format=brief'
+	clients+=("$!")
+	wait_until descriptors_are socket 4
+	set_clock 29
+	jobs_read_rules 2
+	assert_equal "$(cat ./*.status)" ""
+	set_clock 30
+	wait "${clients[@]}"
+	assert_equal "$(cat ./*.status)" 503503200
+	assert_matches "$(<first)" 'the report took more than 30 s'
+	assert_matches "$(<third)" update_balance
+	exec {writer}>&-
+}
+
+@test "a report is at most 128 MiB, and its client has 60 s to read it" {
+	local unread
+
+	start_target long_winded 65
+	use_still_clock
+	start_service --listen unix:http
+	stop_sampling_and_clock
+	refused 422 'more than 128 MiB' '/snapshot?format=threads'
+	mkfifo answer
+	exec {unread}<>answer
+	ask_in_background answer "/snapshot?format=threads&tids=$(tids_named "$TARGET_PID" talker | head -n 1)"
+	wait_until read -r -t 0 -u "$unread"
+	set_clock 59
+	descriptors_are memfd:stdout 1
+	set_clock 60
+	wait_until descriptors_are memfd:stdout 0
 }
 
 @test "a client that does not read delays no sampling" {
@@ -314,5 +403,5 @@ descriptors_of_service() {
 	request 200 '/window?seconds=1&format=summary'
 	assert_samples $((1501 * 19))
 	# Its answer is still on the way.
-	assert_equal "$(descriptors_of_service memfd:stdout)" 1
+	descriptors_are memfd:stdout 1
 }
