@@ -3,15 +3,13 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/output.h"
+#include "base/temp_file.h"
 
 #define BLOCK_SIZE (64 * KIB)
-/* The disk may be the one that a server writes to. */
-#define SPARE_DISK_SPACE (256 * MIB)
 
 static int map_file(int fd, size_t size, struct slice *bytes, struct error *err)
 {
@@ -36,20 +34,16 @@ static int create_nameless_file(const char *folder)
 
 static int append_block(int fd, struct slice block)
 {
-	struct statvfs disk;
-
 	if (!block.ptr[0] && memcmp(block.ptr, block.ptr + 1, block.len - 1) == 0)
 		return lseek(fd, (off_t)block.len, SEEK_CUR) < 0 ? -errno : 0;
-	if (fstatvfs(fd, &disk) == 0 && disk.f_blocks &&
-	    (uint64_t)disk.f_bavail * disk.f_frsize < SPARE_DISK_SPACE)
+	if (!disk_has_room(fd))
 		return -ENOSPC;
 	return write_fully(fd, block.ptr, block.len);
 }
 
 static int copy_and_map(struct input *in, struct slice *bytes, struct error *err)
 {
-	const char *chosen = getenv("TMPDIR");
-	const char *folder = chosen && *chosen ? chosen : "/var/tmp";
+	const char *folder = temp_folder("/var/tmp");
 	AUTO_CLOSE int fd = create_nameless_file(folder);
 	int rc = MIN(fd, 0);
 	size_t size = 0;

@@ -1,9 +1,9 @@
 #include "base/time_queue.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/output.h"
+#include "base/temp_file.h"
 
 #define BATCH_SIZE (16 * MIB)
 #define READ_SIZE (64 * KIB)
@@ -45,11 +45,8 @@ static int compare_offsets(const void *a, const void *b, void *bytes)
 
 static void move_to_file(struct time_queue *q, struct queue_batch *batch)
 {
-	const char *folder = getenv("TMPDIR");
-
 	if (!q->fd_plus_one)
-		q->fd_plus_one = 1 + open(folder && *folder ? folder : "/tmp",
-					  O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+		q->fd_plus_one = 1 + temp_file_open();
 	if (!q->fd_plus_one || lseek(q->fd_plus_one - 1, q->file_len, SEEK_SET) < 0 ||
 	    write_fully(q->fd_plus_one - 1, batch->bytes.data, batch->bytes.len) < 0)
 		return;

@@ -1,38 +1,25 @@
 #include "cmd/backlog.h"
 
-#include <fcntl.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/temp_file.h"
 #include "cmd/messages.h"
 #include "samples/import/import.h"
 
 #define SPILL_SIZE (64 * KIB)
-/* The disk may be the one that the target writes to. */
-#define SPARE_DISK_SPACE (256 * MIB)
 
 static struct backlog *backlog_of(struct sink *sink)
 {
 	return CONTAINER_OF(sink, struct backlog, sink);
 }
 
-static bool has_room(int fd)
-{
-	struct statvfs disk;
-
-	return fstatvfs(fd, &disk) < 0 || !disk.f_blocks ||
-	       (uint64_t)disk.f_bavail * disk.f_frsize >= SPARE_DISK_SPACE;
-}
-
 static void spill(struct backlog *b)
 {
-	const char *folder = getenv("TMPDIR");
 	struct buf *bytes = &b->memory.buf;
 
 	if (b->fd < 0)
-		b->fd = open(folder && *folder ? folder : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC,
-			     0600);
-	if (b->fd >= 0 && has_room(b->fd) && lseek(b->fd, b->file_len, SEEK_SET) >= 0 &&
+		b->fd = temp_file_open();
+	if (b->fd >= 0 && disk_has_room(b->fd) && lseek(b->fd, b->file_len, SEEK_SET) >= 0 &&
 	    write_fully(b->fd, bytes->data, bytes->len) == 0) {
 		b->file_len += (off_t)bytes->len;
 		buf_clear(bytes);
