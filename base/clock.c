@@ -22,6 +22,16 @@ int64_t wall_clock_ns(void)
 	return read_clock(CLOCK_REALTIME);
 }
 
+int64_t process_cpu_ns(void)
+{
+	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+int64_t thread_cpu_ns(void)
+{
+	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 struct timespec timespec_from_ns(int64_t ns)
 {
 	return (struct timespec){ .tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S };

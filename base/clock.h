@@ -12,6 +12,9 @@
 int64_t monotonic_ns(void);
 /* Since the Unix epoch. */
 int64_t wall_clock_ns(void);
+/* Time on a CPU, of this process and of the calling thread. */
+int64_t process_cpu_ns(void);
+int64_t thread_cpu_ns(void);
 struct timespec timespec_from_ns(int64_t ns);
 
 /* Reads "500ms", "0.5", "30s", "5m", "2h" or "10us"; a bare number is seconds. */

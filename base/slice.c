@@ -90,3 +90,11 @@ struct slice slice_basename(struct slice path)
 
 	return slash ? slice_between(slash + 1, slice_end(path)) : path;
 }
+
+int slice_index_in(struct slice s, const char *const *names, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (names[i] && slice_is(s, names[i]))
+			return (int)i;
+	return -1;
+}

@@ -67,5 +67,7 @@ struct slice slice_take_word(struct slice *s);
 bool slice_take_decimal(struct slice *s, uint64_t *value);
 /* A leading "0x" is optional. */
 bool slice_take_hex(struct slice *s, uint64_t *value);
+/* Its place among `names`, of which some may be NULL, or -1. */
+int slice_index_in(struct slice s, const char *const *names, size_t count);
 /* What follows the last slash. */
 struct slice slice_basename(struct slice path);

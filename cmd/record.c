@@ -75,20 +75,12 @@ struct recording {
 	struct recorder_stats stats;
 };
 
-static int64_t own_cpu_ns(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 static void take_stock(struct recording *recording)
 {
 	const struct watch *watch = &recording->watch;
 
 	recording->elapsed_ns = MAX(MIN(monotonic_ns(), watch->end_ns) - watch->start_ns, 1);
-	recording->cpu_ns = own_cpu_ns() - recording->cpu_at_start_ns;
+	recording->cpu_ns = process_cpu_ns() - recording->cpu_at_start_ns;
 	recording->stats = recorder_stats(recording->recorder);
 }
 
@@ -124,7 +116,7 @@ static void sample_until_over(struct recording *recording)
 	int64_t shown_ns = monotonic_ns();
 
 	notice_progress(&stderr_notices, "recording; Ctrl-C prints the report");
-	recording->cpu_at_start_ns = own_cpu_ns();
+	recording->cpu_at_start_ns = process_cpu_ns();
 	recorder_set_end(recording->recorder, end_of(recording));
 	while (watch_wait(&recording->watch, NULL, 0, recorder_deadline(recording->recorder))) {
 		recorder_step(recording->recorder);

@@ -20,13 +20,11 @@ struct parts {
 
 bool frame_style_from_name(const char *name, enum frame_style *style)
 {
-	for (size_t i = 0; i < ARRAY_LEN(style_names); i++) {
-		if (strcmp(name, style_names[i]) == 0) {
-			*style = i;
-			return true;
-		}
-	}
-	return false;
+	int index = slice_index_in(slice_of(name), style_names, ARRAY_LEN(style_names));
+
+	if (index >= 0)
+		*style = index;
+	return index >= 0;
 }
 
 void labeler_deinit(struct labeler *l)

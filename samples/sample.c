@@ -11,12 +11,9 @@ static const char *const method_names[] = {
 	[CAPTURE_BPF] = "bpf",
 };
 
-static int index_of(struct slice name, const char *const *names, size_t count)
+const char *weight_unit_name(enum weight_unit unit)
 {
-	for (size_t i = 0; i < count; i++)
-		if (slice_is(name, names[i]))
-			return (int)i;
-	return -1;
+	return unit == UNIT_MICROSECONDS ? "microseconds" : "samples";
 }
 
 const char *thread_state_name(enum thread_state state)
@@ -26,7 +23,7 @@ const char *thread_state_name(enum thread_state state)
 
 bool thread_state_from_name(struct slice name, enum thread_state *state)
 {
-	int index = index_of(name, state_names, ARRAY_LEN(state_names));
+	int index = slice_index_in(name, state_names, ARRAY_LEN(state_names));
 
 	if (index >= 0)
 		*state = index;
@@ -40,7 +37,7 @@ const char *capture_method_name(enum capture_method method)
 
 bool capture_method_from_name(struct slice name, enum capture_method *method)
 {
-	int index = index_of(name, method_names, ARRAY_LEN(method_names));
+	int index = slice_index_in(name, method_names, ARRAY_LEN(method_names));
 
 	if (index >= 0)
 		*method = index;

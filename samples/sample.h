@@ -49,6 +49,7 @@ struct sample {
 	uint64_t connection_id;
 };
 
+const char *weight_unit_name(enum weight_unit unit);
 const char *thread_state_name(enum thread_state state);
 bool thread_state_from_name(struct slice name, enum thread_state *state);
 const char *capture_method_name(enum capture_method method);

@@ -11,13 +11,11 @@ static const char *const key_names[] = {
 
 bool group_key_from_name(const char *name, enum group_key *key)
 {
-	for (size_t i = GROUP_NAME; i < ARRAY_LEN(key_names); i++) {
-		if (strcmp(name, key_names[i]) == 0) {
-			*key = i;
-			return true;
-		}
-	}
-	return false;
+	int index = slice_index_in(slice_of(name), key_names, ARRAY_LEN(key_names));
+
+	if (index >= 0)
+		*key = index;
+	return index >= 0;
 }
 
 void grouper_deinit(struct grouper *grouper)

@@ -83,3 +83,13 @@ uint32_t *tally_sorted_indexes(struct tally *tally, enum tally_order order)
 		order == TALLY_BY_WEIGHT ? compare_weights : compare_from_outermost, tally);
 	return indexes;
 }
+
+static int compare_tids(const void *a, const void *b)
+{
+	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
+void tally_sort_tids(struct tally_row *row)
+{
+	VEC_SORT(&row->tids, compare_tids);
+}

@@ -30,6 +30,7 @@ void tally_init(struct tally *tally, struct profile *profile, enum frame_style s
 void tally_deinit(struct tally *tally);
 /* Returns the index of the sample's row. */
 uint32_t tally_add(struct tally *tally, const struct sample *sample);
+void tally_sort_tids(struct tally_row *row);
 
 /* Labels are compared from the outermost on. They also break the ties of weights. */
 enum tally_order { TALLY_BY_LABELS, TALLY_BY_WEIGHT };

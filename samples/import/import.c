@@ -54,17 +54,12 @@ static void guard_flush(struct sink *sink)
 	sink_flush(CONTAINER_OF(sink, struct unit_guard, sink)->next);
 }
 
-static const char *unit_name(enum weight_unit unit)
-{
-	return unit == UNIT_MICROSECONDS ? "microseconds" : "samples";
-}
-
 static int refuse_unit(struct unit_guard *guard, struct error *err)
 {
 	guard->import.profile->origin = guard->accepted;
 	return error_set(err, EINVAL,
 			 "its %s cannot be added to the %s before them, and were left out",
-			 unit_name(guard->refused), unit_name(guard->accepted.unit));
+			 weight_unit_name(guard->refused), weight_unit_name(guard->accepted.unit));
 }
 
 static int refuse_stackless(struct error *err)

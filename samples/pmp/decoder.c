@@ -303,18 +303,13 @@ static void read_event(struct record *r)
 	sink_add_event(r->decoder->sink, &event);
 }
 
-static const char *unit_name(enum weight_unit unit)
-{
-	return unit == UNIT_MICROSECONDS ? "microseconds" : "samples";
-}
-
 static int apply_origin(struct run_decoder *d, struct error *err)
 {
 	enum weight_unit before = d->profile->origin.unit, now = d->origin.unit;
 
 	if (before && now && before != now)
 		return error_set(err, EINVAL, "its weights are %s, which cannot be added to %s",
-				 unit_name(now), unit_name(before));
+				 weight_unit_name(now), weight_unit_name(before));
 	d->profile->origin = d->origin;
 	d->profile->origin.unit = now ? now : before;
 	return 0;

@@ -143,8 +143,7 @@ static void add_header(struct json_report *r)
 	buf_format(text,
 		   "{\"version\": 1, \"unit\": \"%s\", \"total\": %" PRIu64
 		   ", \"snapshots\": %" PRIu64,
-		   r->profile->origin.unit == UNIT_MICROSECONDS ? "microseconds" : "samples",
-		   r->tally.total_weight, r->snapshots);
+		   weight_unit_name(r->profile->origin.unit), r->tally.total_weight, r->snapshots);
 	if (r->time_base != TIME_NONE && !r->has_several_clocks) {
 		add_text(text, "clock", slice_of(r->time_base == TIME_BOOT ? "boot" : "epoch"));
 		add_seconds(text, "start", r->start_ns);
@@ -168,11 +167,6 @@ static void add_header(struct json_report *r)
 	buf_add_text(text, "],\n");
 }
 
-static int compare_tids(const void *a, const void *b)
-{
-	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
-}
-
 static void add_stack(struct json_report *r, struct tally_row *row)
 {
 	enum stack_end end = profile_stack(r->profile, row->example).end;
@@ -186,7 +180,7 @@ static void add_stack(struct json_report *r, struct tally_row *row)
 	}
 	buf_add_char(text, ']');
 	if (r->tally.keeps_tids) {
-		VEC_SORT(&row->tids, compare_tids);
+		tally_sort_tids(row);
 		buf_add_text(text, ", \"tids\": [");
 		VEC_FOR_EACH (tid, &row->tids) {
 			separate(text, " ");

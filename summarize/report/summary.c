@@ -56,11 +56,6 @@ static int compare_rows(const void *a, const void *b, void *profile)
 	}
 }
 
-static int compare_tids(const void *a, const void *b)
-{
-	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
-}
-
 /* As date(1) prints it in the user's locale. */
 static void add_date_line(struct buf *text, int64_t time_ns)
 {
@@ -94,7 +89,7 @@ static void add_row(struct buf *text, const struct profile *profile, struct tall
 	buf_add_char(text, '\n');
 	if (!row->tids.len)
 		return;
-	VEC_SORT(&row->tids, compare_tids);
+	tally_sort_tids(row);
 	buf_add_text(text, "        tids:");
 	VEC_FOR_EACH (tid, &row->tids)
 		buf_format(text, " %d", *tid);

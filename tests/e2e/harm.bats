@@ -71,10 +71,9 @@ target_goes_on() {
 	wait_until announced alive
 }
 
-@test "threads that start and exit during a capture" {
+check_survives_snapshots() {
 	local dumper
 
-	start_target --awake 9 churn threads
 	for dumper in "${DUMPERS[@]}"; do
 		snapshot -d "$dumper" -i 60 -s 0
 		(($(count_samples ',main\(') > 0))
@@ -82,15 +81,14 @@ target_goes_on() {
 	done
 }
 
-@test "a thread that calls exec during a capture" {
-	local dumper
+@test "threads that start and exit during a capture" {
+	start_target --awake 9 churn threads
+	check_survives_snapshots
+}
 
+@test "a thread that calls exec during a capture" {
 	start_target --awake 10 churn exec
-	for dumper in "${DUMPERS[@]}"; do
-		snapshot -d "$dumper" -i 60 -s 0
-		(($(count_samples ',main\(') > 0))
-		target_goes_on
-	done
+	check_survives_snapshots
 }
 
 @test "a process whose first thread has exited" {

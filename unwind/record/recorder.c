@@ -40,14 +40,6 @@ struct recorder {
 	struct recorder_stats stats;
 };
 
-static int64_t thread_cpu_ns(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 static int attach_by_polling(struct recorder *r, struct error *err)
 {
 	const struct recorder_options *options = &r->options;
