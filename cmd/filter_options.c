@@ -22,7 +22,7 @@ static int add_states(void *field, const char *value, struct error *err)
 		if (!thread_state_from_name(name, &state) || state == STATE_UNKNOWN)
 			return error_set(
 				err, EINVAL,
-				"unknown state '%.*s'; choose among running, sleeping, disk and stopped",
+				"unknown state '%.*s'; choose among running, runnable, sleeping, disk and stopped",
 				SLICE_ARGS(name));
 		*states |=
 			STATE_BIT(state) | (state == STATE_RUNNING ? STATE_BIT(STATE_RUNNABLE) : 0);
@@ -70,7 +70,7 @@ static const struct option_spec specs[] = {
 	{ "thread-name", 0, "REGEX", add_pattern, FIELD(thread_names),
 	  "only threads whose name matches" },
 	{ "state", 0, "LIST", add_states, FIELD(states),
-	  "only threads in these states: running, sleeping, disk, stopped" },
+	  "only threads in these states: running, runnable, sleeping, disk, stopped" },
 	{ "from", 0, "TIME", set_from, FIELD(times),
 	  "only samples from this time on: 2025-03-01T14:30:00, or +30s after the first sample" },
 	{ "to", 0, "TIME", set_to, FIELD(times), "only samples before this time" },
