@@ -361,6 +361,18 @@ static void add_landings(struct planner *p)
 	}
 }
 
+/* A function's probe can lie on a USDT probe's nop, and the kernel wants one semaphore for both. */
+static void share_semaphores(struct planned_file *file)
+{
+	CLEANUP(map_deinit) struct map semaphores = { 0 };
+
+	VEC_FOR_EACH (uprobe, &file->uprobes)
+		if (uprobe->semaphore_off)
+			*map_slot(&semaphores, uprobe->file_off) = uprobe->semaphore_off;
+	VEC_FOR_EACH (uprobe, &file->uprobes)
+		uprobe->semaphore_off = *map_slot(&semaphores, uprobe->file_off);
+}
+
 int plan_make(struct plan *plan, struct catalog *catalog, const struct probes *probes,
 	      const struct notices *notices, struct error *err)
 {
@@ -379,6 +391,8 @@ int plan_make(struct plan *plan, struct catalog *catalog, const struct probes *p
 			       "nothing is left to probe; --list shows what the target has");
 	if (rc == 0 && p.has_spans)
 		add_landings(&p);
+	VEC_FOR_EACH (file, &plan->files)
+		share_semaphores(file);
 	map_deinit(&p.code_sites);
 	map_deinit(&p.functions);
 	map_deinit(&p.usdt_begun);
