@@ -173,7 +173,15 @@ static int attach_all(struct prober *p, const struct pids *pids, struct error *e
 		rc = rc < 0 ? rc : add_member(p, *pid, err);
 	}
 	VEC_FREE(&family.list);
-	return rc < 0 ? rc : attach(p, &p->shared, EVERY_PROCESS, err);
+	if (rc < 0 || (rc = attach(p, &p->shared, EVERY_PROCESS, err)) < 0)
+		return rc;
+	for (size_t i = 0; i < p->plan.files.len; i++)
+		if (is_shared(p, i) && p->plan.files.items[i].uprobes.len)
+			notice_warn(
+				p->options.notices,
+				"--all probes every process that runs %s: those outside the family are slowed too, but not reported",
+				p->catalog.files.items[i].binary->path);
+	return 0;
 }
 
 static void complete_origin(struct prober *p, pid_t pid)

@@ -127,6 +127,12 @@ assert_left_before_the_nap() {
 	assert_count 1 '^job__begin\.\.job__end i=3 unwound=true$'
 }
 
+@test "a function's exit and a USDT probe share an instruction" {
+	trace_command job usdt:job__end -- "$TARGETS/traced" jobs
+	assert_count 1 '^job long$' 20
+	assert_count 1 '^>?job__end$'
+}
+
 @test "a function by short name, signature, mangled name, glob and library" {
 	local row
 
@@ -302,6 +308,7 @@ assert_left_before_the_nap() {
 	TARGET_PID=$stranger TARGET_LOG=$stranger_log play
 	stop_trace
 	assert_events <<<$'nap\nnap\nnap'
+	assert_matches "$(cat trace.log)" "probes every process that runs $PWD/traced: "
 }
 
 @test "inside a pid namespace, threads have its ids" {
