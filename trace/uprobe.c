@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,15 +36,20 @@ static int create_link(struct multi_link_request *request)
 	return fd < 0 ? -errno : fd;
 }
 
-/* The first kernels with such links took the pid for one thread. The fix also refuses a pid of -1.
- */
-static bool test_multi_links(void)
+static int load_idle_program(void)
 {
 	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 					    { .code = BPF_JMP | BPF_EXIT } };
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
-	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing,
-					  ARRAY_LEN(nothing), &options);
+
+	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, ARRAY_LEN(nothing),
+			     &options);
+}
+
+/* The first kernels with such links took the pid for one thread. Their fix refuses a pid of -1. */
+static bool test_multi_links(void)
+{
+	AUTO_CLOSE int fd = load_idle_program();
 	uint64_t offset = 0;
 	struct multi_link_request request = {
 		.program_fd = fd, .path = (uintptr_t) "/", .offsets = (uintptr_t)&offset, .count = 1
@@ -82,6 +90,41 @@ static int attach_together(struct uprobes *probes, int program_fd, const char *p
 	if (fd >= 0)
 		VEC_PUSH(&probes->fds, fd);
 	return MIN(fd, 0);
+}
+
+static void *probe_an_empty_file(void *unused)
+{
+	AUTO_CLOSE int program = load_idle_program();
+	AUTO_CLOSE int file = memfd_create("empty", MFD_CLOEXEC);
+	char path[32];
+	uint64_t offset = 0;
+	struct multi_link_request request = { .program_fd = program,
+					      .path = (uintptr_t)path,
+					      .offsets = (uintptr_t)&offset,
+					      .count = 1 };
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+
+	int link = create_link(&request);
+
+	close_indirect(&link);
+	return NULL;
+}
+
+/*
+ * Attaching takes a lock of the kernel's, dup_mmap_sem, whose writer waits for an RCU grace period
+ * unless another has just done so.
+ */
+void uprobe_warm_up(void)
+{
+	sigset_t all, previous;
+	pthread_t thread;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	if (pthread_create(&thread, NULL, probe_an_empty_file, NULL) == 0)
+		pthread_detach(thread);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 static int attach_one_by_one(struct uprobes *probes, int program_fd, const char *path, pid_t pid,

@@ -28,6 +28,8 @@ struct uprobes {
 
 /* For each SEC("uprobe") program, before its object is loaded. */
 void uprobe_prepare(struct bpf_program *program);
+/* Spares most of the wait of a uprobes_attach() that follows in 10 to 20 ms. Touches no process. */
+void uprobe_warm_up(void);
 /*
  * For all threads of `pid`, but not its children; also if it maps `binary` only later. Fails with
  * -ESRCH if it has exited. What was attached before a failure stays in `probes`.

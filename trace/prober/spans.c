@@ -47,7 +47,9 @@ static int load(struct spans *spans, struct error *err)
 		return rc;
 	spans->at_sites = program_named(spans, "pass_site");
 	uprobe_prepare(spans->at_sites);
-	if (!is_lean)
+	if (is_lean)
+		uprobe_warm_up();
+	else
 		bpf_program__set_autoload(program_named(spans, "at_fork"),
 					  options->follows_children);
 	bpf_program__set_autoload(program_named(spans, "at_switch"),
