@@ -45,7 +45,7 @@ has_breakpoint() {
 
 # The nap that follows takes the thread off its CPU.
 assert_left_before_the_nap() {
-	python3 -I - "$TIMELINE" <<-'END'
+	/usr/bin/python3 -IS - "$TIMELINE" <<-'END'
 		import json, sys
 		events = json.load(open(sys.argv[1]))["traceEvents"]
 		[left] = [e for e in events if e.get("args", {}).get("unwound")]

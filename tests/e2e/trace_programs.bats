@@ -54,7 +54,7 @@ read_timeline() {
 	assert_count 0 unwound
 }
 
-@test "PostgreSQL: each query of each new connection" {
+@test "PostgreSQL: each query of each new connection, and an error ends its query's span" {
 	local i
 
 	start_postgresql
@@ -71,10 +71,7 @@ read_timeline() {
 	assert_count 1 '^query__start\.\.query__done long query="SELECT pg_sleep\(0.2\)"$' 200
 	read_timeline
 	assert_equal "$(grep -c '^instant .* query__start ' <<<"$output")" 6
-}
 
-@test "PostgreSQL: an error ends its query's span" {
-	start_postgresql
 	pg_open_connections 1
 	wait_until pg_connections_are 1 "state = 'idle'"
 	start_trace -p "$POSTGRESQL_PID" --all -g postgresql
@@ -100,6 +97,25 @@ read_timeline() {
 		TracePoint.new {}.enable; 3.times { Cat.new.purr }; puts "unharmed"'
 	assert_count 3 'object__create class="Cat" file="-e" line=2$'
 	assert_count 3 'method__entry\.\.method__return class="Cat" method="purr"$'
+}
+
+@test "Ruby: pauses, in a stand-in for a build with the probes of tool/timeline" {
+	gcc -x c -o stand-in - <<-'END'
+		#include <stdio.h>
+		#include <sys/sdt.h>
+		int main(void)
+		{
+			STAP_PROBE1(ruby, gc__enter, 3);
+			STAP_PROBE1(ruby, gc__mark_stacked_objects, 42);
+			STAP_PROBE1(ruby, gc__exit, 3);
+			puts("unharmed");
+		}
+	END
+	trace_command -g ruby-pauses -- ./stand-in
+	assert_events <<-'END'
+		gc__enter..gc__exit event="finalizer"
+		>gc__mark_stacked_objects popped_count=42
+	END
 }
 
 @test "Python: each collection, from a script that starts through env" {

@@ -40,7 +40,7 @@ play() {
 # A line for each span and instant, in order: a > for each span of its thread that it lies in, its
 # name, "long" if it took that long, and its fields and marks.
 events() {
-	python3 -I "$ROOT/tests/e2e/helpers/list_events.py" "$TIMELINE" "${1:-inf}"
+	/usr/bin/python3 -IS "$ROOT/tests/e2e/helpers/list_events.py" "$TIMELINE" "${1:-inf}"
 }
 
 # usage: assert_count COUNT EXTENDED_REGEX [MILLISECONDS]
