@@ -201,7 +201,10 @@ static int release_stuck(struct pipeline *pipeline)
 	return stuck_finish(&pipeline->stuck, &err) < 0 ? fail(&err) : EXIT_DONE;
 }
 
-/* Samples and microseconds cannot be added, and the samples say more. */
+/*
+ * Samples and microseconds cannot be added, and the samples say more. Nor can spans be added to the
+ * waits and holds within them.
+ */
 static int release_spans(struct pipeline *pipeline)
 {
 	CLEANUP(span_stacks_deinit) struct span_stacks spans = pipeline->span_stacks;
@@ -210,7 +213,13 @@ static int release_spans(struct pipeline *pipeline)
 	if (pipeline->received.samples && spans.has_spans)
 		say("-f %s shows the samples alone; -f spans and -f perfetto show the spans too",
 		    pipeline->format->name);
-	if (pipeline->received.samples ||
+	if (pipeline->lock_view.left_out_any)
+		say("-f %s leaves out the times of locks; -f locks and -f perfetto show them",
+		    pipeline->format->name);
+	if (pipeline->lock_view.added_any && spans.has_spans)
+		say("-f %s shows the times of locks alone; -f spans and -f perfetto show the spans",
+		    pipeline->format->name);
+	if (pipeline->received.samples || pipeline->lock_view.added_any ||
 	    span_stacks_drain(&spans, &pipeline->profile, &pipeline->filter.sink, &err) == 0)
 		return EXIT_DONE;
 	return fail(&err);

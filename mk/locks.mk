@@ -3,7 +3,7 @@
 BPF_TESTS += locks_watch locks_hold apportion
 
 MUSL_LOCK_TARGETS := build/targets/lock_scenes-musl build/targets/lock_timing-musl
-NEEDS_locks = $(MARIADB_DATA) $(MUSL_LOCK_TARGETS)
+NEEDS_locks = $(MARIADB_DATA) $(MUSL_LOCK_TARGETS) $(MADE_UP_SAMPLES)
 NEEDS_locks_watch = $(MARIADB_DATA)
 NEEDS_locks_hold = $(MARIADB_DATA) $(MUSL_LOCK_TARGETS)
 BENCH_NEEDS_locks = $(MARIADB_DATA)

@@ -88,8 +88,13 @@ void lock_view_add(struct lock_view *view, const struct event *event)
 	    (!is_chosen(view, event) || (event->kind == EVENT_LOCK_WAIT &&
 					 !view->options->keeps_idle && is_idle(view, event))))
 		return;
-	if (is_timed && view->makes_samples)
-		add_sample(view, event);
-	else
+	if (!is_timed || !view->makes_samples) {
 		sink_add_event(view->next, event);
+	} else if (view->profile->origin.unit == UNIT_SAMPLES) {
+		view->left_out_any = true;
+	} else {
+		view->profile->origin.unit = UNIT_MICROSECONDS;
+		view->added_any = true;
+		add_sample(view, event);
+	}
 }

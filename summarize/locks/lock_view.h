@@ -27,6 +27,8 @@ struct lock_view {
 	struct sink *next;
 	struct map is_busy_by_lock; /* of those that had a waiter's stack */
 	int64_t leftover_ns;
+	bool added_any;
+	bool left_out_any; /* because the profile counts samples, not microseconds */
 };
 
 void lock_view_deinit(struct lock_view *view);

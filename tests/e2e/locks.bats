@@ -5,6 +5,7 @@
 load helpers/common
 load helpers/cores
 load helpers/mariadb
+load helpers/reports
 
 # usage: locks STATUS ARG...
 locks() {
@@ -136,6 +137,13 @@ assert_kinds() {
 	assert_matches "$output" 'rwlock written_lock, with no owner on record'
 	assert_matches "$output" '4 threads wait on a condition variable'
 	assert_equal "$(grep -c 'held by' <<<"$output")" 2
+}
+
+@test "the times of locks are not added to samples" {
+	made_up events
+	expect_status 0 stackpmp events.pmp -f summary
+	assert_samples 300
+	assert_matches "$stderr" 'leaves out the times of locks'
 }
 
 @test "options that need a watch are refused without one" {

@@ -37,6 +37,10 @@ load helpers/reports
 	expect_status 0 stackpmp locks run.pmp --sort count
 	assert_matches "$output" '1. mutex LOCK_small'
 
+	expect_status 0 stackpmp "$ROOT/tests/data/logs/ruby/events.log" run.pmp -f folded
+	refute_matches "$output" GCEnterExit
+	assert_matches "$stderr" 'shows the times of locks alone'
+
 	timeline_of run.pmp
 	assert_matches "$output" 'arrow [^ ]*/worker[^>]* release LOCK_big -> [^>]* wake LOCK_big'
 }
