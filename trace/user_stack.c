@@ -105,34 +105,63 @@ static uint64_t find_return(const struct snapshot *snap, uint64_t addr, uint64_t
 	return 0;
 }
 
-/* A search from the innermost frame finds each at or below its place, and one from outside above.
+/* A stack that may be written to, and what a walk made of it. */
+struct trial {
+	struct unwinder *unwinder;
+	struct space *space;
+	struct user_stack *stack;
+	struct snapshot snap;
+	struct raw_frame *frames;
+};
+
+/* Of several copies of a return address, the live one is that without which the walk fails. */
+static bool is_live_return(struct trial *t, uint64_t addr, size_t frame)
+{
+	uint8_t *bytes = t->stack->bytes + (addr - t->stack->addr);
+	uint64_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+	memset(bytes, 0, sizeof(word));
+
+	const struct walk *walk = unwinder_walk(t->unwinder, t->space, &t->snap);
+
+	memcpy(bytes, &word, sizeof(word));
+	return walk->frames.len <= frame || walk->frames.items[frame].addr != t->frames[frame].addr;
+}
+
+/* A search from the outermost frame finds each at or above its place; what is below may be stale.
  */
 void user_stacks_find_returns(struct user_stacks *stacks, pid_t pid, struct slice record,
 			      struct return_slots *out)
 {
 	enum { WORD = sizeof(uint64_t) };
-	const struct user_stack *stack = (const void *)record.ptr;
-	struct snapshot snap = { 0 };
+	size_t size = sizeof(struct user_stack) + ((const struct user_stack *)record.ptr)->len;
+	AUTO_FREE struct user_stack *stack = memcpy(must_alloc(1, size), record.ptr, size);
+	struct trial t = { stacks->unwinder, &user_stacks_program(stacks, pid)->sampled, stack };
 
-	load_snapshot(&snap, stack);
+	load_snapshot(&t.snap, stack);
 
-	const struct walk *walk =
-		unwinder_walk(stacks->unwinder, &user_stacks_program(stacks, pid)->sampled, &snap);
-	const struct raw_frame *frames = walk->frames.items;
-	AUTO_FREE uint64_t *highest = must_alloc(walk->frames.len, sizeof(*highest));
-	uint64_t sp = snap.regs.values[arch_of_host()->sp];
+	const struct walk *walk = unwinder_walk(t.unwinder, t.space, &t.snap);
+	size_t depth = walk->frames.len;
+	AUTO_FREE struct raw_frame *frames = must_alloc(depth, sizeof(*frames));
+	AUTO_FREE uint64_t *highest = must_alloc(depth, sizeof(*highest));
+	uint64_t sp = t.snap.regs.values[arch_of_host()->sp];
 	uint64_t end = sp + (MAX(stack->addr + stack->len, sp) - sp) / WORD * WORD;
 
-	for (uint64_t i = walk->frames.len, above = end; i-- > 1;) {
-		highest[i] = find_return(&snap, above - WORD, sp - WORD, -WORD, frames[i].addr);
+	t.frames = memcpy(frames, walk->frames.items, depth * sizeof(*frames));
+	for (uint64_t i = depth, above = end; i-- > 1;) {
+		highest[i] = find_return(&t.snap, above - WORD, sp - WORD, -WORD, frames[i].addr);
 		above = highest[i] ? highest[i] : above;
 	}
-	for (uint64_t i = 1, from = sp, word; i < walk->frames.len; i++) {
-		uint64_t lowest =
-			highest[i] ? find_return(&snap, from, end, WORD, frames[i].addr) : 0;
+	for (uint64_t i = 1, from = sp, word; i < depth; i++) {
+		uint64_t addr =
+			highest[i] ? find_return(&t.snap, from, end, WORD, frames[i].addr) : 0;
 
-		if (lowest && lowest == highest[i] && snapshot_read_word(&snap, lowest, &word))
-			VEC_PUSH(&out->list, { lowest - sp, word });
-		from = lowest ? lowest + WORD : from;
+		while (addr && addr != highest[i] && !is_live_return(&t, addr, i))
+			addr = find_return(&t.snap, addr + WORD, end, WORD, frames[i].addr);
+		if (addr && snapshot_read_word(&t.snap, addr, &word)) {
+			VEC_PUSH(&out->list, { addr - sp, word });
+			from = addr + WORD;
+		}
 	}
 }

@@ -40,10 +40,7 @@ struct return_slots {
 	VEC(struct return_slot) list;
 };
 
-/*
- * Appends where a record that was just walked keeps its return addresses, innermost first. One is
- * left out if a stale copy nearby makes its place uncertain.
- */
+/* Appends where a record that was just walked keeps its return addresses, innermost first. */
 void user_stacks_find_returns(struct user_stacks *stacks, pid_t pid, struct slice record,
 			      struct return_slots *out);
 

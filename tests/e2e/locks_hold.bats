@@ -51,6 +51,13 @@ assert_held_as_measured() {
 	assert_equal "$(count_of_stack seldom)" 5000
 }
 
+@test "a hold gets no stack rather than another's, while its path is being learned" {
+	time_scenes --hold burst --lock LOCK_small
+	assert_matches "$output" '^20000 holds'
+	(($(count_of_stack seldom) <= 100 && $(count_of_stack often) <= 19900))
+	refute_matches "$output" futex
+}
+
 @test "a hold that is still open counts, and --lock takes an address" {
 	local address
 	start_target "${PRIVATE_LIBC[@]}" "$TARGETS/lock_timing.gcc-O2-nopie" gated tries stay

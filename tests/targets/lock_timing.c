@@ -315,16 +315,25 @@ static void condition(void)
 	run_threads((void *(*const[])(void *)){ wait_for_row, grant_row }, 2);
 }
 
+/* Its frame has a second copy of its return address, such as an earlier call may leave. */
+static FRAME void take_beside_stale_copy(void)
+{
+	void *volatile stale = __builtin_return_address(0);
+
+	take(&LOCK_small);
+	(void)stale;
+}
+
 static FRAME void often(void)
 {
-	take(&LOCK_small);
+	take_beside_stale_copy();
 	pthread_mutex_unlock(&LOCK_small);
 	NO_TAIL_CALL();
 }
 
 static FRAME void seldom(void)
 {
-	take(&LOCK_small);
+	take_beside_stale_copy();
 	pthread_mutex_unlock(&LOCK_small);
 	NO_TAIL_CALL();
 }
@@ -337,6 +346,13 @@ static void brief(void)
 		if (i < 12)
 			usleep(50000);
 	}
+}
+
+/* Far more holds than are copied while a path is being learned. */
+static void burst(void)
+{
+	for (int i = 0; i < BRIEF_HOLDS; i++)
+		(i < 100 ? seldom : often)();
 }
 
 static FRAME void *early_waiter(void *unused)
@@ -383,6 +399,7 @@ int main(int argc, char **argv)
 		{ "gated", gated },	    { "pairs", pairs },	       { "storm", storm },
 		{ "recursion", recursion }, { "tries", tries },	       { "condition", condition },
 		{ "brief", brief },	    { "early", early_holder }, { "stay", stay },
+		{ "burst", burst },
 	};
 
 	target_init();

@@ -8,7 +8,6 @@
  */
 #include "trace/locks/common.bpf.h"
 
-#define MAX_UNLEARNED_COPIES 8
 #define MUTEX_FUTEX_SPAN 8
 #define RWLOCK_FUTEX_SPAN 16
 #define CONDITION_SIZE 48
@@ -52,21 +51,24 @@ static __always_inline __u32 own_tid(void)
 	return BPF_CORE_READ(innermost, nr);
 }
 
-/* Until user code has answered, each of the first few calls gets a copy and a path of its own. */
-static __always_inline __u64 copy_path(struct pt_regs___kernel *regs, struct path_node *node,
-				       struct path_record facts)
+/*
+ * Until user code has answered, each of the first few calls gets a copy and a path of its own. The
+ * rest may have other callers than these, so they share a path without a stack.
+ */
+static __noinline __u64 copy_path(struct pt_regs___kernel *regs, struct path_node *node,
+				  const struct path_record *facts)
 {
 	if (node->copies >= MAX_UNLEARNED_COPIES)
-		return facts.node;
+		return facts->node + MAX_UNLEARNED_COPIES;
 
 	struct path_record *record = user_stack_reserve(&ring, sizeof(*record), regs);
-	__u64 path = facts.node + node->copies;
+	__u64 path = facts->node + node->copies;
 
 	if (!record) {
 		__sync_fetch_and_add(&control.lost_stacks, 1);
 		return 0;
 	}
-	*record = facts;
+	*record = *facts;
 	record->head.type = RECORD_PATH;
 	describe_current(&record->head.thread);
 	record->path = path;
@@ -90,24 +92,52 @@ static __always_inline __u64 root_of_path(struct pt_regs___kernel *regs, union l
 	return mix(mix(mix(probe.cookie, current_pid()), depth), caller);
 }
 
-/* The first word that differs from a known path's is another caller, and leads to another node. */
-static __always_inline __u64 path_of(struct pt_regs___kernel *regs, union lock_probe probe)
+struct window {
+	__u64 words[PATH_WINDOW_WORDS];
+};
+
+/* A read that fails gives zeros. Another path may have left a part of the window unmapped. */
+static __always_inline __u32 read_slot(struct window *window, __u64 sp,
+				       const struct path_slot *slot)
 {
-	struct path_record facts = { .node = root_of_path(regs, probe), .call = probe.call };
-	struct path_node *node = bpf_map_lookup_elem(&paths, &facts.node);
-	__u64 sp = regs->sp;
+	__u32 len = slot->window_len;
+
+	if (len)
+		bpf_probe_read_user(window, ((len - 1) & (sizeof(*window) - 1)) + 1,
+				    (void *)(sp + slot->offset));
+	return (__u32)window->words[slot->index & (PATH_WINDOW_WORDS - 1)]
+		       ?: word_of(sp + slot->offset, 0);
+}
+
+/*
+ * The first word that differs from a known path's is another caller, and leads to another node.
+ * It is not inlined, nor are its neighbours, because all their variables exceed a program's stack.
+ */
+static __noinline struct path_node *find_node(__u64 sp, struct path_record *facts)
+{
+	struct path_node *node = bpf_map_lookup_elem(&paths, &facts->node);
+	struct window window = { 0 };
 
 #pragma nounroll
 	for (__u64 i = 0; i < MAX_PATH_SLOTS && node && i < node->end; i++) {
-		__u32 offset = node->slots[i].offset, word = word_of(sp + offset, 0);
+		const struct path_slot *slot = &node->slots[i];
+		__u32 word = read_slot(&window, sp, slot);
 
-		if (word == node->slots[i].low_half)
+		if (word == slot->low_half)
 			continue;
-		facts.node = mix(facts.node, (__u64)offset << 32 | word);
-		facts.first_slot = i + 1;
-		facts.checked_offset = offset;
-		node = bpf_map_lookup_elem(&paths, &facts.node);
+		facts->node = mix(facts->node, (__u64)slot->offset << 32 | word);
+		facts->first_slot = i + 1;
+		facts->checked_offset = slot->offset;
+		node = bpf_map_lookup_elem(&paths, &facts->node);
 	}
+	return node;
+}
+
+static __always_inline __u64 path_of(struct pt_regs___kernel *regs, union lock_probe probe)
+{
+	struct path_record facts = { .node = root_of_path(regs, probe), .call = probe.call };
+	struct path_node *node = find_node(regs->sp, &facts);
+
 	if (!node) {
 		bpf_map_update_elem(&paths, &facts.node, &unlearned_node, BPF_NOEXIST);
 		node = bpf_map_lookup_elem(&paths, &facts.node);
@@ -116,10 +146,10 @@ static __always_inline __u64 path_of(struct pt_regs___kernel *regs, union lock_p
 		__sync_fetch_and_add(&control.lost_stacks, 1);
 		return 0;
 	}
-	return node->is_learned ? facts.node : copy_path(regs, node, facts);
+	return node->is_learned ? facts.node : copy_path(regs, node, &facts);
 }
 
-static __always_inline void count_hold(__u64 lock, const struct hold *hold, __u64 now)
+static __noinline void count_hold(__u64 lock, const struct hold *hold, __u64 now)
 {
 	__u64 end_ns = now < control.end_ns ? now : control.end_ns;
 
@@ -245,7 +275,7 @@ int enter_lock_call(struct pt_regs___kernel *regs)
 	if (!control.start_ns || !hit_count)
 		return 0;
 	++*hit_count;
-	if (!is_chosen(key.lock))
+	if (control.has_chosen && !is_chosen(key.lock))
 		return 0;
 	if ((is_unlock || probe.call == CALL_CONDITION_WAIT) && !release(&key, probe))
 		return 0;

@@ -14,7 +14,7 @@ struct holder {
 	struct lock_session session;
 	struct uprobes probes;
 	int64_t trap_ns[2];	  /* by is_stepped */
-	struct map facts_by_path; /* the raw stack, and above it the call */
+	struct map facts_by_path; /* the raw stack plus one, and above it the call */
 	VEC(struct hold_record) taken;
 	VEC(struct hold_key) open_holds;
 };
@@ -52,6 +52,7 @@ static int choose_locks(struct lock_session *s, struct program *program, struct 
 	} else if (!options->only_addr) {
 		return 0;
 	}
+	s->control->has_chosen = true;
 	return bpf_map_update_elem(lock_session_map(s, "chosen"), &program->pid, &chosen, 0) < 0
 		       ? bpf_loader_explain(errno, "watch so many processes", err)
 		       : 0;
@@ -89,6 +90,19 @@ static int attach(struct lock_session *s, const struct pids *pids, struct error 
 	return lock_session_hook(s, "leave_futex", err);
 }
 
+/* Slots that are close together share one read. */
+static void plan_reads(struct path_slot *slots, size_t count)
+{
+	struct path_slot *first = slots;
+
+	for (struct path_slot *slot = slots; slot < slots + count; slot++) {
+		if (slot->offset - first->offset >= PATH_WINDOW_WORDS * sizeof(uint64_t))
+			first = slot;
+		slot->index = (slot->offset - first->offset) / sizeof(uint64_t);
+		first->window_len = (slot->index + 1) * sizeof(uint64_t);
+	}
+}
+
 static void teach_node(struct lock_session *s, const struct path_record *record, struct slice stack)
 {
 	struct path_node node = { .is_learned = true, .end = record->first_slot };
@@ -102,6 +116,7 @@ static void teach_node(struct lock_session *s, const struct path_record *record,
 		node.slots[node.end].offset = slot->offset;
 		node.slots[node.end++].low_half = (uint32_t)slot->word;
 	}
+	plan_reads(node.slots + record->first_slot, node.end - record->first_slot);
 	bpf_map_update_elem(lock_session_map(s, "paths"), &record->node, &node, BPF_EXIST);
 	VEC_FREE(&slots.list);
 }
@@ -114,9 +129,11 @@ static void take_path(struct holder *h, struct slice bytes)
 
 	if (!user_stacks_walk(&h->session.stacks, record->head.thread.pid, stack, &raw))
 		return;
-	*map_slot(&h->facts_by_path, record->path) = record->call << 32 | raw;
-	if (record->node)
-		teach_node(&h->session, record, stack);
+	*map_slot(&h->facts_by_path, record->path) = record->call << 32 | (raw + 1);
+	if (!record->node)
+		return;
+	*map_slot(&h->facts_by_path, record->node + MAX_UNLEARNED_COPIES) = record->call << 32;
+	teach_node(&h->session, record, stack);
 }
 
 static void take_record(struct lock_session *s, struct slice bytes)
@@ -136,9 +153,9 @@ static void send_hold(struct lock_session *s, struct event event, const struct t
 	uint64_t facts = found ? *found : 0;
 	bool is_rwlock = facts >> 32 >= CALL_READ_LOCK;
 
-	if (found && !key->is_too_fast)
+	if ((raw_stack_id)facts && !key->is_too_fast)
 		event.at.stack_plus_one =
-			unwinder_named_stack(s->unwinder, (raw_stack_id)facts) + 1;
+			unwinder_named_stack(s->unwinder, (raw_stack_id)facts - 1) + 1;
 	event.kind = EVENT_LOCK_HOLD;
 	event.id = key->lock;
 	event.name = lock_session_name(s, key->pid, key->lock);

@@ -14,6 +14,7 @@ struct lock_control {
 	__u64 end_ns;
 	__u64 shortest_ns; /* --slower-than */
 	__u64 budget;	   /* records in a window */
+	__u64 has_chosen;  /* --lock */
 	__u64 epoch;	   /* of the totals that are being added to */
 
 	/* What lasts this long gets a record. It follows the load, to keep within the budget. */
@@ -96,6 +97,8 @@ struct futex_state {
 
 #define MAX_CHOSEN_RANGES 8
 #define MAX_PATH_SLOTS 48
+#define MAX_UNLEARNED_COPIES 8
+#define PATH_WINDOW_WORDS 32 /* a read of this many costs little more than a read of one */
 
 /* Those of an rwlock come last. A timed call counts as a try. */
 enum lock_call {
@@ -164,8 +167,12 @@ static inline int owner_word_of(const struct hold *hold)
 struct path_node {
 	__u32 is_learned, copies;
 	__u32 end; /* of the slots in use, which begin where the parent's first differed */
-	struct {
-		__u32 offset, low_half; /* from sp */
+	struct path_slot {
+		__u32 offset; /* from sp */
+		__u32 low_half;
+		__u16 window_len; /* bytes to read from here, or 0 if an earlier slot's read has it
+				   */
+		__u16 index;	  /* in that read, in words */
 	} slots[MAX_PATH_SLOTS];
 };
 
