@@ -47,7 +47,8 @@ static void move_to_file(struct time_queue *q, struct queue_batch *batch)
 {
 	if (!q->fd_plus_one)
 		q->fd_plus_one = 1 + temp_file_open();
-	if (!q->fd_plus_one || lseek(q->fd_plus_one - 1, q->file_len, SEEK_SET) < 0 ||
+	if (!q->fd_plus_one || !disk_has_room(q->fd_plus_one - 1) ||
+	    lseek(q->fd_plus_one - 1, q->file_len, SEEK_SET) < 0 ||
 	    write_fully(q->fd_plus_one - 1, batch->bytes.data, batch->bytes.len) < 0)
 		return;
 	batch->file_off = q->file_len;
