@@ -11,13 +11,29 @@ LIBC=$SCRATCH/libc/libc.so.6
 mkdir libc
 cp "$(ldd "$STACKPMP" | awk '$1 == "libc.so.6" { print $3 }')" "$LIBC"
 
-# Time held by stack, as --hold gives it, but for pthread_mutex_lock alone.
+# usage: probes FUNCTION...
+probes() {
+	local IFS=,
+
+	echo "${*/#/uprobe:$LIBC:pthread_}"
+}
+
+# Time held by stack, from the functions that --hold probes. It does a little less than --hold: it
+# counts waiting as holding, and its stacks end at the first function without a frame pointer.
 cat >holds.bt <<END
-uprobe:$LIBC:pthread_mutex_lock { @since[tid, arg0] = nsecs; @taken_at[tid, arg0] = ustack; }
-uprobe:$LIBC:pthread_mutex_unlock /@since[tid, arg0]/ {
+$(probes mutex_{,try,timed,clock}lock rwlock_{,try,timed,clock}{rd,wr}lock) {
+	@since[tid, arg0] = nsecs;
+	@taken_at[tid, arg0] = ustack;
+}
+$(probes {mutex,rwlock}_unlock) /@since[tid, arg0]/ {
 	@held_ns[@taken_at[tid, arg0]] = sum(nsecs - @since[tid, arg0]);
 	delete(@since[tid, arg0]);
 	delete(@taken_at[tid, arg0]);
+}
+$(probes cond_{,timed,clock}wait) /@since[tid, arg1]/ {
+	@held_ns[@taken_at[tid, arg1]] = sum(nsecs - @since[tid, arg1]);
+	@since[tid, arg1] = nsecs;
+	@taken_at[tid, arg1] = ustack;
 }
 interval:ms:100 /!@began/ { @began = 1; printf("watching\n"); }
 END
@@ -79,11 +95,12 @@ contender "stackpmp locks --watch" "$STACKPMP" locks --watch -p '{}'
 contender "stackpmp locks --hold" "$STACKPMP" locks --hold -p '{}'
 contender bpftrace bpftrace -B line -p '{}' holds.bt
 LD_LIBRARY_PATH=$SCRATCH/libc start_sysbench_server
+SYSBENCH[1]=oltp_write_only
 start_load
 sleep "$LOAD_SECONDS" # warms the server
 
 alternate "$ROUNDS" measure
-table "Locks of MariaDB under sysbench's read-write load, $CLIENTS clients, $LOAD_SECONDS s a run" \
+table "Locks of MariaDB under sysbench's write-only load, $CLIENTS clients, $LOAD_SECONDS s a run" \
 	Tool Transactions/s "Throughput / none's" "Throughput / bpftrace's" \
 	"Server's CPU a transaction" "BPF programs, of a core" "The tool itself, of a core"
 for name in "${CONTENDERS[@]}"; do
