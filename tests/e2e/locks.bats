@@ -104,11 +104,12 @@ assert_kinds() {
 
 @test "1,000 snapshots of a contended program find owners but no deadlock" {
 	start_target --awake 6 lock_scenes contended
-	snapshot -q -i 1000 -s 0 -f locks
-	assert_matches "$output" 'Snapshot 1000:'
-	assert_matches "$output" 'for mutex ring, held by'
-	refute_matches "$output" 'Thread deadlock'
-	refute_matches "$output" 'mutex ring, held by [^,]*, which waits for mutex ring,'
+	# In a file, because the shell is slow to search so much text.
+	snapshot -q -i 1000 -s 0 -f locks -o report
+	grep -q '^Snapshot 1000:' report
+	grep -q 'for mutex ring, held by' report
+	expect_status 1 grep -e 'Thread deadlock' \
+		-e 'mutex ring, held by [^,]*, which waits for mutex ring,' report
 }
 
 @test "a dump without lock addresses is grouped by call site" {

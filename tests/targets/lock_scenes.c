@@ -195,8 +195,13 @@ int main(int argc, char **argv)
 		{ "deadlock3", deadlock3 }, { "timed-cycle", timed_cycle },
 		{ "contended", contended },
 	};
+	pthread_attr_t attributes;
 
 	target_init();
+	/* Small stacks make a small core. */
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, 128 << 10);
+	pthread_setattr_default_np(&attributes);
 	sem_init(&lock_is_held, 0, 0);
 	for (int i = 1; i < argc; i++)
 		for (size_t j = 0; j < sizeof(scenes) / sizeof(*scenes); j++)
