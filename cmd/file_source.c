@@ -81,6 +81,10 @@ static int read_core(struct input *input, const struct file_settings *settings,
 {
 	CLEANUP(spool_unmap) struct slice bytes = { 0 };
 
+	if (import->profile->origin.unit == UNIT_MICROSECONDS)
+		return error_set(
+			err, EINVAL,
+			"its samples cannot be added to the microseconds before them, and were left out");
 	input->decoded_limit = MAX_CORE_SIZE;
 
 	int rc = spool_map(input, &bytes, err);

@@ -35,6 +35,15 @@ assert_like_live() {
 	assert_matches "$output" "LWP $TARGET_PID.*capture=core"
 }
 
+@test "a core's samples are not added to microseconds" {
+	start_target stalled
+	dump_with_gcore "$TARGET_PID" core
+	local waits=$ROOT/tests/data/dumps/offcputime.txt
+	expect_status 1 stackpmp "$waits" core
+	assert_matches "$stderr" 'core: its samples cannot be added to the microseconds'
+	assert_equal "$output" "$(stackpmp "$waits")"
+}
+
 @test "a core from the kernel" {
 	require_kernel_cores
 	start_target prlimit --core=unlimited "$TARGETS/stalled"
