@@ -79,9 +79,9 @@ threads_with() {
 # usage: in_folder FOLDER COMMAND ARG...   For a second service, whose files are there.
 in_folder() {
 	mkdir -p "$1"
-	cd "$1"
+	cd "$1" || return
 	"${@:2}"
-	cd ..
+	cd .. || return
 }
 
 @test "a trigger fires once for a stall, saves a late release, and does not repeat while it cools down" {
