@@ -219,8 +219,7 @@ descriptors_are() {
 	fi
 	require_root
 	start_mariadb "$PWD"
-	TARGET_PID=$MARIADB_PID
-	start_service --listen unix:http "${query[@]}" --slower-than 900ms
+	TARGET_PID=$MARIADB_PID start_service --listen unix:http "${query[@]}" --slower-than 900ms
 	descriptors_are bpf 0
 	request 200 '/recording?type=perquery' -X POST
 	sql 'SELECT 1'
@@ -241,7 +240,7 @@ descriptors_are() {
 	(($(count_samples Item_func_sleep) >= 15)) || fail "$output"
 	assert_equal "$(grep -lF 'DO SLEEP(1)' saved/*.txt | wc -l)" 1
 
-	start_service --listen unix:http --query no_such_function
+	TARGET_PID=$MARIADB_PID start_service --listen unix:http --query no_such_function
 	refused 409 no_such_function '/recording?type=perquery' -X POST
 	assert_equal "$(metric 'stackpmp_recording{type="window"}')" 1
 }

@@ -8,15 +8,15 @@
 #include <time.h>
 #include <unistd.h>
 
-int clock_gettime(clockid_t id, struct timespec *time)
+int clock_gettime(clockid_t id, struct timespec *tp)
 {
 	int usual_errno = errno;
 	struct stat status;
 
 	if (id == CLOCK_MONOTONIC && stat("clock", &status) == 0) {
-		*time = status.st_mtim;
+		*tp = status.st_mtim;
 		return 0;
 	}
 	errno = usual_errno;
-	return (int)syscall(SYS_clock_gettime, id, time);
+	return (int)syscall(SYS_clock_gettime, id, tp);
 }
