@@ -6,11 +6,6 @@
 #define HOLDBACK_NS (250 * NS_PER_MS)
 #define LATE_PERIODS 3
 
-static int64_t own_cpu_ns(void)
-{
-	return (int64_t)clock() * (NS_PER_S / CLOCKS_PER_SEC);
-}
-
 static void add(struct sink *sink, const struct sample *sample)
 {
 	struct session *session = CONTAINER_OF(sink, struct session, sink);
@@ -38,7 +33,7 @@ static void flush(struct sink *sink)
 
 	session->flushed_ns = session->stepped_ns;
 	sink_flush(&session->window->sink);
-	thrift_update(&session->thrift, monotonic_ns(), own_cpu_ns());
+	thrift_update(&session->thrift, monotonic_ns(), process_cpu_ns());
 }
 
 int session_create(const struct pids *pids, const struct serve_settings *settings,
@@ -54,7 +49,7 @@ int session_create(const struct pids *pids, const struct serve_settings *setting
 				  .totals = totals,
 				  .lag_ns = HOLDBACK_NS + LATE_PERIODS * NS_PER_S / options->hz };
 	profile_init(&session->profile);
-	thrift_init(&session->thrift, options->hz, monotonic_ns(), own_cpu_ns());
+	thrift_init(&session->thrift, options->hz, monotonic_ns(), process_cpu_ns());
 	window_set_profile(window, &session->profile);
 	session->recorder = recorder_create(pids, options, &session->profile, &session->sink);
 
