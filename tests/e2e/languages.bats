@@ -84,7 +84,7 @@ start_node() {
 }
 
 @test "a perf map that is old, another user's or a FIFO gives no names" {
-	local unnamed='AtomicsWait,.*,\?\?,\?\?,.*node::Start'
+	local unnamed='AtomicsWait[^,]*,.*,\?\?,\?\?,.*node::Start'
 
 	start_node
 	touch -d '1 hour ago' "$PERF_MAP"

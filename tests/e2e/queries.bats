@@ -22,7 +22,7 @@ teardown() {
 }
 
 check_mysql() {
-	has_mysql "$1" || skip "MySQL $1 is not installed; make deps needs micromamba for it"
+	require_mysql "$1"
 	start_mysql "$1" "$PWD"
 	TARGET_PID=$MYSQL_PID
 	create_shop

@@ -44,6 +44,7 @@ read_timeline() {
 }
 
 @test "MySQL: the shipped groups" {
+	require_mysql 8.4
 	mkdir server
 	start_mysql 8.4 "$PWD/server"
 	start_trace -p "$MYSQL_PID" -g mysql,mysql-waits,mysql-stages

@@ -6,6 +6,10 @@ has_mysql() {
 	"$ROOT/scripts/install-servers" --where "mysql-$1" >/dev/null 2>&1
 }
 
+require_mysql() {
+	has_mysql "$1" || skip "MySQL $1 is not installed; make deps needs micromamba for it"
+}
+
 # usage: start_mysql VERSION FOLDER [SERVER_OPTION...]   Sets and exports MYSQL_PID and MARIADB_DIR.
 start_mysql() {
 	local home
