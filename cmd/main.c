@@ -17,12 +17,7 @@
 #include "cmd/unwind_options.h"
 
 static const struct command *const commands[] = {
-	&record_command,
-	&locks_command,
-	&trace_command,
-	&serve_command,
-	&diff_command,
-	NULL,
+	&record_command, &locks_command, &trace_command, &serve_command, &diff_command, NULL,
 };
 
 static const char *add_usage(struct buf *text)

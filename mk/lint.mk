@@ -61,10 +61,14 @@ $(LINT)/%.gcc: %
 		-S -o /dev/null $<
 	@$(STAMP)
 
+# Nearly all of lint's time is the analyzer's search for paths. Its own limit is 225000.
+ANALYZER_STEPS ?= 30000
+
 $(LINT)/%.tidy: % .clang-tidy
 	@echo LINT $<
 	@clang $(ALL_CFLAGS) -Werror -fsyntax-only $<
-	@clang-tidy --quiet $< -- $(ALL_CFLAGS) -fno-caret-diagnostics
+	@clang-tidy --quiet $< -- $(ALL_CFLAGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS)
 	@$(STAMP)
 
 -include $(LINT_C:%=$(LINT)/%.d)

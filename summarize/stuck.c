@@ -1,8 +1,8 @@
 #include "summarize/stuck.h"
 
 struct watched_thread {
-	VEC(struct sample)
-		samples; /* one a snapshot, or all of a recording; none once it has moved */
+	/* One a snapshot, or all of a recording; none once it has moved. */
+	VEC(struct sample) samples;
 	int64_t recorded_ns;
 };
 
