@@ -14,7 +14,7 @@ load helpers/common
 
 @test "the processes of --all share one reader for each module" {
 	start_target family
-	expect_status 0 strace -f -o calls -e trace=prctl "$STACKPMP" -p "$TARGET_PID" --all --no-cache
+	expect_status 0 log_prctl_calls -p "$TARGET_PID" --all --no-cache
 	assert_samples 4 'serve_child\(family.c'
 	assert_matches "$(grep -c stackpmp-dwarf calls)" '^[12]$' # the program, and libc
 }

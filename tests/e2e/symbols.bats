@@ -43,10 +43,10 @@ inside() {
 	start_target stalled
 	snapshot -q --frames full
 	cold=$(stacks)
-	expect_status 0 strace -f -o calls -e trace=prctl "$STACKPMP" -q -p "$TARGET_PID" --frames full
+	expect_status 0 log_prctl_calls -q -p "$TARGET_PID" --frames full
 	assert_equal "$(stacks)" "$cold"
 	refute_matches "$(<calls)" stackpmp-dwarf
-	expect_status 0 strace -f -o calls -e trace=prctl "$STACKPMP" -p "$TARGET_PID" --no-cache
+	expect_status 0 log_prctl_calls -p "$TARGET_PID" --no-cache
 	assert_matches "$(<calls)" stackpmp-dwarf
 }
 

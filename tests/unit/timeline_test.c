@@ -12,6 +12,7 @@
 
 enum { WORK = 1, LONG_WAIT, SHORT_WAIT, ANY_STACK };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order in which tests list them
 struct phase {
 	enum activity activity;
 	int64_t ns;

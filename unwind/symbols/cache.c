@@ -102,6 +102,7 @@ struct cache_name cache_name_for(const char *ending, const struct binary *const 
 				 size_t count)
 {
 	CLEANUP(buf_deinit) struct buf key = { 0 };
+	const char *build_id = files[0]->build_id[0] ? files[0]->build_id : "none";
 	struct cache_name name;
 
 	add_program_identity(&key);
@@ -114,9 +115,8 @@ struct cache_name cache_name_for(const char *ending, const struct binary *const 
 		}
 		add_identity(&key, &status);
 	}
-	snprintf(name.text, sizeof(name.text), "%.40s-%016" PRIx64 ".%s",
-		 files[0]->build_id[0] ? files[0]->build_id : "none", hash_bytes(key.data, key.len),
-		 ending);
+	snprintf(name.text, sizeof(name.text), "%.40s-%016" PRIx64 ".%s", build_id,
+		 hash_bytes(key.data, key.len), ending);
 	return name;
 }
 

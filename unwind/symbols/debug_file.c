@@ -73,7 +73,7 @@ static void try_path(struct search *s, int root_fd, const char *path)
 	struct binary *found = s->best_worth < WORTH_DWARF ? debug_file_open(root_fd, path) : NULL;
 	int worth = found ? worth_of(s, found) : WORTH_NOTHING;
 
-	if (worth <= s->best_worth || !is_expected(s, found)) {
+	if (!found || worth <= s->best_worth || !is_expected(s, found)) {
 		binary_destroy(found);
 		return;
 	}

@@ -70,3 +70,9 @@ AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 as_nobody() {
 	"${AS_NOBODY[@]}" "$@"
 }
+
+# usage: log_prctl_calls ARG...   Runs stackpmp, whose helpers name themselves in the file calls.
+# LeakSanitizer cannot work in a traced process.
+log_prctl_calls() {
+	ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0 strace -f -o calls -e trace=prctl "$STACKPMP" "$@"
+}
