@@ -232,7 +232,7 @@ assert_hold_ends() {
 @test "running out of memory, early or late, leaves no thread stopped and loses no signal" {
 	local kb status outcomes=
 
-	(ulimit -v 1000000 && "$STACKPMP" --version) &>/dev/null || skip "sanitizers need more addresses"
+	[[ $STACKPMP != */sanitize/* ]] || skip "sanitizers need more addresses"
 	start_target --awake 1 signal_loop
 	for ((kb = 8000; kb < 90000; kb += status ? kb / 40 : kb / 2)); do
 		status=0
