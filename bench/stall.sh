@@ -30,9 +30,10 @@ net_stall() {
 
 snapshot_contenders
 alternate $(((ROUNDS + 2) / 3)) measure_stall
+# Both eu-stacks stop a thread alike, but in the second that -s -m takes, noise can exceed its stop.
 table "The longest stall of a running thread (median of $RUNS snapshots)" \
-	Tool Stall Noise "Stall less noise" "That / eu-stack -s -m's"
+	Tool Stall Noise "Stall less noise" "That / eu-stack -q's"
 for name in "${CONTENDERS[@]}"; do
 	row "$name" "$(median "$name" stall_us) us" "$(median "$name" noise_us) us" \
-		"$(net_stall "$name") us" "$(ratio "$(net_stall "$name")" "$(net_stall "eu-stack -s -m")")"
+		"$(net_stall "$name") us" "$(ratio "$(net_stall "$name")" "$(net_stall "eu-stack -q (no names)")")"
 done
