@@ -1,4 +1,6 @@
 // Sleeps at the end of a known chain of compiled functions. Run it with --perf-basic-prof.
+'use strict';
+
 const fs = require('fs');
 const cell = new Int32Array(new SharedArrayBuffer(4));
 
