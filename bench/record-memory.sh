@@ -33,8 +33,9 @@ elapsed=0
 for seconds in $((RECORD_SECONDS / 10)) $((RECORD_SECONDS / 2)) "$RECORD_SECONDS"; do
 	sleep $((seconds - elapsed))
 	elapsed=$seconds resident=$(status_kb "$recorder" VmRSS)
+	first=${first:-$resident}
 	row "$seconds s" "$(number '%.1f MB' "$resident * 1024 / 1e6")" \
-		"$(ratio "$resident" "${first:=$resident}")" \
+		"$(ratio "$resident" "$first")" \
 		"$(number '%.1f MB' "$(status_kb "$recorder" RssAnon) * 1024 / 1e6")" \
 		"$(number '%.1f MB' "$(readers_kb) * 1024 / 1e6")" \
 		"$(number '%.0f kB' "$(stat -c %s samples.pmp) / 1000")"
