@@ -3,9 +3,9 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "capture/process/gdb.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
-#include "unwind/capture/gdb.h"
 
 #define GDB_TIME_LIMIT_NS (120 * NS_PER_S)
 

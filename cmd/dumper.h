@@ -1,8 +1,8 @@
 /* The ways to take a snapshot that -d chooses among. */
 #pragma once
 
+#include "capture/process/live.h"
 #include "cmd/pipeline.h"
-#include "unwind/capture/live.h"
 
 struct dumper_kind {
 	const char *name;

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/spool.h"
+#include "capture/process/find.h"
 #include "cmd/messages.h"
 #include "cmd/unwind_options.h"
 #include "samples/import/import.h"
 #include "samples/import/logs/logs.h"
-#include "unwind/capture/find.h"
-#include "unwind/queries/saved.h"
+#include "samples/saved_queries.h"
 #include "unwind/symbols/renamer.h"
 
 /* A core is as large as its server's memory. */

@@ -1,9 +1,9 @@
 /* One file as a source of samples, whatever it holds: a dump, saved samples or a core. */
 #pragma once
 
+#include "capture/core/core.h"
 #include "cmd/options.h"
 #include "samples/sample.h"
-#include "unwind/core/core.h"
 
 struct file_settings {
 	struct unwinder_options unwinder;

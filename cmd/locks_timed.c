@@ -8,7 +8,7 @@
 #define WITHOUT_BPF "plain `stackpmp locks` needs no BPF, and shows who waits now"
 
 #if WITH_BPF
-#include "trace/locks/lock_session.h"
+#include "capture/bpf/locks/lock_session.h"
 
 #define DEFAULT_RATE 1000
 

@@ -3,13 +3,13 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "capture/process/kernel_stack.h"
+#include "capture/record/recorder.h"
 #include "cmd/backlog.h"
 #include "cmd/messages.h"
 #include "cmd/pipeline.h"
 #include "cmd/unwind_options.h"
 #include "cmd/watch.h"
-#include "unwind/capture/kernel_stack.h"
-#include "unwind/record/recorder.h"
 
 #define DEFAULT_HZ 49
 #define PROGRESS_INTERVAL_NS NS_PER_S

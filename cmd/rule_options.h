@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/options.h"
-#include "summarize/rules.h"
+#include "summarize/rules/rules.h"
 
 struct rule_settings {
 	struct rule_paths {

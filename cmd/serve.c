@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/process/kernel_stack.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
-#include "cmd/serve/routes.h"
-#include "unwind/capture/kernel_stack.h"
+#include "cmd/serve/http/routes.h"
 
 struct service {
 	struct flight flight;

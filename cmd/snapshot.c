@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/process/kernel_stack.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
 #include "cmd/watch.h"
-#include "unwind/capture/kernel_stack.h"
 
 static void add_dumper_names(struct buf *text)
 {

@@ -1,7 +1,7 @@
 #include "cmd/target.h"
 
+#include "capture/process/family.h"
 #include "cmd/messages.h"
-#include "unwind/capture/family.h"
 
 #define FIELD(name) offsetof(struct target_settings, name)
 

@@ -1,8 +1,8 @@
 /* Which live processes a command works on. */
 #pragma once
 
+#include "capture/process/find.h"
 #include "cmd/options.h"
-#include "unwind/capture/find.h"
 
 struct target_settings {
 	uint32_t pid;

@@ -2,13 +2,13 @@
 
 #include <inttypes.h>
 
+#include "capture/bpf/probes/prober.h"
+#include "capture/record/recorder.h"
 #include "cmd/messages.h"
 #include "cmd/pipeline.h"
 #include "cmd/record.h"
 #include "cmd/unwind_options.h"
 #include "cmd/watch.h"
-#include "trace/prober.h"
-#include "unwind/record/recorder.h"
 
 #define FLUSH_INTERVAL_NS NS_PER_S
 

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/process/task.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
-#include "unwind/capture/task.h"
 
 /* Bounds the delay after an interrupt that came just before a wait, or an exit with no pidfd. */
 #define LONGEST_WAIT_NS (200 * NS_PER_MS)

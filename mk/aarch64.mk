@@ -3,7 +3,7 @@
 
 AARCH64 := build/aarch64
 AARCH64_ROOT := $(abspath $(AARCH64)/root)
-AARCH64_PACKAGES = $(filter lib% zlib%,$(shell sed 's/#.*//' scripts/packages/base/build)) \
+AARCH64_PACKAGES = $(filter lib% zlib%,$(shell sed 's/#.*//' packaging/packages/base/build)) \
 	bash bats coreutils findutils grep mawk mount procps sed util-linux \
 	mariadb-client-core mariadb-server-core
 
@@ -11,10 +11,10 @@ AARCH64_PACKAGES = $(filter lib% zlib%,$(shell sed 's/#.*//' scripts/packages/ba
 .SECONDEXPANSION:
 
 $(AARCH64)/root:
-	scripts/unpack-packages arm64 $@ $(AARCH64_PACKAGES)
+	tests/scripts/unpack-packages arm64 $@ $(AARCH64_PACKAGES)
 
 $(AARCH64)/kernel:
-	scripts/unpack-packages arm64 $@ linux-image-cloud-arm64
+	tests/scripts/unpack-packages arm64 $@ linux-image-cloud-arm64
 
 CROSS_MAKE = PKG_CONFIG_SYSROOT_DIR='$(AARCH64_ROOT)' \
 	PKG_CONFIG_LIBDIR='$(AARCH64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig' \
@@ -27,6 +27,6 @@ aarch64: $(AARCH64)/root ## cross-build build/aarch64/stackpmp (Debian)
 
 test-aarch64: aarch64 $(AARCH64)/kernel $$(AARCH64_TARGETS) $$(MARIADB_DATA)
 test-aarch64: ## run live tests on an emulated aarch64 machine (Debian; slow)
-	@scripts/install-packages scripts/packages/aarch64/*
+	@packaging/install-packages packaging/packages/aarch64/*
 	@$(CROSS_MAKE) $(AARCH64)/tests/tools/step_check
-	@scripts/run-aarch64-machine $(AARCH64) tests/aarch64/live.bats
+	@tests/systems/run-aarch64-machine $(AARCH64) tests/systems/aarch64.bats

@@ -1,21 +1,21 @@
-# Each bench/NAME.sh prints Markdown tables. Another mk file may set BENCH_NEEDS_NAME to the
+# Each tests/bench/NAME.sh prints Markdown tables. Another mk file may set BENCH_NEEDS_NAME to the
 # files that the part NAME needs.
 #
 #   make bench PARTS='witness' ROUNDS=11
 
 PARTS ?= %
-BENCH_NAMES := $(filter $(PARTS),$(patsubst bench/%.sh,%,$(wildcard bench/*.sh)))
-BENCH_TOOLS := $(patsubst %.c,build/%,$(wildcard bench/*.c))
+BENCH_NAMES := $(filter $(PARTS),$(patsubst tests/bench/%.sh,%,$(wildcard tests/bench/*.sh)))
+BENCH_TOOLS := $(patsubst %.c,build/%,$(wildcard tests/bench/*.c))
 BENCH_NEEDS_mariadb = $(MARIADB_DATA)
 
 .PHONY: bench
 .SECONDEXPANSION:
 
-bench: $(PROGRAM) $(BENCH_TOOLS) $$(call variants_in,$(addprefix bench/,$(BENCH_NAMES:=.sh))) \
+bench: $(PROGRAM) $(BENCH_TOOLS) $$(call variants_in,$(addprefix tests/bench/,$(BENCH_NAMES:=.sh))) \
        $$(foreach name,$(BENCH_NAMES),$$(BENCH_NEEDS_$$(name)))
 bench: ## compare with other tools (only some: PARTS='NAME...'); see deps-bench
-	@$(if $(BENCH_NAMES),,$(error no part of bench/ has that name))
-	@for name in $(BENCH_NAMES); do STACKPMP='$(abspath $(PROGRAM))' bench/$$name.sh || exit; done
+	@$(if $(BENCH_NAMES),,$(error no part of tests/bench/ has that name))
+	@for name in $(BENCH_NAMES); do STACKPMP='$(abspath $(PROGRAM))' tests/bench/$$name.sh || exit; done
 
 $(BENCH_TOOLS): build/%: %.c $(LIBRARY)
 	@mkdir -p $(@D)

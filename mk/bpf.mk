@@ -1,7 +1,7 @@
-# BPF programs, trace/**/NAME.bpf.c, become build/bpf/NAME.bpf.o. The file NAME.c beside each
+# BPF programs, capture/bpf/**/NAME.bpf.c, become build/bpf/NAME.bpf.o. The file NAME.c beside each
 # embeds it.
 #
-#   make BPF=0   builds without clang and libbpf, and so without all of trace/
+#   make BPF=0   builds without clang and libbpf, and so without all of capture/bpf/
 #
 # Another mk file may set:
 #   BPF_TESTS   (+=) tests that BPF=0 leaves out; in a file that sorts before test.mk
@@ -18,7 +18,7 @@ BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter \
 	      -D__TARGET_ARCH_$(BPF_ARCH) -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 ifeq ($(BPF),0)
-SOURCES := $(filter-out trace/%,$(SOURCES))
+SOURCES := $(filter-out capture/bpf/%,$(SOURCES))
 else
 PACKAGES += libbpf
 endif

@@ -1,4 +1,4 @@
 .PHONY: demo
 
 demo: $(PROGRAM) build/targets/stalled ## start a small stalled program and print its summary
-	@scripts/demo $^
+	@tests/scripts/demo $^

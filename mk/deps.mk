@@ -1,12 +1,12 @@
-# Debian and Ubuntu packages, from the lists in scripts/packages/.
+# Debian and Ubuntu packages, from the lists in packaging/packages/.
 
 .PHONY: deps deps-bench
 
 deps: ## install what the build, the tests and lint need (Debian, Ubuntu)
-	@scripts/install-packages scripts/packages/base/*
+	@packaging/install-packages packaging/packages/base/*
 
 deps-bench: ## the same, and the tools that `make bench` compares with
-	@scripts/install-packages scripts/packages/base/* scripts/packages/bench/*
+	@packaging/install-packages packaging/packages/base/* packaging/packages/bench/*
 
 # In `make -j deps test`, nothing else may start before the packages are there.
 ifneq ($(filter deps deps-bench,$(MAKECMDGOALS)),)

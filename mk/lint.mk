@@ -13,7 +13,7 @@ LINT_MAN := $(filter man/%,$(LINT_FILES))
 LINT_JS := $(filter %.js,$(LINT_FILES))
 PAGE_SCRIPTS := $(wildcard summarize/report/page/*.js)
 LINT_SHELL = $(sort $(filter %.bash %.bats %.sh,$(LINT_FILES)) \
-	$(shell grep -lsE '^.!/.*\b(ba)?sh$$' /dev/null $(filter scripts/% .ci/%,$(LINT_FILES))))
+	$(shell grep -lsE '^.!/.*\b(ba)?sh$$' /dev/null $(filter tests/scripts/% .ci/%,$(LINT_FILES))))
 
 .PHONY: lint
 .SECONDEXPANSION:
@@ -30,15 +30,15 @@ $(LINT)/%.format: % .clang-format
 	@clang-format --dry-run --Werror $<
 	@$(STAMP)
 
-$(LINT)/%.includes: % scripts/check-includes
-	@scripts/check-includes $<
+$(LINT)/%.includes: % tests/scripts/check-includes
+	@tests/scripts/check-includes $<
 	@$(STAMP)
 
 $(LINT)/%.mandoc: %
 	@mandoc -Tlint $<
 	@$(STAMP)
 
-$(LINT)/%.shellcheck: % $(filter %.bash,$(wildcard tests/e2e/helpers/* bench/helpers/*))
+$(LINT)/%.shellcheck: % $(filter %.bash,$(wildcard tests/e2e/helpers/* tests/bench/helpers/*))
 	@shellcheck --external-sources $<
 	@$(STAMP)
 

@@ -15,19 +15,19 @@ UNSANITIZED += packages completion
 install: install-completion
 
 install-completion:
-	install -D -m 644 completion/stackpmp.bash \
+	install -D -m 644 packaging/completion/stackpmp.bash \
 		"$(DESTDIR)$(PREFIX)/share/bash-completion/completions/stackpmp"
-	install -D -m 644 completion/_stackpmp "$(DESTDIR)$(ZSH_FUNCTIONS)/_stackpmp"
+	install -D -m 644 packaging/completion/_stackpmp "$(DESTDIR)$(ZSH_FUNCTIONS)/_stackpmp"
 
 deb: $(PROGRAM) ## build build/stackpmp_VERSION_ARCH.deb
 	@rm -rf $(BUILD)/deb
 	@umask 022 && $(MAKE) --silent install DESTDIR=$(BUILD)/deb/debian/stackpmp PREFIX=/usr \
 		ZSH_FUNCTIONS=/usr/share/zsh/vendor-completions
-	@scripts/make-deb $(BUILD)/deb $(VERSION) '$(DEB_MAINTAINER)' $(BUILD)
+	@packaging/make-deb $(BUILD)/deb $(VERSION) '$(DEB_MAINTAINER)' $(BUILD)
 
 dist: ## pack the sources into build/stackpmp-VERSION.tar.gz
 	@mkdir -p $(BUILD)
-	@scripts/make-dist $(DIST)
+	@packaging/make-dist $(DIST)
 
 static: $(PROGRAM) ## build build/stackpmp-static: one file, without HTTP and debuginfod
 	@$(MAKE) --no-print-directory $(STATIC_SWITCHES) BUILD=$(STATIC_BUILD) STATIC_OF=$(BUILD) \

@@ -1,5 +1,5 @@
 # The shipped rule files are part of the program.
 
-$(BUILD)/summarize/rules.o: $(wildcard rules/*.rules)
+$(BUILD)/summarize/rules/rules.o: $(wildcard rules/*.rules)
 
 FUZZ_SEEDS_rules := rules

@@ -21,5 +21,5 @@ install: install-unit
 
 install-unit:
 	install -d "$(DESTDIR)$(SYSTEMD_UNITS)"
-	sed 's|@PROGRAM@|$(PREFIX)/bin/stackpmp|' systemd/stackpmp.service | \
+	sed 's|@PROGRAM@|$(PREFIX)/bin/stackpmp|' packaging/stackpmp.service | \
 		install -m 644 /dev/stdin "$(DESTDIR)$(SYSTEMD_UNITS)/stackpmp.service"

@@ -1,11 +1,11 @@
-# The servers that the tests run, where no package fits (scripts/install-servers).
+# The servers that the tests run, where no package fits (tests/scripts/install-servers).
 
 .PHONY: deps-servers
 
 deps deps-bench: deps-servers
 
 deps-servers:
-	@scripts/install-servers postgresql mysql-8.4 mysql-9 lttng prometheus
+	@tests/scripts/install-servers postgresql mysql-8.4 mysql-9 lttng prometheus
 
 NEEDS_stalls = $(MARIADB_DATA)
 NEEDS_queries = $(MARIADB_DATA)

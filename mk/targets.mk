@@ -29,7 +29,7 @@ variant_flags = $(foreach word,$(call variant_words,$1),\
 # The builds that a test file names, so that the list stands in one place.
 variants_in = $(addprefix $(TARGETS)/,\
 	$(sort $(shell grep -ohE '\b[a-z_]+\.(gcc|gxx|clang)[-a-zA-Z0-9]+' /dev/null $1)))
-VARIANTS := $(call variants_in,$(wildcard tests/e2e/*.bats bench/*.sh))
+VARIANTS := $(call variants_in,$(wildcard tests/e2e/*.bats tests/bench/*.sh))
 
 .SECONDEXPANSION:
 

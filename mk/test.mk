@@ -29,7 +29,7 @@ UNIT_NEEDS = $(UNIT_PROGRAMS) $(foreach name,$(UNIT_NAMES),$(NEEDS_$(name)))
 E2E_NEEDS = $(if $(E2E_NAMES),$(PROGRAM) $(TARGET_PROGRAMS)) $(call variants_in,$(E2E_FILES)) \
 	$(foreach name,$(E2E_NAMES),$(NEEDS_$(name)))
 
-RUN_TESTS = STACKPMP='$(abspath $(PROGRAM))' TARGETS='$(abspath $(TARGETS))' scripts/run-tests
+RUN_TESTS = STACKPMP='$(abspath $(PROGRAM))' TARGETS='$(abspath $(TARGETS))' tests/scripts/run-tests
 
 .PHONY: test test-unit test-e2e test-sanitize
 .SECONDEXPANSION:

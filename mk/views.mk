@@ -5,7 +5,7 @@ $(BUILD)/summarize/report/flame.o: $(wildcard summarize/report/page/*)
 NODE_MODULES := node_modules/.package-lock.json
 
 $(NODE_MODULES): package-lock.json
-	@command -v npm >/dev/null || scripts/install-packages scripts/packages/npm
+	@command -v npm >/dev/null || packaging/install-packages packaging/packages/npm
 	npm ci --ignore-scripts --no-audit --no-fund
 	@touch $@
 

@@ -1,10 +1,10 @@
 /* The flight recorder: follows the target, samples it into the window, and has the window saved. */
 #pragma once
 
-#include "cmd/serve/alarms.h"
 #include "cmd/serve/followed.h"
-#include "cmd/serve/query_probe.h"
 #include "cmd/serve/session.h"
+#include "cmd/serve/triggers/alarms.h"
+#include "cmd/serve/triggers/query_probe.h"
 
 /* In all but the first, the alarms save the window. */
 enum flight_mode { MODE_DISABLE, MODE_WINDOW, MODE_PERIODIC, MODE_PERQUERY, MODE_COUNT };

@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/process/find.h"
 #include "cmd/messages.h"
-#include "unwind/capture/find.h"
 
 /* A copy of a perf event or a client's socket would keep it open after we have closed it. */
 static void close_inherited(const int *kept_fd)

@@ -1,8 +1,8 @@
 /* The sampling of one run of the target: a recorder, which feeds the window and the review. */
 #pragma once
 
-#include "cmd/serve/review.h"
 #include "cmd/serve/thrift.h"
+#include "cmd/serve/triggers/review.h"
 
 /* Summed over all sessions. */
 struct sample_totals {

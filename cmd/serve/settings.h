@@ -1,11 +1,11 @@
 /* The options of `stackpmp serve`. */
 #pragma once
 
+#include "capture/record/recorder.h"
 #include "cmd/rule_options.h"
-#include "cmd/serve/listener.h"
+#include "cmd/serve/http/listener.h"
 #include "cmd/target.h"
 #include "summarize/stack_filter.h"
-#include "unwind/record/recorder.h"
 
 #define MAX_TRIGGERS 64
 

@@ -1,7 +1,7 @@
 #include "samples/import/backtraces.h"
 
+#include "base/scan.h"
 #include "samples/import/frame_text.h"
-#include "samples/import/scan.h"
 
 /* Mail is wrapped at 72 columns or more. Its quoting and a frame's number take some of them. */
 #define MIN_MAIL_TEXT_LEN 50

@@ -1,7 +1,7 @@
 /* bcc's profile, offcputime and their kin: frames, "-  COMM (PID)", and a number. */
+#include "base/scan.h"
 #include "samples/import/format.h"
 #include "samples/import/frame_text.h"
-#include "samples/import/scan.h"
 
 #define FRAME_INDENT 4
 

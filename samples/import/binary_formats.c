@@ -1,6 +1,6 @@
 #include "samples/import/binary_formats.h"
 
-#include "samples/import/scan.h"
+#include "base/scan.h"
 #include "samples/pmp/reader.h"
 
 #define TAR_MAGIC_OFFSET 257

@@ -1,7 +1,7 @@
 /* bpftrace's maps that have stacks in their keys: "@name[", frames, and "]: COUNT". */
+#include "base/scan.h"
 #include "samples/import/format.h"
 #include "samples/import/frame_text.h"
-#include "samples/import/scan.h"
 
 enum place { OUTSIDE, IN_KEY, IN_HISTOGRAM };
 

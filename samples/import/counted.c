@@ -2,9 +2,9 @@
  * Stacks that are already counted, one to a line: summaries ("COUNT inner,outer") and folded
  * stacks ("outer;inner COUNT").
  */
+#include "base/scan.h"
 #include "samples/import/format.h"
 #include "samples/import/frame_text.h"
-#include "samples/import/scan.h"
 #include "samples/label.h"
 
 struct counted_line {

@@ -1,9 +1,9 @@
 #include "samples/import/detect.h"
 
+#include "base/scan.h"
 #include "samples/import/logs/logs.h"
-#include "samples/import/markup.h"
-#include "samples/import/prefix.h"
-#include "samples/import/scan.h"
+#include "samples/import/pasted/markup.h"
+#include "samples/import/pasted/prefix.h"
 
 /* Past the first window half of one is judged at a time, so a format gets what precedes its sign.
  */

@@ -5,9 +5,9 @@
  *   /usr/sbin/mysqld(pump(int)+0x1f) [0x401020]   MySQL
  *   sql/pump.cc:20(pump(int))[0x401020]           MariaDB
  */
+#include "base/scan.h"
 #include "samples/import/dialects.h"
 #include "samples/import/frame_text.h"
-#include "samples/import/scan.h"
 
 #define MIN_ADDRESS 0x10000
 /* Other threads and programs write to the log meanwhile. */

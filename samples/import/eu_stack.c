@@ -1,7 +1,7 @@
 /* eu-stack's backtraces, and those that have frames like its: systemd-coredump's and MySQL's. */
+#include "base/scan.h"
 #include "samples/import/dialects.h"
 #include "samples/import/frame_text.h"
-#include "samples/import/scan.h"
 
 /* pt-pmp joins a frame and its source line with these. */
 #define JOINED_SOURCE "   "

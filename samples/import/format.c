@@ -1,7 +1,7 @@
 #include "samples/import/format.h"
 
 #include "base/clock.h"
-#include "samples/import/scan.h"
+#include "base/scan.h"
 
 /* More threads than any snapshot has: text with no TS line must not fill the memory. */
 #define MAX_WAITING_SAMPLES 131072

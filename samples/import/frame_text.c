@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "samples/import/scan.h"
+#include "base/scan.h"
 #include "samples/names.h"
 
 #define KERNEL_START UINT64_C(0xffff000000000000)

@@ -1,7 +1,7 @@
 /* gdb's backtraces, also as gstack, pt-stalk, pt-pmp, quickstack and stackpmp print them. */
+#include "base/scan.h"
 #include "samples/import/dialects.h"
 #include "samples/import/gdb_header.h"
-#include "samples/import/scan.h"
 #include "samples/label.h"
 #include "samples/text_fields.h"
 

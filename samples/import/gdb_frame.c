@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/scan.h"
 #include "samples/import/frame_text.h"
-#include "samples/import/scan.h"
 #include "samples/import/stack_builder.h"
 #include "samples/names.h"
 #include "samples/text_fields.h"

@@ -1,8 +1,8 @@
 #include "samples/import/gdb_header.h"
 
+#include "base/scan.h"
 #include "samples/import/format.h"
 #include "samples/import/gdb_frame.h"
-#include "samples/import/scan.h"
 #include "samples/text_fields.h"
 
 /* A lone number after "Thread" is a pthread_t, which tells nothing. */

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
+#include "base/scan.h"
 #include "samples/import/binary_formats.h"
 #include "samples/import/detect.h"
-#include "samples/import/scan.h"
-#include "samples/import/utf16.h"
+#include "samples/import/pasted/utf16.h"
 
 #define MAIL_HEAD_LEN (64 * KIB)
 

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "samples/import/markup.h"
-#include "samples/import/prefix.h"
-#include "samples/import/repair.h"
-#include "samples/import/scan.h"
+#include "base/scan.h"
+#include "samples/import/pasted/markup.h"
+#include "samples/import/pasted/prefix.h"
+#include "samples/import/pasted/repair.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
 #define MIN_WRAP_WIDTH 60

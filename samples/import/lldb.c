@@ -1,7 +1,7 @@
 /* lldb's backtraces. */
+#include "base/scan.h"
 #include "samples/import/dialects.h"
 #include "samples/import/frame_text.h"
-#include "samples/import/scan.h"
 
 #define INLINED " [inlined] "
 

@@ -1,7 +1,7 @@
 /* What `perf script` prints. */
+#include "base/scan.h"
 #include "samples/import/format.h"
 #include "samples/import/frame_text.h"
-#include "samples/import/scan.h"
 
 /* A thread's name has at most 15 bytes. */
 #define MAX_NAME_WORDS 8

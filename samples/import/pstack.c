@@ -4,9 +4,9 @@
  *   thread: 0, lwp: 51, type: 0
  *   #0  0x00007f0000000010 in nap(ms=5)+26 in /lib/libx.so at nap.c:30
  */
+#include "base/scan.h"
 #include "samples/import/dialects.h"
 #include "samples/import/frame_text.h"
-#include "samples/import/scan.h"
 
 bool pstack_recognizes(struct slice line)
 {

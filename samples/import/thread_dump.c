@@ -1,6 +1,6 @@
 /* Backtraces of threads. One reader serves all their tools, because people mix them in a file. */
+#include "base/scan.h"
 #include "samples/import/dialects.h"
-#include "samples/import/scan.h"
 
 struct dump_reader {
 	struct backtraces backtraces;

@@ -4,7 +4,7 @@
 #include "base/buf.h"
 #include "samples/label.h"
 #include "samples/sample.h"
-#include "summarize/rules.h"
+#include "summarize/rules/rules.h"
 
 /* "mutex LOCK_open", or "mutex 0x7f3a5c001230". */
 void add_lock_name(struct buf *out, const struct profile *p, const struct event *event);

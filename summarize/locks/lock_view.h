@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "samples/sample.h"
-#include "summarize/rules.h"
+#include "summarize/rules/rules.h"
 
 enum lock_side { BY_WAITER, BY_HOLDER };
 enum lock_order { ORDER_TOTAL, ORDER_COUNT, ORDER_MAX };

@@ -4,7 +4,7 @@
 #include "base/buf.h"
 #include "samples/label.h"
 #include "samples/sample.h"
-#include "summarize/rules.h"
+#include "summarize/rules/rules.h"
 
 /* Set the first four fields and zero the rest. It borrows the labeler and the rules. */
 struct wait_graph {

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "summarize/brief/screen.h"
+#include "summarize/brief/sighting_groups.h"
 #include "summarize/report/report.h"
-#include "summarize/screen.h"
-#include "summarize/sighting_groups.h"
 #include "summarize/tally.h"
 
 #define SCREEN_LINES 23 /* with the cost line and a prompt, 25 */

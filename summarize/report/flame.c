@@ -6,7 +6,7 @@
 #include "base/embed.h"
 #include "base/json.h"
 #include "base/map.h"
-#include "summarize/report/pacer.h"
+#include "summarize/pacer.h"
 
 EMBED_FILE(page_html, "summarize/report/page/page.html")
 EMBED_FILE(page_css, "summarize/report/page/page.css")

@@ -5,7 +5,7 @@
  */
 #include "base/json.h"
 #include "base/time_queue.h"
-#include "summarize/report/pacer.h"
+#include "summarize/pacer.h"
 #include "summarize/report/perfetto_tracks.h"
 #include "summarize/report/report.h"
 

@@ -10,7 +10,7 @@ struct report_options {
 	bool show_tids;
 	int64_t live_time_ns;  /* when a live process was first read; 0 for files */
 	const char *time_name; /* what pprof calls the time that samples stand for; may be NULL */
-	struct rules *rules;   /* summarize/rules.h */
+	struct rules *rules;   /* summarize/rules/rules.h */
 	const struct lock_options *locks; /* summarize/locks/lock_view.h; NULL for the defaults */
 };
 

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "summarize/report/pacer.h"
+#include "summarize/pacer.h"
 #include "summarize/spans/slowest.h"
 #include "summarize/spans/tasks.h"
 #include "summarize/spans/topics.h"

@@ -1,6 +1,6 @@
 #include "summarize/spans/presence.h"
 
-#include "summarize/report/pacer.h"
+#include "summarize/pacer.h"
 
 #define MAX_LATEST (64 * KIB)
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "summarize/report/pacer.h"
+#include "summarize/pacer.h"
 #include "summarize/spans/durations.h"
 #include "summarize/spans/rows.h"
 #include "summarize/tally.h"

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "summarize/report/pacer.h"
+#include "summarize/pacer.h"
 
 /* Deeper recursion stays with its ancestor's stack, or stacks would grow with its square. */
 #define MAX_NESTING 256

@@ -32,7 +32,7 @@ all_help() {
 }
 
 @test "the demo shows the stalled workers" {
-	expect_status 0 "$ROOT/scripts/demo" "$STACKPMP" "$TARGETS/stalled"
+	expect_status 0 "$ROOT/tests/scripts/demo" "$STACKPMP" "$TARGETS/stalled"
 	assert_samples 12 update_balance
 }
 
@@ -40,7 +40,7 @@ all_help() {
 check_include() {
 	mkdir -p "$1"
 	echo "#include $2" >"$1/file.c"
-	"$ROOT/scripts/check-includes" "$1/file.c"
+	"$ROOT/tests/scripts/check-includes" "$1/file.c"
 }
 
 @test "lint enforces the include rule" {
@@ -57,6 +57,6 @@ check_include() {
 	# shellcheck disable=SC2016 # the script expands it
 	printf '#!/bin/sh\necho "ok 1"; echo "ok 2 # skip"; echo x >"${ASAN_OPTIONS#*=}.1"; exit 9\n' >fake
 	chmod +x fake
-	expect_status 1 "$ROOT/scripts/run-tests" ./fake
+	expect_status 1 "$ROOT/tests/scripts/run-tests" ./fake
 	assert_equal "${lines[-1]}" "1 passed, 2 failed, 1 skipped"
 }

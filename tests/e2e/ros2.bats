@@ -15,7 +15,7 @@ trace_nodes() {
 
 	((EUID == 0)) || alone+=(--map-root-user)
 	"${alone[@]}" true 2>/dev/null || skip "cannot make namespaces"
-	lttng=$("$ROOT/scripts/install-servers" --where lttng)
+	lttng=$("$ROOT/tests/scripts/install-servers" --where lttng)
 	timeout --signal=KILL 60 "${alone[@]}" bash "$ROOT/tests/e2e/helpers/lttng_session.bash" \
 		"$lttng" "$1" "$TARGETS/ros_nodes" "$2" >truth 3>&- || fail "$(cat lttng.log)"
 }

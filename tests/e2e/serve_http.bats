@@ -150,7 +150,7 @@ prometheus_has() {
 @test "Prometheus scrapes with the configuration in the manual, and an idle profile is empty" {
 	local tools
 
-	tools=$("$ROOT/scripts/install-servers" --where prometheus)/usr/bin
+	tools=$("$ROOT/tests/scripts/install-servers" --where prometheus)/usr/bin
 	start_target stalled
 	start_on_loopback --trigger '12:update_\w+|"'
 	{

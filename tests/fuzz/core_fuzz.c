@@ -1,6 +1,6 @@
 /* A core file's headers, notes and memory, through the walker. */
+#include "capture/core/core.h"
 #include "tests/fuzz/fuzz.h"
-#include "unwind/core/core.h"
 
 static void count_sample(struct sink *sink, const struct sample *sample)
 {

@@ -1,7 +1,7 @@
 /* The same bytes as a probe, as a USDT probe's arguments, and as code for both processors. */
+#include "capture/bpf/probes/probe.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/made_up_binary.h"
-#include "trace/probe.h"
 #include "unwind/code/function_code.h"
 #include "unwind/code/usdt.h"
 

@@ -1,5 +1,5 @@
 /* A rule file, applied to a stack that is made of the file's own words. */
-#include "summarize/rules.h"
+#include "summarize/rules/rules.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MAX_FRAMES 40

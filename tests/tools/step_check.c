@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
-#include "unwind/capture/process.h"
+#include "capture/process/process.h"
 
 struct call {
 	uint64_t return_addr, sp; /* sp at the callee's entry */

@@ -1,6 +1,6 @@
 /* Waits that were only added up, shared among the stacks of those that were sampled. */
+#include "capture/bpf/locks/apportion.h"
 #include "tests/unit/recorder.h"
-#include "trace/locks/apportion.h"
 
 static void add_sample(struct apportioner *a, uint32_t stack, int64_t duration_ns,
 		       int64_t unsampled_ns)

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "capture/process/gdb.h"
 #include "tests/unit/recorder.h"
-#include "unwind/capture/gdb.h"
 
 #define PATIENCE_NS (60 * NS_PER_S)
 

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "base/buf.h"
+#include "capture/bpf/probes/events.h"
 #include "tests/unit/made_up_binary.h"
-#include "trace/prober/events.h"
 #include "unwind/arch.h"
 #include "unwind/code/function_code.h"
 #include "unwind/code/operation.h"

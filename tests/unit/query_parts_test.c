@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "unwind/queries/getter.h"
-#include "unwind/queries/mask.h"
+#include "samples/sql_mask.h"
+#include "unwind/code/getter.h"
 
 static const char *const mysql_cases[][2] = {
 	{ "  SELECT a1,\n\tt2.b FROM t2  ", "SELECT a1, t2.b FROM t2" },

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
-#include "unwind/record/timeline.h"
+#include "capture/record/timeline.h"
 
 #define PERIOD_NS (20 * NS_PER_MS)
 

@@ -4,7 +4,7 @@
 
 #include "base/cursor.h"
 #include "unwind/arch.h"
-#include "unwind/queries/exports.h"
+#include "unwind/code/exports.h"
 #include "unwind/symbols/section.h"
 
 #define NOTE_STAPSDT 3

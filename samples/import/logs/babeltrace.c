@@ -1,7 +1,7 @@
 #include "samples/import/logs/babeltrace.h"
 
 #include "base/clock.h"
-#include "samples/import/scan.h"
+#include "base/scan.h"
 
 #define NS_PER_DAY (86400 * NS_PER_S)
 

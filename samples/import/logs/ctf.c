@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/scan.h"
 #include "samples/import/logs/babeltrace.h"
 #include "samples/import/logs/logs.h"
-#include "samples/import/scan.h"
 
 /* LTTng writes SESSION/ust/uid/UID/64-bit/metadata. */
 #define MAX_DEPTH 6

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/scan.h"
 #include "samples/import/logs/babeltrace.h"
 #include "samples/import/logs/logs.h"
 #include "samples/import/logs/ros2_messages.h"
-#include "samples/import/scan.h"
 
 #define NAME "ROS 2's traces"
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "samples/import/scan.h"
+#include "base/scan.h"
 #include "samples/short_name.h"
 
 void ros_graph_deinit(struct ros_graph *g)

@@ -4,10 +4,10 @@
  *     PROBE,PID,TID,NANOSECONDS[,ARG...]
  *     EVENT,PHASE,TID,NANOSECONDS[,ARG...]
  */
+#include "base/scan.h"
 #include "samples/import/logs/log.h"
 #include "samples/import/logs/logs.h"
 #include "samples/import/logs/ruby_probes.h"
-#include "samples/import/scan.h"
 
 #define NAME "Ruby's timeline logs"
 #define START_LINE "====RUBY_TRACING_LOG_START===="

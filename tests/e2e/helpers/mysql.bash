@@ -3,7 +3,7 @@
 
 # usage: has_mysql VERSION   VERSION is 8.4 or 9.
 has_mysql() {
-	"$ROOT/scripts/install-servers" --where "mysql-$1" >/dev/null 2>&1
+	"$ROOT/tests/scripts/install-servers" --where "mysql-$1" >/dev/null 2>&1
 }
 
 require_mysql() {
@@ -15,7 +15,7 @@ start_mysql() {
 	local home
 
 	export MARIADB_DIR=$2 MYSQL_PID
-	home=$("$ROOT/scripts/install-servers" --where "mysql-$1") || return
+	home=$("$ROOT/tests/scripts/install-servers" --where "mysql-$1") || return
 	cp -r "$home/empty-data" "$MARIADB_DIR/data"
 	background "$home/bin/mysqld" --no-defaults --user="$(id -un)" --datadir="$MARIADB_DIR/data" \
 		--tmpdir="$MARIADB_DIR" --socket="$MARIADB_DIR/socket" --pid-file="$MARIADB_DIR/pid" \

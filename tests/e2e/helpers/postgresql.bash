@@ -12,7 +12,7 @@ start_postgresql() {
 
 	export POSTGRESQL_DIR POSTGRESQL_PID POSTGRESQL_BIN
 	POSTGRESQL_DIR=$(mktemp -d)
-	home=$("$ROOT/scripts/install-servers" --where postgresql) || return
+	home=$("$ROOT/tests/scripts/install-servers" --where postgresql) || return
 	if [[ $home != / ]]; then
 		# Another user cannot reach root's cache.
 		cp -r "$home/usr" "$POSTGRESQL_DIR"

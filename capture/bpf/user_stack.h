@@ -1,0 +1,50 @@
+/*
+ * Walks the stacks that capture/bpf/user_stack.bpf.h copied, of any number of processes. A
+ * process's memory map is read at its first record, and again after it has loaded a library or
+ * called exec; so read the ring often. The stacks of a process that was gone by then have no names.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "capture/process/program.h"
+
+struct followed_program {
+	struct program *program;
+	uint64_t code_version; /* of its last record */
+};
+
+/* Set the first two fields, which are borrowed, and zero the rest. */
+struct user_stacks {
+	struct profile *profile;
+	struct unwinder *unwinder;
+	struct map index_by_pid; /* plus one */
+	VEC(struct followed_program) programs;
+};
+
+void user_stacks_deinit(struct user_stacks *stacks);
+
+/*
+ * `record` is the rest of a ring-buffer record after its header, and `pid` is as our /proc shows
+ * it. False if there is no stack in it. unwinder_named_stack() names the result, which can take
+ * seconds at first: call that for many stacks together, and not while the ring is being read.
+ */
+bool user_stacks_walk(struct user_stacks *stacks, pid_t pid, struct slice record,
+		      raw_stack_id *out);
+
+struct return_slot {
+	uint32_t offset; /* from sp */
+	uint64_t word;
+};
+
+struct return_slots {
+	VEC(struct return_slot) list;
+};
+
+/* Appends where a record that was just walked keeps its return addresses, innermost first. */
+void user_stacks_find_returns(struct user_stacks *stacks, pid_t pid, struct slice record,
+			      struct return_slots *out);
+
+/* Reads its memory map if it is new. Never NULL; it lasts until user_stacks_deinit(). */
+struct program *user_stacks_program(struct user_stacks *stacks, pid_t pid);
+/* `comm` is from bpf_get_current_comm(), and need not end with a NUL. */
+thread_id user_stacks_thread(struct user_stacks *stacks, pid_t pid, pid_t tid, const char comm[16]);

@@ -1,0 +1,211 @@
+#include "capture/core/core.h"
+
+#include <inttypes.h>
+
+#include "capture/core/link_map.h"
+#include "capture/process/syscalls.h"
+
+static size_t read_memory(struct space *space, uint64_t addr, void *bytes, size_t len)
+{
+	struct slice dumped = core_memory_at(&CONTAINER_OF(space, struct core, space)->file, addr);
+
+	len = MIN(len, dumped.len);
+	memcpy(bytes, dumped.ptr, len);
+	return len;
+}
+
+/* A region's `inode` holds the address of its file's ELF header. */
+static struct binary *open_binary(struct space *space, const struct region *region)
+{
+	struct core *core = CONTAINER_OF(space, struct core, space);
+
+	if (region->start == core->file.vdso_addr)
+		return core_vdso_open(&core->binaries);
+	if (!region->path)
+		return NULL;
+	return core_binary_open(&core->binaries, profile_string(space->profile, region->path),
+				region->is_executable_file, region->inode);
+}
+
+/* gcore leaves out mappings that equal their file, and their permissions with them. */
+static bool holds_code(const struct core_file *file, const struct core_mapping *mapping,
+		       uint64_t header_addr)
+{
+	const struct core_segment *dumped = core_segment_at(file, mapping->start);
+	struct slice image = core_memory_at(file, header_addr);
+	uint64_t file_end = mapping->file_off + (mapping->end - mapping->start);
+	Elf64_Phdr segment;
+	size_t i;
+
+	if (dumped)
+		return dumped->is_code;
+	for (i = 0; image_segment(image, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) &&
+		    segment.p_offset < file_end &&
+		    mapping->file_off < segment.p_offset + segment.p_filesz)
+			return true;
+	return i == 0;
+}
+
+static int compare_mappings(const void *a, const void *b)
+{
+	return COMPARE(((const struct core_mapping *)a)->start,
+		       ((const struct core_mapping *)b)->start);
+}
+
+static string_id find_executable(struct core *core)
+{
+	VEC_FOR_EACH (mapping, &core->file.mappings)
+		if (mapping->start <= core->file.entry_addr && core->file.entry_addr < mapping->end)
+			return profile_add_string(core->space.profile, mapping->path);
+	return 0;
+}
+
+static void add_segment(struct core *core, const struct core_segment *segment)
+{
+	struct region region = { segment->start, segment->end, .is_code = segment->is_code };
+
+	if (segment->start == core->file.vdso_addr)
+		region.path = profile_add_text(core->space.profile, "[vdso]");
+	space_add(&core->space, &region);
+}
+
+/* Merges the two ascending lists. A segment that a file's mapping covers is ignored. */
+static void add_regions(struct core *core)
+{
+	struct core_file *file = &core->file;
+	struct region header = { 0 };
+	size_t next = 0;
+
+	VEC_SORT(&file->mappings, compare_mappings);
+	VEC_FOR_EACH (mapping, &file->mappings) {
+		struct region region = { mapping->start, mapping->end, mapping->file_off,
+					 .path = profile_add_string(core->space.profile,
+								    mapping->path) };
+
+		for (; next < file->segments.len && file->segments.items[next].start < region.start;
+		     next++)
+			if (file->segments.items[next].end <= region.start)
+				add_segment(core, &file->segments.items[next]);
+		/* Some linkers put the start of the code in the header's page, so both map it. */
+		if (!region.file_off && header.path != region.path)
+			header = region;
+		region.inode = header.path == region.path ? header.start : 0;
+		region.is_code = holds_code(file, mapping, region.inode);
+		region.is_executable_file = region.path == core->executable;
+		space_add(&core->space, &region);
+	}
+	for (; next < file->segments.len; next++)
+		add_segment(core, &file->segments.items[next]);
+}
+
+int core_open(struct core *core, struct slice bytes, const struct core_options *options,
+	      struct profile *profile, struct unwinder *unwinder, struct error *err)
+{
+	*core = (struct core){ .binaries = { &core->file, options, unwinder } };
+
+	int rc = core_file_parse(&core->file, bytes, err);
+
+	if (rc < 0)
+		return rc;
+	if (core->file.missing_bytes)
+		notice_warn(options->notices,
+			    "the core file is cut short by %" PRIu64
+			    " bytes, so stacks may be missing",
+			    core->file.missing_bytes);
+	core->space = (struct space){ core->file.arch, profile, open_binary, read_memory };
+	if (!core->file.mappings.len)
+		link_map_add_mappings(&core->file, &core->binaries);
+	core->executable = find_executable(core);
+	add_regions(core);
+	return 0;
+}
+
+void core_close(struct core *core)
+{
+	space_deinit(&core->space);
+	core_binaries_deinit(&core->binaries);
+	core_file_deinit(&core->file);
+}
+
+static bool add_stack_memory(const struct core *core, uint64_t sp, struct snapshot *snap)
+{
+	const struct core_segment *segment = core_segment_at(&core->file, sp);
+
+	if (!core_memory_at(&core->file, sp).len || snap->copy_count == MAX_STACK_COPIES)
+		return false;
+
+	uint64_t start = sp - MIN(sp - segment->start, core->space.arch->red_zone);
+	struct slice bytes = core_memory_at(&core->file, start);
+
+	snap->copies[snap->copy_count++] =
+		(struct memory_copy){ start, (const uint8_t *)bytes.ptr, bytes.len };
+	return true;
+}
+
+static raw_stack_id walk_thread(struct core *core, const struct core_thread *thread)
+{
+	struct unwinder *unwinder = core->binaries.unwinder;
+	struct snapshot snap = { thread->regs };
+	const struct walk *walk;
+
+	add_stack_memory(core, snap.regs.values[core->space.arch->sp], &snap);
+	do
+		walk = unwinder_walk(unwinder, &core->space, &snap);
+	while (walk->end == STACK_PAST_COPY && add_stack_memory(core, walk->last_sp, &snap));
+	return unwinder_keep_walk(unwinder, &core->space);
+}
+
+static struct task_syscall syscall_of(const struct arch *arch, const struct core_thread *thread)
+{
+	struct task_syscall syscall = { arch == arch_of_host() ? thread->syscall : NO_SYSCALL,
+					.sp = thread->regs.values[arch->sp] };
+
+	for (size_t i = 0; i < SYSCALL_ARG_COUNT; i++)
+		syscall.args[i] = thread->regs.values[arch->syscall_args[i]];
+	return syscall;
+}
+
+static struct seen_thread describe_thread(struct core *core, const struct core_thread *thread)
+{
+	struct profile *profile = core->space.profile;
+	struct thread named = { core->file.pid, thread->tid,
+				.process_name = profile_add_string(profile, core->file.name) };
+	struct seen_thread seen = { { .weight = 1,
+				      .thread = profile_add_thread(profile, &named),
+				      .method = CAPTURE_CORE },
+				    syscall_of(core->space.arch, thread) };
+	const char *name = seen.syscall.number >= 0 ? syscall_name(seen.syscall.number) : NULL;
+
+	if (name)
+		seen.sample.syscall = profile_add_text(profile, name);
+	if (core->queries)
+		queries_add_from_core(core->queries, &core->space, thread->thread_pointer,
+				      &seen.syscall, &seen.sample);
+	return seen;
+}
+
+void core_emit(struct core *core, enum wait_interest waits, struct sink *sink)
+{
+	size_t count = core->file.threads.len;
+	AUTO_FREE raw_stack_id *stacks = must_alloc(count, sizeof(*stacks));
+	AUTO_FREE struct seen_thread *threads = must_alloc(count, sizeof(*threads));
+	struct scene scene = { &core->space, core->binaries.unwinder, -1, threads, count };
+
+	core->space.profile->origin =
+		(struct origin){ .command = core->executable, .unit = UNIT_SAMPLES };
+	for (size_t i = 0; i < count; i++)
+		stacks[i] = walk_thread(core, &core->file.threads.items[i]);
+	for (size_t i = 0; i < count; i++) {
+		threads[i] = describe_thread(core, &core->file.threads.items[i]);
+		/* An io_uring worker has no registers of user space. */
+		threads[i].sample.stack =
+			core->file.threads.items[i].regs.pc || threads[i].syscall.sp
+				? unwinder_named_stack(scene.unwinder, stacks[i])
+				: profile_add_unread_stack(core->space.profile,
+							   "runs in the kernel only");
+		sink_add(sink, &threads[i].sample);
+	}
+	waits_emit(&scene, waits, sink);
+	sink_end_snapshot(sink, 0);
+}

@@ -1,0 +1,33 @@
+/*
+ * The only code that stops a thread. It runs in the tracer process (tracer.h), and neither
+ * allocates nor parses nor prints.
+ */
+#pragma once
+
+#include "capture/process/stack_copy.h"
+
+/* More to copy while the thread is held, under the same rules. A zeroed one does nothing. */
+struct hold_hook {
+	void (*copy)(void *shared, const struct process *process);
+	void *shared; /* mapped with MAP_SHARED before the tracer started */
+};
+
+struct hold_request {
+	pid_t tid;
+	struct copy_plan plan;
+	/* The thread was not seen in a call that a stop breaks, so any such call has only just
+	 * begun. */
+	bool repeat_broken_call;
+	struct hold_hook hook;
+};
+
+struct hold_result {
+	int error;	   /* 0 or a negative errno */
+	bool still_traced; /* only the tracer's exit can release the thread */
+	int64_t held_ns;
+	struct snapshot snap;
+};
+
+/* Stops the thread, copies its registers and stacks into `buffer`, and lets it go. */
+void hold_thread(const struct process *process, const struct hold_request *request, uint8_t *buffer,
+		 struct hold_result *result);

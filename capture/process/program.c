@@ -1,0 +1,270 @@
+#include "capture/process/program.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "capture/process/mapped_file.h"
+
+static struct program *program_of(struct space *sampled)
+{
+	return CONTAINER_OF(sampled, struct program, sampled);
+}
+
+static bool is_same_mapping(const struct region *a, const struct region *b)
+{
+	return a && a->start - a->file_off == b->start - b->file_off && a->path == b->path &&
+	       a->inode == b->inode;
+}
+
+/* For a process that has gone. The key is the one that a live process would have given. */
+static struct binary *open_by_path(struct program *program, const struct region *region)
+{
+	const uint64_t key[] = { region->device, region->inode, region->path };
+	const char *path = profile_text(program->sampled.profile, region->path);
+	struct binary **slot = unwinder_binary_slot(program->unwinder, key, sizeof(key));
+	int fd = *slot ? -1 : open_regular_file(-1, path);
+	struct stat status;
+	struct error ignored;
+
+	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == region->inode &&
+	    status.st_dev == region->device)
+		binary_open_fd(fd, path, -1, slot, &ignored);
+	else
+		close_indirect(&fd);
+	return *slot;
+}
+
+static struct binary *open_binary(struct space *sampled, const struct region *region)
+{
+	struct program *program = program_of(sampled);
+	struct process *process = &program->process;
+	struct binary *binary = NULL;
+
+	if (!region->path)
+		return NULL;
+	if (program_keep_current(program) == 0 && !process_has_left_program(process)) {
+		const struct region *live = space_region_at(&process->space, region->start);
+
+		if (is_same_mapping(live, region))
+			binary = mapped_file_open(process, live);
+	}
+	return binary || !region->inode ? binary : open_by_path(program, region);
+}
+
+static size_t read_memory(struct space *sampled, uint64_t addr, void *bytes, size_t len)
+{
+	struct program *program = program_of(sampled);
+
+	return program_keep_current(program) ? 0
+					     : process_read(&program->process, addr, bytes, len);
+}
+
+static int open_perf_map(struct space *sampled)
+{
+	struct program *program = program_of(sampled);
+	struct space *live = &program->process.space;
+
+	return program_keep_current(program) ? -1 : live->open_perf_map(live);
+}
+
+static void init_sampled(struct program *program, struct profile *profile)
+{
+	program->sampled = (struct space){ .arch = arch_of_host(),
+					   .profile = profile,
+					   .open_binary = open_binary,
+					   .read = read_memory,
+					   .open_perf_map = open_perf_map };
+}
+
+struct program *program_create(pid_t pid, struct profile *profile, struct unwinder *unwinder)
+{
+	struct program *program = must_alloc(1, sizeof(*program));
+
+	program->pid = pid;
+	program->unwinder = unwinder;
+	program->is_stale = true;
+	program->reader.process = &program->process;
+	init_sampled(program, profile);
+	return program;
+}
+
+void program_destroy(struct program *program)
+{
+	thread_reader_deinit(&program->reader);
+	if (program->is_open)
+		process_close(&program->process);
+	space_deinit(&program->sampled);
+	free(program);
+}
+
+void program_forget_readings(struct program *program)
+{
+	thread_reader_deinit(&program->reader);
+	program->reader = (struct thread_reader){ &program->process };
+}
+
+int program_refresh(struct program *program, struct error *err)
+{
+	int rc = 0;
+
+	if (!program->is_open)
+		rc = process_open(&program->process, program->pid, program->sampled.profile,
+				  program->unwinder, err);
+	program->is_open = rc == 0;
+	if (rc == 0) {
+		program->pid = program->process.pid;
+		thread_reader_end_snapshot(&program->reader);
+		rc = process_refresh(&program->process, err);
+	}
+	program->is_stale = false;
+	program->refreshed_ns = monotonic_ns();
+	program->refresh_result = rc;
+	return rc;
+}
+
+int program_keep_current(struct program *program)
+{
+	struct error ignored;
+
+	return program->is_stale ? program_refresh(program, &ignored) : program->refresh_result;
+}
+
+static void copy_code(struct program *program, const struct space *from)
+{
+	space_clear(&program->sampled);
+	VEC_FOR_EACH (index, &from->code)
+		space_add(&program->sampled, &from->regions.items[*index]);
+}
+
+void program_adopt_maps(struct program *program)
+{
+	program->name = program->process.name;
+	program->executable = program->process.executable;
+	copy_code(program, &program->process.space);
+}
+
+void program_inherit(struct program *child, const struct program *parent)
+{
+	child->name = parent->name;
+	child->executable = parent->executable;
+	copy_code(child, &parent->sampled);
+}
+
+void program_exec(struct program *program, string_id name)
+{
+	struct profile *profile = program->sampled.profile;
+
+	space_deinit(&program->sampled);
+	init_sampled(program, profile);
+	program->name = name;
+	program->executable = 0;
+	program->is_stale = true;
+}
+
+static void add_part(struct space *space, struct region region, uint64_t start, uint64_t end)
+{
+	start = MAX(start, region.start);
+	region.file_off += start - region.start;
+	region.start = start;
+	region.end = MIN(end, region.end);
+	space_add(space, &region);
+}
+
+/* It replaces whatever it overlaps, as mmap() does. */
+static void insert_region(struct space *space, const struct region *region)
+{
+	__typeof__(space->regions) old = space->regions;
+
+	space->regions = (__typeof__(old)){ 0 };
+	space_clear(space);
+	VEC_FOR_EACH (each, &old)
+		add_part(space, *each, 0, region->start);
+	space_add(space, region);
+	VEC_FOR_EACH (each, &old)
+		add_part(space, *each, region->end, UINT64_MAX);
+	VEC_FREE(&old);
+}
+
+void program_map_code(struct program *program, const struct code_mapping *mapping,
+		      struct slice path)
+{
+	struct region region = { .start = mapping->start,
+				 .end = mapping->start + mapping->len,
+				 .file_off = mapping->inode ? mapping->file_off : 0,
+				 .device = mapping->device,
+				 .inode = mapping->inode,
+				 .is_code = true };
+
+	if (slice_ends_with(path, " (deleted)"))
+		path.len -= strlen(" (deleted)");
+	if (!slice_is(path, "//anon"))
+		region.path = profile_add_string(program->sampled.profile, path);
+	/* An exec maps the program before its loader. */
+	if (!program->executable && region.inode)
+		program->executable = region.path;
+	region.is_executable_file = region.path && region.path == program->executable;
+	insert_region(&program->sampled, &region);
+	/* A JIT compiler does this all the time, and a sleeper's walk asks for the map if need be.
+	 */
+	program->is_stale |= region.path != 0;
+}
+
+/* Without CFI the walker must know where the stack ends. Nothing says so but the copy. */
+static void map_stack(struct program *program, const struct memory_copy *copy)
+{
+	const struct region *known = space_region_at(&program->sampled, copy->addr);
+	struct region stack = { .start = copy->addr & -PERF_SAMPLE_SIZE,
+				.end = copy->addr + copy->len };
+
+	if (known && (known->is_code || known->end >= stack.end))
+		return;
+	VEC_FOR_EACH (index, &program->sampled.code) {
+		const struct region *code = &program->sampled.regions.items[*index];
+
+		if (code->end <= copy->addr)
+			stack.start = MAX(stack.start, code->end);
+		else
+			stack.end = MIN(stack.end, code->start);
+	}
+	insert_region(&program->sampled, &stack);
+}
+
+void program_map_in_stack(struct program *program, uint64_t sp)
+{
+	struct process *process = &program->process;
+	const struct region *stack =
+		program_keep_current(program) ? NULL : space_region_at(&process->space, sp);
+	uint64_t page = getpagesize();
+	char byte;
+
+	if (!stack || stack->inode)
+		return;
+
+	uint64_t start = sp - MIN(sp - stack->start, PERF_SAMPLE_SIZE);
+
+	for (uint64_t addr = start & -page; addr < MIN(sp + PERF_SAMPLE_SIZE, stack->end);
+	     addr += page)
+		process_read(process, addr, &byte, sizeof(byte));
+}
+
+raw_stack_id program_walk(struct program *program, const struct snapshot *snap)
+{
+	const struct memory_copy *copy = &snap->copies[0];
+	const struct walk *walk = unwinder_walk(program->unwinder, &program->sampled, snap);
+
+	if (walk->end == STACK_NO_RULE) {
+		map_stack(program, copy);
+		walk = unwinder_walk(program->unwinder, &program->sampled, snap);
+	}
+
+	bool met_hole =
+		walk->end == STACK_PAST_COPY && (copy->addr + copy->len) % getpagesize() == 0;
+	raw_stack_id stack = unwinder_keep_walk(program->unwinder, &program->sampled);
+
+	if (met_hole) {
+		program->is_stale |= !space_region_at(&program->process.space, copy->addr);
+		program_map_in_stack(program, copy->addr);
+	}
+	return stack;
+}

@@ -1,0 +1,52 @@
+/*
+ * A recorded process. A sample is walked some time after it was taken, when /proc may already show
+ * another program or none. So samples have a map of their own, which follows perf's records.
+ */
+#pragma once
+
+#include "capture/process/thread_reader.h"
+#include "capture/record/perf_stream.h"
+
+struct program {
+	pid_t pid;
+	string_id name;
+	uint32_t thread_count;
+	bool awaits_exec;
+	struct space sampled; /* its code and stacks as of the last record that was read */
+	string_id executable;
+
+	struct unwinder *unwinder;
+	bool is_open; /* `process` is */
+	bool is_stale;
+	int refresh_result;
+	int64_t refreshed_ns;
+	struct process process; /* as /proc shows it */
+	struct thread_reader reader;
+};
+
+/* Reads nothing yet. */
+struct program *program_create(pid_t pid, struct profile *profile, struct unwinder *unwinder);
+void program_destroy(struct program *program);
+
+/* Brings `process` up to date. A pid that was a thread's id becomes the process's. */
+int program_refresh(struct program *program, struct error *err);
+/* The same, only if it is stale. Returns 0 if `process` can be used. */
+int program_keep_current(struct program *program);
+/* After a refresh, for a process that was not followed up to now. */
+void program_adopt_maps(struct program *program);
+
+/* They hold ids of the unwinder's. */
+void program_forget_readings(struct program *program);
+
+void program_inherit(struct program *child, const struct program *parent);
+void program_exec(struct program *program, string_id name);
+void program_map_code(struct program *program, const struct code_mapping *mapping,
+		      struct slice path);
+
+/*
+ * perf's copy of a stack ends at the first page that is not mapped in, such as the unused middle of
+ * a large buffer. Reading the pages around `sp` maps the zero page there, which takes no memory.
+ */
+void program_map_in_stack(struct program *program, uint64_t sp);
+/* Walks a sample, and keeps the walk. */
+raw_stack_id program_walk(struct program *program, const struct snapshot *snap);

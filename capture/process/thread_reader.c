@@ -1,0 +1,275 @@
+#include "capture/process/thread_reader.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "capture/process/perf_peek.h"
+#include "capture/process/syscalls.h"
+
+/* A thread that keeps waking during the copy is as good as running. */
+#define MAX_TORN_COPIES 3
+#define MAX_ATTEMPTS 12
+
+/* One thread, through all the attempts that it takes. */
+struct attempt {
+	struct thread_reader *reader;
+	struct process *process;
+	pid_t tid;
+	enum stop_policy policy;
+	bool must_stop;
+	bool was_stopped;
+	struct copy_plan plan;
+	struct snapshot snap;
+	struct thread_reading reading;
+};
+
+void thread_reader_deinit(struct thread_reader *reader)
+{
+	tracer_end(&reader->tracer);
+	buf_deinit(&reader->stack);
+	map_deinit(&reader->last_by_tid);
+	VEC_FREE(&reader->last);
+}
+
+void thread_reader_end_snapshot(struct thread_reader *reader)
+{
+	tracer_end(&reader->tracer);
+	reader->reread_maps = false;
+	/* Threads come and go; forget them all before the dead ones add up. */
+	if (reader->last.len > 2 * reader->process->threads.list.len + 64) {
+		map_deinit(&reader->last_by_tid);
+		reader->last.len = 0;
+	}
+}
+
+static const struct thread_reading *last_reading(const struct thread_reader *reader, pid_t tid)
+{
+	const uint64_t *index_plus_one = map_find(&reader->last_by_tid, tid);
+
+	return index_plus_one ? &reader->last.items[*index_plus_one - 1] : NULL;
+}
+
+static void remember(struct thread_reader *reader, pid_t tid, const struct thread_reading *reading)
+{
+	uint64_t *index_plus_one = map_slot(&reader->last_by_tid, tid);
+
+	if (!*index_plus_one)
+		*index_plus_one = reader->last.len + 1;
+	*VEC_SLOT(&reader->last, *index_plus_one - 1) = *reading;
+}
+
+static void load_registers(struct registers *regs, const struct arch *arch,
+			   const struct task_syscall *syscall)
+{
+	*regs = (struct registers){ .pc = syscall->pc };
+	register_set(regs, arch->sp, syscall->sp);
+	/* vfork() keeps its return address in one of them. */
+	for (size_t i = 0; i < SYSCALL_ARG_COUNT && syscall->number != NO_SYSCALL; i++)
+		register_set(regs, arch->syscall_args[i], syscall->args[i]);
+}
+
+enum { UNCHANGED = 1 };
+
+static void call_hook(const struct attempt *a)
+{
+	if (a->reader->hook.copy)
+		a->reader->hook.copy(a->reader->hook.shared, a->process);
+}
+
+/* Returns 0, UNCHANGED, -EAGAIN if the thread ran meanwhile, or -EBUSY if it is running. */
+static int copy_sleeping_once(struct attempt *a)
+{
+	const struct thread_reading *last = last_reading(a->reader, a->tid);
+	struct task_syscall *syscall = &a->reading.syscall;
+	const struct thread_files *files = a->reader->files;
+	int tasks_fd = a->process->tasks_fd;
+	CLEANUP(run_watch_stop) struct run_watch watch;
+	int rc = files ? run_watch_start_open(&watch, tasks_fd, a->tid, files->schedstat_fd)
+		       : run_watch_start(&watch, tasks_fd, a->tid);
+
+	if (rc == 0 && last && last->progress == watch.progress) {
+		call_hook(a);
+		return !a->reader->hook.copy || run_watch_unmoved(&watch) ? UNCHANGED : -EAGAIN;
+	}
+	if (rc == 0)
+		rc = files ? task_read_open_syscall(files->syscall_fd, syscall)
+			   : task_read_syscall(tasks_fd, a->tid, syscall);
+	if (rc < 0)
+		return rc;
+	if (!syscall->pc)
+		return -ENODATA;
+	load_registers(&a->snap.regs, a->process->space.arch, syscall);
+
+	uint8_t *buffer = (uint8_t *)buf_reserve(&a->reader->stack, copy_plan_size(&a->plan));
+	bool copied = copy_stacks(a->process, &a->plan, buffer, &a->snap);
+
+	call_hook(a);
+	if (!run_watch_unmoved(&watch))
+		return -EAGAIN;
+	a->reading.method = CAPTURE_NO_STOP;
+	a->reading.progress = run_watch_is_exact(&watch) ? watch.progress : 0;
+	return copied ? 0 : -EFAULT;
+}
+
+static int copy_sleeping(struct attempt *a)
+{
+	int rc = -EAGAIN;
+
+	for (int i = 0; i < MAX_TORN_COPIES && rc == -EAGAIN; i++)
+		rc = copy_sleeping_once(a);
+	a->reading.was_running = rc == -EAGAIN || rc == -EBUSY;
+	return a->reading.was_running ? -EBUSY : rc;
+}
+
+static int copy_stopped(struct attempt *a)
+{
+	struct stop_cost *cost = &a->reader->cost;
+	/* Repeating the call of a long sleeper would start its timeout over, at every snapshot. */
+	struct hold_request request = { a->tid, a->plan,
+					a->policy != STOP_ALWAYS || a->reading.was_running,
+					a->reader->hook };
+	struct hold_result result;
+	int rc = tracer_hold(&a->reader->tracer, a->process, &request, &result);
+
+	if (result.held_ns) {
+		cost->stopped += !a->was_stopped;
+		cost->longest_ns = MAX(cost->longest_ns, result.held_ns);
+		a->was_stopped = true;
+	}
+	if (rc == -EFAULT && !result.snap.regs.pc)
+		return -ENODATA;
+	if (rc < 0)
+		return rc;
+	a->snap = result.snap;
+	a->reading.method = CAPTURE_PTRACE;
+	a->reading.progress = 0;
+	return 0;
+}
+
+static int copy_running(struct attempt *a)
+{
+	for (int i = 0; i < MAX_ATTEMPTS; i++) {
+		int rc = perf_peek(a->process, a->tid, &a->reader->stack, &a->snap);
+
+		if (rc != -EAGAIN) {
+			a->reading.method = CAPTURE_PERF;
+			a->reading.progress = 0;
+			return rc;
+		}
+		rc = copy_sleeping(a);
+		if (rc != -EBUSY)
+			return rc;
+	}
+	return -EBUSY;
+}
+
+static int copy(struct attempt *a)
+{
+	int rc = a->must_stop ? -EBUSY : copy_sleeping(a);
+
+	if (rc == -EBUSY && a->policy == STOP_NEVER && a->reader->use_perf)
+		return copy_running(a);
+	if (rc != -EBUSY || a->policy == STOP_NEVER)
+		return rc;
+	rc = copy_stopped(a);
+	if (rc != -ETIMEDOUT && (rc != -EPERM || a->policy == STOP_ALWAYS))
+		return rc;
+
+	/* It may have gone into an uninterruptible sleep, where it can be read as it is. */
+	a->policy = STOP_NEVER;
+	a->must_stop = false;
+
+	int second = copy_sleeping(a);
+
+	return second == -EBUSY ? rc : second;
+}
+
+static bool reads_a_pipe(const struct attempt *a)
+{
+	AUTO_FREE char *path = must_format("%d/fd/%d", a->tid, (int)a->reading.syscall.args[0]);
+	struct statx status;
+
+	/* Without DONT_SYNC, a file on a stalled network mount would stall us. */
+	return a->reading.syscall.number == SYS_read &&
+	       statx(a->process->tasks_fd, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0 &&
+	       S_ISFIFO(status.stx_mode);
+}
+
+/* Whether a thread that is not running would see nothing of a stop. */
+static bool may_stop_sleeper(const struct attempt *a)
+{
+	struct task_stat stat;
+
+	if (a->policy == STOP_NEVER || task_read_stat(a->process->tasks_fd, a->tid, &stat) < 0)
+		return false;
+	return stat.state == 'T' ||
+	       (stat.state == 'S' &&
+		(syscall_survives_stop(a->reading.syscall.number) || reads_a_pipe(a)));
+}
+
+/* Changes the attempt so that another could get further than `walk`, if anything would. */
+static bool can_do_better(struct attempt *a, const struct walk *walk)
+{
+	switch (walk->end) {
+	case STACK_PAST_COPY:
+		return copy_plan_widen(&a->plan, a->process, &a->snap, walk->last_sp);
+	case STACK_UNKNOWN_REG:
+		a->must_stop = a->reading.method == CAPTURE_NO_STOP && may_stop_sleeper(a);
+		return a->must_stop;
+	case STACK_BAD_ADDRESS: /* a library may have been loaded since the map was read */
+		if (a->reader->reread_maps || process_has_left_program(a->process))
+			return false;
+		a->reader->reread_maps = true;
+		tracer_end(&a->reader->tracer);
+		process_reread_maps(a->process);
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* For a thread that is stopped in any case: what it was doing, which the stop itself would hide. */
+static void observe_before_stop(struct attempt *a)
+{
+	int rc = task_read_syscall(a->process->tasks_fd, a->tid, &a->reading.syscall);
+
+	a->reading.was_running = rc < 0;
+	a->must_stop = rc < 0 || a->reading.syscall.pc;
+}
+
+void thread_read(struct thread_reader *reader, pid_t tid, enum stop_policy policy,
+		 struct thread_reading *out)
+{
+	struct process *process = reader->process;
+	struct attempt a = { reader, process, tid, policy, .plan = FIRST_COPY_PLAN };
+
+	if (policy == STOP_ALWAYS)
+		observe_before_stop(&a);
+	for (int attempts = 1;; attempts++) {
+		int rc = copy(&a);
+
+		if (rc == UNCHANGED) {
+			*out = *last_reading(reader, tid);
+			out->hook_saw_it = true;
+			return;
+		}
+		if (rc < 0 && attempts == 1)
+			*out = (struct thread_reading){ .error = rc,
+							.was_running = a.reading.was_running };
+		out->hook_saw_it = false;
+		if (rc < 0)
+			break; /* an earlier, shorter stack stands */
+
+		const struct walk *walk =
+			unwinder_walk(process->unwinder, &process->space, &a.snap);
+
+		a.reading.stack = unwinder_keep_walk(process->unwinder, &process->space);
+		a.reading.end = walk->end;
+		a.reading.hook_saw_it = a.reading.method != CAPTURE_PERF;
+		*out = a.reading;
+		if (attempts == MAX_ATTEMPTS || !can_do_better(&a, walk))
+			break;
+	}
+	remember(reader, tid, out);
+}

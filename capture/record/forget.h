@@ -1,0 +1,13 @@
+/*
+ * A running server never stops showing new addresses, so what is kept for each would grow for
+ * hours. Strings and modules stay: there are only so many functions and files.
+ */
+#pragma once
+
+#include "capture/record/roster.h"
+
+/*
+ * Frees the profile's frames, stacks and threads, and what the unwinder knows of addresses. Those
+ * that the roster still needs get new ids.
+ */
+void forget_unused(struct roster *roster);

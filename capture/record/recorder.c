@@ -1,0 +1,416 @@
+#include "capture/record/recorder.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "capture/process/kernel_stack.h"
+#include "capture/process/look.h"
+#include "capture/record/forget.h"
+#include "capture/record/sampler.h"
+
+#define FLUSH_INTERVAL_NS NS_PER_S
+/* Shares of a core, in percent, that sampling takes. */
+#define TOO_BUSY 50
+#define AT_EASE 10
+#define CALM_FLUSHES_TO_SPEED_UP 30
+/* New stacks and threads. Forgetting more often would mean naming the common ones more often. */
+#define GROWTH_IN_A_WHILE 1024
+#define WHILE_NS (30 * NS_PER_S)
+#define GROWTH_AT_MOST 8192
+
+struct recorder {
+	struct recorder_options options;
+	struct profile *profile;
+	struct sink *sink;
+	struct roster roster;
+	struct pids paused;	 /* the processes to take up again */
+	struct sampler *sampler; /* NULL while paused */
+	bool is_polling, has_warned_of_kernel;
+
+	int64_t epoch_offset_ns; /* from the monotonic clock */
+	int64_t end_ns, stepped_ns, next_step_ns, next_flush_ns;
+	int64_t flushed_ns, flushed_cpu_ns;
+	int64_t forgot_ns;
+	size_t kept_size; /* at that time */
+	unsigned calm_flushes, jitter_seed;
+	bool has_lost_track; /* since the last flush */
+	uint64_t unreported_loss;
+	struct thread_spans emitting;
+	struct recorder_stats stats;
+};
+
+static int attach_by_polling(struct recorder *r, struct error *err)
+{
+	const struct recorder_options *options = &r->options;
+
+	if (options->no_stop && options->mode == RECORD_CPU)
+		return error_prefix(err, -EPERM, "running threads cannot be read without a stop");
+	if (!r->is_polling)
+		notice_warn(options->notices, "%s; %s", err->message,
+			    options->no_stop ? "running threads will have no stack"
+					     : "falling back on brief stops of running threads");
+	r->is_polling = true;
+	r->sampler = poll_sampler_create(&r->roster, options);
+	return r->sampler->attach(r->sampler, err);
+}
+
+static void remove_threads(struct recorder *r)
+{
+	while (r->roster.members.len)
+		r->sampler->remove(&r->roster, r->roster.members.items[0], r->stepped_ns);
+}
+
+static void end_sampler(struct recorder *r)
+{
+	remove_threads(r);
+	r->sampler->destroy(r->sampler);
+	r->sampler = NULL;
+}
+
+/* If it fails, the recorder is paused. */
+static int attach(struct recorder *r, struct error *err)
+{
+	int rc = r->sampler ? 0 : perf_sampler_create(&r->roster, &r->options, &r->sampler, err);
+
+	if (r->sampler && (rc = r->sampler->attach(r->sampler, err)) < 0)
+		end_sampler(r);
+	if (rc < 0)
+		return attach_by_polling(r, err);
+	if (r->roster.cadence.kernel_is_unsampled && !r->has_warned_of_kernel)
+		notice_warn(r->options.notices,
+			    "time spent in the kernel will have no stack; run as root to see it");
+	r->has_warned_of_kernel = true;
+	return 0;
+}
+
+static void reattach(struct recorder *r)
+{
+	struct error err;
+
+	if (attach(r, &err) < 0)
+		notice_warn(r->options.notices, "%s", err.message);
+}
+
+/* Steps come at uneven times, so that they cannot fall in with a rhythm of the target's. */
+static void sample(struct recorder *r)
+{
+	int64_t now = monotonic_ns(), step_ns = r->sampler->step_ns;
+
+	r->stepped_ns = MIN(now, r->end_ns);
+	r->sampler->step(r->sampler, r->stepped_ns);
+	r->next_step_ns = now + step_ns / 2 + step_ns * (rand_r(&r->jitter_seed) % 1024) / 1024;
+	if (r->stepped_ns == r->end_ns)
+		r->next_step_ns = INT64_MAX;
+}
+
+/* Called while names are looked up. */
+static int sample_meanwhile(void *recorder)
+{
+	struct recorder *r = recorder;
+
+	if (r->sampler && monotonic_ns() >= r->next_step_ns)
+		sample(r);
+	if (!r->sampler)
+		return 1000;
+	return (int)MIN(MAX((r->next_step_ns - monotonic_ns()) / NS_PER_MS + 1, 0), 1000);
+}
+
+static bool is_wanted(enum record_mode mode, enum thread_state state)
+{
+	return mode == RECORD_WALL || (mode == RECORD_CPU) == (state == STATE_RUNNING);
+}
+
+static stack_id stack_of(struct recorder *r, const struct sighting *sighting)
+{
+	if (sighting->unread)
+		return profile_add_unread_stack(r->profile, sighting->unread);
+
+	stack_id stack = unwinder_named_stack(r->roster.unwinder, sighting->stack);
+
+	/* A sleep's kernel frames say nothing of the wait for a CPU that follows it. */
+	if (!sighting->kernel_stack_plus_one || sighting->state == STATE_RUNNABLE)
+		return stack;
+	return kernel_stack_join(r->profile, sighting->kernel_stack_plus_one - 1, stack);
+}
+
+static void emit(struct recorder *r, thread_id thread, const struct span *span)
+{
+	const struct sighting *sighting = &span->sighting;
+	struct sample sample = {
+		.time_ns = span->start_ns + r->epoch_offset_ns,
+		.weight = span->periods,
+		.stack = stack_of(r, sighting),
+		.thread = thread,
+		.state = sighting->state,
+		.method = sighting->method,
+		.syscall = sighting->syscall,
+		.cpu_plus_one = span->cpu_plus_one,
+		.flags = sighting->is_earlier ? SAMPLE_EARLIER_STACK : 0,
+		.duration_ns = (int64_t)span->periods * r->roster.cadence.period_ns,
+	};
+	enum stack_end end = profile_stack(r->profile, sample.stack).end;
+
+	r->stats.weight += sample.weight;
+	r->stats.truncated += stack_end_is_truncation(end) ? sample.weight : 0;
+	r->stats.unread += end == STACK_UNREAD ? sample.weight : 0;
+	sink_add(r->sink, &sample);
+}
+
+static void emit_loss(struct recorder *r)
+{
+	struct event loss = { .kind = EVENT_LOSS,
+			      .name = profile_add_text(r->profile, "perf records"),
+			      .at.time_ns = r->stepped_ns + r->epoch_offset_ns,
+			      .value = (int64_t)r->unreported_loss };
+
+	if (r->unreported_loss)
+		sink_add_event(r->sink, &loss);
+	r->unreported_loss = 0;
+}
+
+/* Naming lets sampling go on, which collects more spans, so these are set aside first. */
+static void emit_collected(struct recorder *r)
+{
+	struct thread_spans spare = r->emitting;
+
+	r->emitting = r->roster.collected;
+	r->roster.collected = spare;
+	VEC_FOR_EACH (each, &r->emitting.list)
+		if (is_wanted(r->options.mode, each->span.sighting.state))
+			emit(r, each->thread, &each->span);
+	r->emitting.list.len = 0;
+	emit_loss(r);
+	sink_flush(r->sink);
+}
+
+static void note_loss(struct recorder *r)
+{
+	r->stats.lost += r->sampler->lost;
+	r->unreported_loss += r->sampler->lost;
+	r->sampler->lost = 0;
+}
+
+static void name_command(struct recorder *r)
+{
+	if (!r->profile->origin.command && r->roster.programs.len)
+		r->profile->origin.command = r->roster.programs.items[0]->executable;
+}
+
+void recorder_flush(struct recorder *r)
+{
+	if (!r->sampler)
+		return;
+	r->sampler->advance(r->sampler, r->stepped_ns);
+	VEC_FOR_EACH (member, &r->roster.members)
+		roster_collect(&r->roster, *member);
+	emit_collected(r);
+	r->flushed_ns = monotonic_ns();
+	/* From now, since a file ignores a flush that comes within a second of its last write. */
+	r->next_flush_ns = r->flushed_ns + FLUSH_INTERVAL_NS;
+	r->flushed_cpu_ns = thread_cpu_ns();
+}
+
+static void set_slowdown(struct recorder *r, uint32_t slowdown)
+{
+	notice_warn(r->options.notices,
+		    "%s; sampling at %.4g Hz from now on, with the same weights",
+		    slowdown > r->roster.cadence.slowdown ? "cannot keep up" : "caught up",
+		    (double)r->options.hz / slowdown);
+	r->roster.cadence.slowdown = slowdown;
+	r->calm_flushes = 0;
+	reattach(r);
+}
+
+/* The time for naming and reporting is left out: a lower rate would hardly shorten it. */
+static void adjust_rate(struct recorder *r)
+{
+	uint32_t slowdown = r->roster.cadence.slowdown;
+	int64_t busy = 100 * (thread_cpu_ns() - r->flushed_cpu_ns) /
+		       MAX(monotonic_ns() - r->flushed_ns, FLUSH_INTERVAL_NS / 2);
+
+	r->calm_flushes = busy < AT_EASE && !r->has_lost_track ? r->calm_flushes + 1 : 0;
+	if ((busy > TOO_BUSY || r->has_lost_track) && 2 * slowdown <= r->options.hz)
+		set_slowdown(r, 2 * slowdown);
+	else if (slowdown > 1 && r->calm_flushes >= CALM_FLUSHES_TO_SPEED_UP)
+		set_slowdown(r, slowdown / 2);
+	else if (r->has_lost_track)
+		reattach(r);
+	r->has_lost_track = false;
+}
+
+void recorder_step(struct recorder *r)
+{
+	if (!r->sampler || monotonic_ns() < r->next_step_ns)
+		return;
+	sample(r);
+	name_command(r);
+	/* What was lost may have been an exit, a new library or the start of a long sleep. */
+	r->has_lost_track = r->sampler->lost;
+	note_loss(r);
+	if (r->stepped_ns == r->end_ns || (!r->has_lost_track && r->stepped_ns < r->next_flush_ns))
+		return;
+	adjust_rate(r);
+	recorder_flush(r);
+}
+
+static size_t size_of(const struct recorder *r)
+{
+	return unwinder_stack_count(r->roster.unwinder) + interner_count(&r->profile->threads);
+}
+
+bool recorder_has_grown(const struct recorder *r)
+{
+	size_t growth =
+		r->stepped_ns - r->forgot_ns < WHILE_NS ? GROWTH_AT_MOST : GROWTH_IN_A_WHILE;
+
+	/* Only right after a flush. Living threads come back at the next one. */
+	return r->stepped_ns <= r->flushed_ns &&
+	       size_of(r) > 2 * (r->kept_size + r->roster.members.len) + growth;
+}
+
+void recorder_forget(struct recorder *r)
+{
+	forget_unused(&r->roster);
+	r->forgot_ns = r->stepped_ns;
+	r->kept_size = size_of(r);
+	r->next_flush_ns = monotonic_ns() + FLUSH_INTERVAL_NS;
+}
+
+int64_t recorder_deadline(const struct recorder *r)
+{
+	return r->sampler ? r->next_step_ns : INT64_MAX;
+}
+
+void recorder_set_end(struct recorder *r, int64_t end_ns)
+{
+	r->end_ns = end_ns;
+}
+
+/* Among several processes, one that can be read is enough. */
+static int open_programs(struct recorder *r, struct error *err)
+{
+	struct roster *roster = &r->roster;
+	int failure = error_set(err, ESRCH, "the processes have exited");
+
+	VEC_FOR_EACH (pid, &r->paused.list) {
+		struct program *program = program_create(*pid, r->profile, roster->unwinder);
+		struct error why;
+		int rc = program_refresh(program, &why);
+
+		if (rc < 0 && failure == -ESRCH) {
+			failure = rc;
+			*err = why;
+		}
+		program->awaits_exec = r->options.from_exec;
+		if (rc == 0 && !roster_program(roster, program->pid))
+			roster_add_program(roster, program);
+		else
+			program_destroy(program);
+	}
+	if (roster->programs.len && failure != -ESRCH)
+		notice_warn(r->options.notices, "%s; it is left out", err->message);
+	return roster->programs.len ? 0 : failure;
+}
+
+static void close_programs(struct recorder *r)
+{
+	VEC_FOR_EACH (program, &r->roster.programs)
+		(*program)->awaits_exec = false;
+	roster_drop_empty_programs(&r->roster);
+}
+
+int recorder_resume(struct recorder *r, struct error *err)
+{
+	if (r->sampler)
+		return 0;
+	close_programs(r);
+
+	int rc = open_programs(r, err);
+
+	if (rc == 0 && r->stepped_ns && r->options.follow_children)
+		look_for_children(&r->roster);
+	if (rc == 0)
+		rc = attach(r, err);
+	if (rc < 0)
+		return rc;
+	name_command(r);
+	r->options.from_exec = false;
+	r->stepped_ns = r->next_step_ns = r->flushed_ns = monotonic_ns();
+	r->stats.resumed_ns = r->stepped_ns;
+	VEC_FOR_EACH (member, &r->roster.members)
+		timeline_start_at(&(*member)->timeline, r->stepped_ns);
+	r->flushed_cpu_ns = thread_cpu_ns();
+	r->next_flush_ns = r->stepped_ns + FLUSH_INTERVAL_NS;
+	r->epoch_offset_ns = wall_clock_ns() - monotonic_ns();
+	return 0;
+}
+
+void recorder_pause(struct recorder *r)
+{
+	if (r->sampler) {
+		if (r->stepped_ns < r->end_ns)
+			sample(r);
+		note_loss(r);
+		name_command(r);
+		r->paused.list.len = 0;
+		VEC_FOR_EACH (program, &r->roster.programs)
+			VEC_PUSH(&r->paused.list, (*program)->pid);
+		end_sampler(r);
+	}
+	close_programs(r);
+	emit_collected(r);
+}
+
+static void set_origin(struct profile *profile, int64_t period_ns)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+
+	gethostname(host, sizeof(host) - 1);
+	profile->origin = (struct origin){ .host = profile_add_text(profile, host),
+					   .unit = UNIT_SAMPLES,
+					   .time_base = TIME_EPOCH,
+					   .period_ns = period_ns };
+}
+
+struct recorder *recorder_create(const struct pids *pids, const struct recorder_options *options,
+				 struct profile *profile, struct sink *sink)
+{
+	struct recorder *r = must_alloc(1, sizeof(*r));
+
+	*r = (struct recorder){ *options, profile, sink, .end_ns = INT64_MAX,
+				.forgot_ns = monotonic_ns() };
+	r->options.unwinder.symbols.meanwhile = sample_meanwhile;
+	r->options.unwinder.symbols.context = r;
+	r->roster = (struct roster){ profile,
+				     unwinder_create(profile, &r->options.unwinder),
+				     { NS_PER_S / options->hz, 1 } };
+	VEC_FOR_EACH (pid, &pids->list)
+		VEC_PUSH(&r->paused.list, *pid);
+	set_origin(profile, r->roster.cadence.period_ns);
+	return r;
+}
+
+void recorder_destroy(struct recorder *r)
+{
+	if (!r)
+		return;
+	if (r->sampler)
+		end_sampler(r);
+	roster_deinit(&r->roster);
+	unwinder_destroy(r->roster.unwinder);
+	VEC_FREE(&r->paused.list);
+	VEC_FREE(&r->emitting.list);
+	free(r);
+}
+
+struct recorder_stats recorder_stats(const struct recorder *r)
+{
+	struct recorder_stats stats = r->stats;
+
+	stats.stops = r->roster.stops.stopped;
+	stats.longest_stop_ns = r->roster.stops.longest_ns;
+	stats.threads = r->roster.members.len;
+	stats.slowdown = r->roster.cadence.slowdown;
+	return stats;
+}

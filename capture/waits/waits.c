@@ -1,0 +1,233 @@
+#include "capture/waits/waits.h"
+
+#include <sys/syscall.h>
+
+#include "base/map.h"
+#include "capture/waits/lock_name.h"
+
+struct wait {
+	struct futex_call call;
+	enum futex_caller caller;
+	struct lock lock;
+	struct wait *owner; /* the entry of the thread that owns the lock */
+	size_t visit;	    /* of the search for cycles that first came here */
+	bool is_deadlocked;
+};
+
+struct graph {
+	const struct scene *scene;
+	struct wait *waits;	     /* by thread */
+	struct map index_by_own_tid; /* filled when first needed */
+	struct map caller_by_stack;  /* plus one */
+};
+
+static const struct seen_thread *thread_of(const struct graph *g, const struct wait *wait)
+{
+	return &g->scene->threads[wait - g->waits];
+}
+
+static pid_t tid_of(const struct graph *g, const struct wait *wait)
+{
+	return profile_thread(g->scene->space->profile, thread_of(g, wait)->sample.thread)->tid;
+}
+
+/* A lock holds the id that its owner has in its own pid namespace: the last one under NSpid. */
+static pid_t own_tid(int tasks_fd, pid_t tid, bool *is_nested)
+{
+	CLEANUP(buf_deinit) struct buf status = { 0 };
+	uint64_t id = tid;
+	size_t levels = 0;
+
+	if (task_read_status(tasks_fd, tid, &status) < 0)
+		return 0;
+	for (struct slice ids = status_field(&status, "NSpid"), word;
+	     (word = slice_take_word(&ids)).len; levels++)
+		slice_take_decimal(&word, &id);
+	*is_nested = levels > 1;
+	return (pid_t)id;
+}
+
+static struct wait *find_owner(struct graph *g, pid_t owner)
+{
+	bool is_nested = g->scene->tasks_fd >= 0;
+
+	for (size_t i = g->index_by_own_tid.len ? SIZE_MAX : 0; i < g->scene->thread_count; i++) {
+		pid_t tid = tid_of(g, &g->waits[i]);
+
+		*map_slot(&g->index_by_own_tid,
+			  is_nested ? own_tid(g->scene->tasks_fd, tid, &is_nested) : tid) = i;
+	}
+
+	const uint64_t *index = map_find(&g->index_by_own_tid, owner);
+
+	return index ? &g->waits[*index] : NULL;
+}
+
+static bool is_kind(const struct wait *wait, const char *kind)
+{
+	return strcmp(wait->lock.kind, kind) == 0;
+}
+
+static bool is_true_join(const struct graph *g, const struct wait *wait)
+{
+	enum { LAST_JOIN_STATE = 3 };
+	uint64_t sp = wait->owner ? thread_of(g, wait->owner)->syscall.sp : 0;
+	const struct region *stack = space_region_at(g->scene->space, sp);
+
+	if (wait->caller == CALLER_JOIN && wait->lock.owner > LAST_JOIN_STATE)
+		return true;
+	return stack && sp < wait->lock.addr && wait->lock.addr < stack->end;
+}
+
+static enum futex_caller caller_of(struct graph *g, stack_id stack)
+{
+	uint64_t *caller_plus_one = map_slot(&g->caller_by_stack, stack);
+
+	if (!*caller_plus_one)
+		*caller_plus_one = futex_caller_of(g->scene->space->profile, stack) + 1;
+	return *caller_plus_one - 1;
+}
+
+static void identify(struct graph *g, struct wait *wait)
+{
+	const struct seen_thread *thread = thread_of(g, wait);
+
+	if (thread->syscall.number != SYS_futex && thread->syscall.number != SYS_restart_syscall)
+		return;
+	wait->call = futex_call_of(thread->syscall.args);
+	wait->caller = caller_of(g, thread->sample.stack);
+	/* After a stop, a timed futex, poll or sleep goes on under this number. */
+	if (thread->syscall.number == SYS_restart_syscall && wait->caller == CALLER_UNKNOWN)
+		return;
+	wait->lock = futex_lock_of(g->scene->space, &wait->call, wait->caller);
+	if (!wait->lock.owner)
+		return;
+	wait->owner = find_owner(g, wait->lock.owner);
+	if (is_kind(wait, LOCK_KIND_JOIN) && !is_true_join(g, wait)) {
+		wait->lock = (struct lock){ wait->caller == CALLER_JOIN ? LOCK_KIND_JOIN
+									: LOCK_KIND_FUTEX,
+					    wait->lock.addr };
+		wait->owner = NULL;
+	}
+}
+
+static bool still_waits(const struct graph *g, const struct wait *wait)
+{
+	struct task_syscall now;
+
+	if (task_read_syscall(g->scene->tasks_fd, tid_of(g, wait), &now) < 0)
+		return false;
+
+	struct futex_call call = futex_call_of(now.args);
+
+	return now.number == SYS_futex && now.sp == thread_of(g, wait)->syscall.sp &&
+	       call.addr == wait->call.addr && call.op == wait->call.op && !call.has_timeout &&
+	       futex_lock_of(g->scene->space, &call, wait->caller).owner == wait->lock.owner;
+}
+
+/* The first reading took time, in which each lock may have changed hands. */
+static bool cycle_stands_still(const struct graph *g, const struct wait *first, size_t len)
+{
+	AUTO_FREE struct run_watch *watches = must_alloc(len, sizeof(*watches));
+	const struct wait *wait = first;
+	bool stands = true;
+
+	for (size_t i = 0; i < len; i++, wait = wait->owner)
+		stands &= run_watch_start(&watches[i], g->scene->tasks_fd, tid_of(g, wait)) == 0;
+	for (size_t i = 0; i < len; i++, wait = wait->owner)
+		stands = stands && still_waits(g, wait);
+	for (size_t i = 0; i < len; i++) {
+		stands = stands && run_watch_unmoved(&watches[i]);
+		run_watch_stop(&watches[i]);
+	}
+	return stands;
+}
+
+static void judge_cycle(const struct graph *g, struct wait *first)
+{
+	struct wait *wait = first;
+	size_t len = 0;
+
+	do {
+		if (wait->call.has_timeout)
+			return;
+		wait = wait->owner;
+		len++;
+	} while (wait != first);
+	/* The kernel writes a PI mutex's next owner into it before that thread has woken. */
+	if (len == 1 && is_kind(first, LOCK_KIND_PI_MUTEX))
+		return;
+	if (g->scene->tasks_fd >= 0 && !cycle_stands_still(g, first, len))
+		return;
+	for (; len--; wait = wait->owner)
+		wait->is_deadlocked = true;
+}
+
+/* Each thread waits for one other at most, so every path ends or runs into one cycle. */
+static void find_deadlocks(struct graph *g)
+{
+	for (size_t i = 0; i < g->scene->thread_count; i++) {
+		struct wait *wait = &g->waits[i];
+
+		for (; wait && !wait->visit; wait = wait->owner)
+			wait->visit = i + 1;
+		if (wait && wait->visit == i + 1)
+			judge_cycle(g, wait);
+	}
+}
+
+/* An owner that was seen waiting for the same lock got it after its stack was read. */
+static void drop_later_owner(struct wait *wait)
+{
+	const struct wait *owner = wait->owner;
+
+	if (owner && owner->lock.addr == wait->lock.addr && !owner->is_deadlocked) {
+		wait->owner = NULL;
+		wait->lock.owner = 0;
+	}
+}
+
+static struct event_place place_of(const struct graph *g, const struct wait *wait)
+{
+	const struct sample *sample = &thread_of(g, wait)->sample;
+
+	return (struct event_place){ sample->time_ns, sample->thread, 0, sample->stack + 1 };
+}
+
+static void emit(const struct graph *g, const struct wait *wait, struct sink *sink)
+{
+	const struct scene *scene = g->scene;
+	struct event event = {
+		.kind = EVENT_LOCK_WAIT,
+		.flags = EVENT_IN_SNAPSHOT | (wait->is_deadlocked ? EVENT_DEADLOCK : 0),
+		.name = lock_name(scene->unwinder, scene->space, wait->lock.addr),
+		.category = profile_add_text(scene->space->profile, wait->lock.kind),
+		.at = place_of(g, wait),
+		.duration_ns = thread_of(g, wait)->sample.asleep_ns,
+		.id = wait->lock.addr,
+		.value = wait->owner ? 0 : wait->lock.owner,
+	};
+
+	if (wait->owner)
+		event.peer = place_of(g, wait->owner);
+	if (event.at.time_ns)
+		event.at.time_ns -= event.duration_ns;
+	sink_add_event(sink, &event);
+}
+
+void waits_emit(const struct scene *scene, enum wait_interest interest, struct sink *sink)
+{
+	struct graph g = { scene, must_alloc(scene->thread_count, sizeof(*g.waits)) };
+
+	for (size_t i = 0; i < scene->thread_count; i++)
+		identify(&g, &g.waits[i]);
+	find_deadlocks(&g);
+	for (size_t i = 0; i < scene->thread_count; i++)
+		drop_later_owner(&g.waits[i]);
+	for (size_t i = 0; i < scene->thread_count; i++)
+		if (g.waits[i].lock.kind && (interest == WAITS_ALL || g.waits[i].is_deadlocked))
+			emit(&g, &g.waits[i], sink);
+	map_deinit(&g.index_by_own_tid);
+	map_deinit(&g.caller_by_stack);
+	free(g.waits);
+}

@@ -1,0 +1,222 @@
+#include "cmd/serve/http/order.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cmd/messages.h"
+#include "cmd/snapshot.h"
+
+#define USUAL_PROFILE_NS (30 * NS_PER_S)
+#define LONGEST_PROFILE_NS (300 * NS_PER_S)
+#define MAX_PATTERN_STEPS 100000
+
+/*
+ * The options that a request may give, by name, so that no later option becomes one by accident.
+ * None of them names a process, a file, a probe or a dumper.
+ */
+static const char *const allowed_options[] = {
+	"tids", "thread-name", "state",	   "from",    "to",	"match",     "exclude",
+	"hide", "lines",       "group-by", "no-idle", "frames", "show-tids",
+};
+
+static bool is_profile(enum order_kind kind)
+{
+	return kind == ORDER_CPU_PROFILE || kind == ORDER_WALL_PROFILE;
+}
+
+static bool is_allowed_option(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_LEN(allowed_options); i++)
+		if (strcmp(name, allowed_options[i]) == 0)
+			return true;
+	return false;
+}
+
+int read_seconds(const struct parameter *parameter, int64_t most_ns, int64_t *ns, struct error *err)
+{
+	if (parameter->value && duration_parse(parameter->value, ns) && *ns >= NS_PER_S &&
+	    *ns <= most_ns)
+		return 0;
+	return error_set(err, EINVAL, "%s must be from 1 to %.10g", parameter->name,
+			 (double)most_ns / NS_PER_S);
+}
+
+static int read_format(struct order *order, const char *name, struct error *err)
+{
+	CLEANUP(buf_deinit) struct buf names = { 0 };
+
+	order->format = report_format_named(name);
+	if (order->format)
+		return 0;
+	for (const struct report_format *const *format = report_formats; *format; format++)
+		buf_format(&names, "%s%s", names.len ? ", " : "", (*format)->name);
+	return error_set(err, EINVAL, "unknown format '%s'; choose among %s", name,
+			 buf_text(&names));
+}
+
+static int refuse_parameter(const struct order *order, const char *name, struct error *err)
+{
+	CLEANUP(buf_deinit) struct buf names = { 0 };
+
+	buf_add_text(&names, is_profile(order->kind) ? "" : "format, ");
+	buf_add_text(&names, order->kind == ORDER_SNAPSHOT ? "" : "seconds, ");
+	for (size_t i = 0; i < ARRAY_LEN(allowed_options); i++)
+		buf_format(&names, "%s%s", i ? ", " : "", allowed_options[i]);
+	return error_set(err, EINVAL, "unknown parameter '%s'; choose among %s", name,
+			 buf_text(&names));
+}
+
+int order_read(struct order *order, enum order_kind kind, struct request *request,
+	       const struct flight *flight, struct error *err)
+{
+	const char *usual_format = kind == ORDER_SNAPSHOT ? "summary"
+				   : kind == ORDER_WINDOW ? "flame"
+							  : "pprof";
+	int64_t most_ns =
+		MIN(flight->settings->keep_ns, is_profile(kind) ? LONGEST_PROFILE_NS : INT64_MAX);
+	int64_t length_ns = is_profile(kind) ? MIN(USUAL_PROFILE_NS, most_ns) : most_ns;
+	int64_t now = flight_now(flight);
+	int rc = 0;
+
+	*order = (struct order){ kind, request, report_format_named(usual_format) };
+	VEC_FOR_EACH (parameter, &request->parameters) {
+		if (strcmp(parameter->name, "seconds") == 0 && kind != ORDER_SNAPSHOT)
+			rc = read_seconds(parameter, most_ns, &length_ns, err);
+		else if (strcmp(parameter->name, "format") == 0 && !is_profile(kind))
+			rc = read_format(order, parameter->value ? parameter->value : "", err);
+		else if (!is_allowed_option(parameter->name))
+			rc = refuse_parameter(order, parameter->name, err);
+		if (rc < 0)
+			return rc;
+	}
+	if (kind == ORDER_WINDOW)
+		order->times = (struct stretch){ now - length_ns, now };
+	else if (is_profile(kind))
+		order->times = (struct stretch){ now, now + length_ns };
+	return 0;
+}
+
+const char *order_content_type(const struct order *order)
+{
+	struct slice ending =
+		slice_of(order->format->file_ending ? order->format->file_ending : "");
+
+	if (order->format->is_gzipped)
+		return "application/octet-stream";
+	if (slice_is(ending, ".html"))
+		return "text/html; charset=utf-8";
+	if (slice_is(ending, ".svg"))
+		return "image/svg+xml";
+	return slice_ends_with(ending, ".json") ? "application/json" : TEXT_TYPE;
+}
+
+static int apply_option(const struct option_set *sets, const struct parameter *parameter,
+			struct error *err)
+{
+	const char *value = parameter->value;
+
+	for (const struct option_set *set = sets; set->group; set++) {
+		for (const struct option_spec *spec = set->group->specs; spec->name; spec++) {
+			if (strcmp(spec->name, parameter->name) != 0)
+				continue;
+			if (spec->value_name && !value)
+				return error_set(err, EINVAL, "needs a value (%s)",
+						 spec->value_name);
+			if (!spec->value_name && value && *value && strcmp(value, "1") != 0)
+				return error_set(err, EINVAL, "takes no value but 1");
+			return spec->set((char *)set->settings + spec->offset, value, err);
+		}
+	}
+	return 0;
+}
+
+static int apply_options(const struct request *request, struct pipeline_settings *settings,
+			 struct error *err)
+{
+	const struct option_set sets[] = { PIPELINE_OPTION_SETS(settings), { 0 } };
+
+	VEC_FOR_EACH (parameter, &request->parameters) {
+		int rc =
+			is_allowed_option(parameter->name) ? apply_option(sets, parameter, err) : 0;
+
+		if (rc < 0)
+			return error_prefix(err, rc, "%s", parameter->name);
+	}
+	if (settings->filter.group_by == GROUP_QUERY)
+		return error_set(err, EINVAL, "group-by: the service reads no SQL");
+	return 0;
+}
+
+static void refuse_pattern(void)
+{
+	say("a pattern needs more than %d steps for one name; write a simpler one",
+	    MAX_PATTERN_STEPS);
+	_exit(EXIT_USAGE);
+}
+
+static int take_snapshot(const struct flight *flight, const struct pipeline_settings *settings)
+{
+	const struct serve_settings *service = flight->settings;
+	struct snapshot_settings snapshot = default_snapshot_settings();
+	struct target_settings target = service->target;
+
+	if (!target.all)
+		target.pid = followed_first_pid(&flight->target);
+	snapshot.no_stop = true;
+	snapshot.kernel_frames = service->recorder.kernel_frames;
+	return snapshot_run(&snapshot, &target, &service->recorder.unwinder, settings);
+}
+
+/* A scraper takes an error for a broken target, so an idle one gets a profile without samples. */
+static int finish_profile(struct pipeline *pipeline, const struct flight *flight)
+{
+	struct error err;
+
+	pipeline->profile.origin.period_ns = NS_PER_S / flight->settings->recorder.hz;
+	if (pipeline->report->finish(pipeline->report, &err) < 0 ||
+	    output_sync(&pipeline->out, &err) < 0)
+		return fail(&err);
+	return EXIT_DONE;
+}
+
+static int report_window(const struct order *order, struct flight *flight,
+			 const struct pipeline_settings *settings)
+{
+	struct pipeline pipeline;
+	struct error err;
+
+	if (pipeline_open(&pipeline, settings, &err) < 0)
+		return fail(&err);
+	if (is_profile(order->kind))
+		pipeline.report_options.time_name =
+			order->kind == ORDER_CPU_PROFILE ? "cpu" : "wall";
+
+	int rc =
+		window_read(&flight->window, order->times, &pipeline.profile, &pipeline.sink, &err);
+
+	if (rc == 0 && is_profile(order->kind))
+		return finish_profile(&pipeline, flight);
+	if (rc == 0 && !pipeline.received.samples)
+		rc = error_set(&err, ENODATA, "the window holds no samples");
+	if (rc < 0)
+		fail(&err);
+	return pipeline_finish(&pipeline, rc < 0);
+}
+
+/* The job's exit releases what is made here. */
+int order_make(const struct order *order, struct flight *flight)
+{
+	struct pipeline_settings settings = { .output = { order->format, .quiet = true },
+					      .rules = flight->settings->rules };
+	struct error err;
+
+	patterns_limit_work(MAX_PATTERN_STEPS, refuse_pattern);
+	if (apply_options(order->request, &settings, &err) < 0) {
+		fail(&err);
+		return EXIT_USAGE;
+	}
+	if (order->kind == ORDER_CPU_PROFILE)
+		settings.filter.states = STATE_BIT(STATE_RUNNING);
+	return order->kind == ORDER_SNAPSHOT ? take_snapshot(flight, &settings)
+					     : report_window(order, flight, &settings);
+}

@@ -1,0 +1,143 @@
+#include "cmd/serve/triggers/alarms.h"
+
+#include "base/clock.h"
+#include "cmd/messages.h"
+
+/* Threads end one by one, so the last moment would show too few. */
+#define BEFORE_EXIT_NS (250 * NS_PER_MS)
+
+void alarms_init(struct alarms *alarms, const struct serve_settings *settings,
+		 struct save_queue *queue)
+{
+	*alarms = (struct alarms){ settings, queue,
+				   .deadlock_check = { &settings->recorder.unwinder } };
+	VEC_FOR_EACH (trigger, &settings->triggers.list)
+		VEC_PUSH(&alarms->triggers, { .trigger = trigger });
+}
+
+void alarms_deinit(struct alarms *alarms)
+{
+
+	alarms_reset(alarms);
+	VEC_FREE(&alarms->triggers);
+}
+
+void alarms_reset(struct alarms *alarms)
+{
+	VEC_FOR_EACH (each, &alarms->triggers) {
+		each->threads = 0;
+		each->is_in_stall = false;
+	}
+	deadlock_check_reset(&alarms->deadlock_check);
+	alarms->is_deadlocked = false;
+}
+
+static bool is_cooling(const struct alarm *alarm)
+{
+	return monotonic_ns() < alarm->quiet_until_ns;
+}
+
+static void fire(const struct alarms *alarms, struct alarm *alarm)
+{
+	alarm->fired++;
+	alarm->quiet_until_ns = monotonic_ns() + alarms->settings->cooldown_ns;
+}
+
+/* The window before `time_ns`, and --after more. Takes `why` over. */
+static struct save save_around(const struct alarms *alarms, enum cause cause, char *why,
+			       int64_t time_ns)
+{
+	const struct serve_settings *settings = alarms->settings;
+
+	say("%s", why);
+	return (struct save){ cause,
+			      why,
+			      { time_ns - settings->keep_ns, time_ns + settings->after_ns + 1 },
+			      time_ns };
+}
+
+static void begin_stall(struct alarms *alarms, struct trigger_alarm *each, struct crowd crowd,
+			const struct review *review)
+{
+	char *why = must_format("trigger %s: %u thread%s", each->trigger->text, crowd.threads,
+				plural(crowd.threads));
+	struct save save = save_around(alarms, CAUSE_TRIGGER, why, review->times.to_ns);
+
+	fire(alarms, &each->alarm);
+	save.moment_ns = crowd.time_ns;
+	each->is_in_stall = true;
+	each->saved_until_ns = save.times.to_ns;
+	save_queue_add(alarms->queue, save);
+}
+
+static void end_stall(struct alarms *alarms, struct trigger_alarm *each, int64_t time_ns)
+{
+	AUTO_FREE char *why = must_format("trigger %s: released", each->trigger->text);
+
+	each->is_in_stall = false;
+	if (time_ns < each->saved_until_ns)
+		say("%s", why);
+	else
+		save_queue_add(alarms->queue,
+			       save_around(alarms, CAUSE_RELEASE, must_strdup(why), time_ns));
+}
+
+void alarms_review(struct alarms *alarms, const struct review *review)
+{
+	VEC_FOR_EACH (each, &alarms->triggers) {
+		struct crowd crowd = review_largest_crowd(review, each - alarms->triggers.items);
+		bool is_crowded = crowd.threads >= each->trigger->threads;
+
+		each->threads = crowd.threads;
+		if (is_crowded && !each->is_in_stall && !is_cooling(&each->alarm))
+			begin_stall(alarms, each, crowd, review);
+		else if (!is_crowded && each->is_in_stall)
+			end_stall(alarms, each, review->times.from_ns);
+	}
+	if (!alarms->is_deadlocked && !is_cooling(&alarms->deadlock))
+		deadlock_check_review(&alarms->deadlock_check, review);
+}
+
+void alarms_poll(struct alarms *alarms, int64_t now_ns)
+{
+	struct buf evidence = { 0 };
+
+	if (!deadlock_check_poll(&alarms->deadlock_check, &evidence))
+		return;
+
+	struct save save =
+		save_around(alarms, CAUSE_DEADLOCK, must_strdup("threads are deadlocked"), now_ns);
+
+	fire(alarms, &alarms->deadlock);
+	alarms->is_deadlocked = true;
+	save.evidence = evidence;
+	save_queue_add(alarms->queue, save);
+}
+
+/* Whoever sends it means it, so it has no cool-down. */
+void alarms_note_signal(struct alarms *alarms, int64_t now_ns)
+{
+	if (save_queue_has(alarms->queue, CAUSE_SIGNAL)) {
+		say("SIGUSR1: the last one's save is still to come");
+		return;
+	}
+	fire(alarms, &alarms->signal);
+	save_queue_add(alarms->queue,
+		       save_around(alarms, CAUSE_SIGNAL, must_strdup("SIGUSR1 arrived"), now_ns));
+}
+
+void alarms_note_exit(struct alarms *alarms, pid_t pid, int64_t last_ns)
+{
+	if (is_cooling(&alarms->exit)) {
+		say("process %d has exited; not saved, because of --cooldown", pid);
+		return;
+	}
+
+	struct save save =
+		save_around(alarms, CAUSE_EXIT, must_format("process %d has exited", pid), last_ns);
+
+	fire(alarms, &alarms->exit);
+	save.times.to_ns = last_ns;
+	save.moment_ns -= BEFORE_EXIT_NS;
+	save_queue_add(alarms->queue, save);
+}

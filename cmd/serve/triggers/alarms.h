@@ -1,0 +1,42 @@
+/* Decides when the window is saved: triggers, deadlocks, the target's exit and SIGUSR1. */
+#pragma once
+
+#include "cmd/serve/saving/save_queue.h"
+#include "cmd/serve/triggers/deadlock.h"
+
+struct alarm {
+	uint64_t fired;
+	int64_t quiet_until_ns; /* monotonic: the end of the cool-down */
+};
+
+/* It fires once for a stall, however long that lasts. */
+struct trigger_alarm {
+	struct alarm alarm;
+	const struct trigger *trigger;
+	uint32_t threads; /* the most in the last review */
+	bool is_in_stall;
+	int64_t saved_until_ns;
+};
+
+struct alarms {
+	const struct serve_settings *settings;
+	struct save_queue *queue;
+	VEC(struct trigger_alarm) triggers;
+	struct alarm deadlock, exit, signal;
+	struct deadlock_check deadlock_check;
+	bool is_deadlocked; /* which lasts as long as the target */
+};
+
+/* Borrows both. */
+void alarms_init(struct alarms *alarms, const struct serve_settings *settings,
+		 struct save_queue *queue);
+void alarms_deinit(struct alarms *alarms);
+
+void alarms_review(struct alarms *alarms, const struct review *review);
+/* Takes the result of a search for a deadlock, if there is one. */
+void alarms_poll(struct alarms *alarms, int64_t now_ns);
+void alarms_note_signal(struct alarms *alarms, int64_t now_ns);
+/* `last_ns` is where the target's samples end. */
+void alarms_note_exit(struct alarms *alarms, pid_t pid, int64_t last_ns);
+/* Sampling has ended, and with it every stall that was known. */
+void alarms_reset(struct alarms *alarms);

@@ -1,0 +1,138 @@
+#include "cmd/serve/triggers/deadlock.h"
+
+#include "base/clock.h"
+#include "capture/process/live.h"
+#include "cmd/messages.h"
+
+#define REVIEWS_TO_SUSPECT 2
+#define PAUSE_BETWEEN_READS_NS (10 * NS_PER_S)
+
+struct reading {
+	struct sink sink;
+	const struct unwinder_options *options;
+	struct map pid_by_tid; /* the suspects */
+	struct pmp_writer *writer;
+	bool has_proof;
+};
+
+/* Counts how many reviews in a row each thread has spent on a lock, and forgets the others. */
+static void update_waiters(struct deadlock_check *check, const struct review *review,
+			   struct map *pid_by_tid)
+{
+	CLEANUP(map_deinit) struct map waited_ns = { 0 }, before = check->reviews_by_tid;
+	uint64_t length_ns = review->times.to_ns - review->times.from_ns;
+
+	check->reviews_by_tid = (struct map){ 0 };
+	VEC_FOR_EACH (stay, &review->stays) {
+		int64_t share_ns = stay->may_wait_for_owner ? review_share_ns(review, stay) : 0;
+
+		if (!share_ns || (*map_slot(&waited_ns, stay->tid) += share_ns) != length_ns)
+			continue;
+
+		uint64_t reviews = *map_slot(&before, stay->tid) + 1;
+
+		*map_slot(&check->reviews_by_tid, stay->tid) = reviews;
+		*map_slot(pid_by_tid, stay->tid) = stay->pid;
+		check->has_new_suspect |= reviews == REVIEWS_TO_SUSPECT;
+	}
+}
+
+static bool is_suspect(void *reading, pid_t tid)
+{
+	return map_find(&((struct reading *)reading)->pid_by_tid, tid);
+}
+
+static void skip_sample(struct sink *sink, const struct sample *sample)
+{
+}
+
+static void add_wait(struct sink *sink, const struct event *event)
+{
+	struct reading *reading = CONTAINER_OF(sink, struct reading, sink);
+
+	reading->has_proof = true;
+	sink_add_event(pmp_writer_sink(reading->writer), event);
+}
+
+static void read_process(struct reading *reading, pid_t pid, struct profile *profile,
+			 struct unwinder *unwinder)
+{
+	struct live_options options = { .stop_policy = STOP_NEVER,
+					.thread_details = true,
+					.waits = WAITS_IN_DEADLOCKS,
+					.wants_tid = is_suspect,
+					.context = reading };
+	struct live *live = NULL;
+	struct error gone;
+
+	if (live_create(pid, profile, unwinder, &options, &live, &gone) == 0 &&
+	    live_capture(live, &(struct stop_cost){ 0 }, &gone) == 0)
+		live_emit(live, wall_clock_ns(), &reading->sink);
+	live_destroy(live);
+}
+
+static int read_suspects(void *context)
+{
+	struct reading *reading = context;
+	const struct map *suspects = &reading->pid_by_tid;
+	CLEANUP(map_deinit) struct map read_pids = { 0 };
+	CLEANUP(profile_deinit) struct profile profile;
+	struct output out;
+	struct error err;
+
+	profile_init(&profile);
+	profile.origin = (struct origin){ .unit = UNIT_SAMPLES, .time_base = TIME_EPOCH };
+	if (output_open(&out, NULL, OUTPUT_REPLACE, COMPRESSION_NONE, &err) < 0)
+		return fail(&err);
+
+	struct unwinder *unwinder = unwinder_create(&profile, reading->options);
+
+	reading->writer = pmp_writer_create(&profile, &out);
+	for (const struct map_slot *slot = suspects->slots;
+	     slot < suspects->slots + suspects->slot_count; slot++)
+		if (slot->used && !(*map_slot(&read_pids, slot->value))++)
+			read_process(reading, (pid_t)slot->value, &profile, unwinder);
+	pmp_writer_destroy(reading->writer);
+	unwinder_destroy(unwinder);
+	if (output_close(&out, &err) < 0)
+		return fail(&err);
+	return reading->has_proof ? EXIT_DEADLOCK : EXIT_DONE;
+}
+
+void deadlock_check_review(struct deadlock_check *check, const struct review *review)
+{
+	struct reading reading = { { skip_sample, NULL, add_wait }, check->options };
+	struct error no_process;
+
+	update_waiters(check, review, &reading.pid_by_tid);
+	check->has_new_suspect &= reading.pid_by_tid.len > 0;
+	if (check->has_new_suspect && !check->job.pid && monotonic_ns() >= check->next_read_ns) {
+		struct job_plan plan = { read_suspects, &reading };
+
+		check->next_read_ns = monotonic_ns() + PAUSE_BETWEEN_READS_NS;
+		check->has_new_suspect = job_start(&check->job, &plan, &no_process) < 0;
+	}
+	map_deinit(&reading.pid_by_tid);
+}
+
+bool deadlock_check_poll(struct deadlock_check *check, struct buf *evidence)
+{
+	if (!job_poll(&check->job))
+		return false;
+
+	bool is_proved = check->job.status == EXIT_DEADLOCK;
+
+	if (is_proved)
+		job_read_output(&check->job, evidence);
+	else if (check->job.status != EXIT_DONE)
+		job_relay_messages(&check->job);
+	job_release(&check->job);
+	return is_proved;
+}
+
+void deadlock_check_reset(struct deadlock_check *check)
+{
+	job_release(&check->job);
+	map_deinit(&check->reviews_by_tid);
+	*check = (struct deadlock_check){ check->options };
+}

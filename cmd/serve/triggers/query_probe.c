@@ -1,0 +1,172 @@
+#include "cmd/serve/triggers/query_probe.h"
+
+#if WITH_BPF
+
+#include "capture/bpf/probes/prober.h"
+#include "cmd/messages.h"
+
+#define MOST_ENTRIES 20000
+#define SHORTEST_LIFE_NS (10 * NS_PER_S)
+
+struct query_probe {
+	struct sink sink;
+	struct save_queue *queue;
+	struct probes probes;
+	struct prober_options options;
+	struct profile profile;
+	struct prober *prober;
+	int64_t started_ns;
+};
+
+static int read_probes(const struct serve_settings *settings, struct probes *probes,
+		       struct error *err)
+{
+	VEC_FOR_EACH (text, &settings->queries.list) {
+		int rc = probes_add(probes, slice_of(*text), err);
+
+		if (rc == 0 && probes->list.items[probes->list.len - 1].kind == PROBE_USDT_INSTANT)
+			rc = error_set(err, EINVAL, "'%s' is an instant; a span is usdt:BEGIN..END",
+				       *text);
+		if (rc < 0)
+			return error_prefix(err, rc, "--query");
+	}
+	return 0;
+}
+
+int query_probe_check(const struct serve_settings *settings, struct error *err)
+{
+	CLEANUP(probes_deinit) struct probes probes = { 0 };
+
+	return read_probes(settings, &probes, err);
+}
+
+static struct buf encode(const struct profile *profile, const struct event *span)
+{
+	struct output out;
+
+	output_open_memory(&out);
+
+	struct pmp_writer *writer = pmp_writer_create(profile, &out);
+
+	sink_add_event(pmp_writer_sink(writer), span);
+	pmp_writer_destroy(writer);
+	return out.buf;
+}
+
+static void save_span(struct query_probe *probe, const struct event *span)
+{
+	const struct profile *profile = &probe->profile;
+	int64_t start_ns = span->at.time_ns;
+	char *why = must_format("%s %s %s in thread %d", profile_text(profile, span->name),
+				span->flags & EVENT_OPEN_END ? "had not ended after" : "took",
+				duration_format(span->duration_ns).text,
+				profile_thread(profile, span->at.thread)->tid);
+
+	save_queue_add(probe->queue, (struct save){ CAUSE_QUERY,
+						    why,
+						    { start_ns, start_ns + span->duration_ns },
+						    start_ns + span->duration_ns / 2,
+						    encode(profile, span) });
+}
+
+static void add_event(struct sink *sink, const struct event *event)
+{
+	struct query_probe *probe = CONTAINER_OF(sink, struct query_probe, sink);
+
+	if (event->kind == EVENT_LOSS)
+		probe->queue->dropped += event->value;
+	else if (event->kind == EVENT_SPAN && event->duration_ns >= probe->options.slower_than_ns &&
+		 save_queue_admit(probe->queue, CAUSE_QUERY))
+		save_span(probe, event);
+}
+
+int query_probe_create(const struct serve_settings *settings, const struct pids *pids,
+		       struct save_queue *queue, struct query_probe **out, struct error *err)
+{
+	struct query_probe *probe = must_alloc(1, sizeof(*probe));
+
+	*probe = (struct query_probe){
+		{ .add_event = add_event },
+		queue,
+		.options = { .probes = &probe->probes,
+			     .slower_than_ns = settings->slower_than_ns,
+			     .follow_children = settings->target.all,
+			     .is_whole_family = settings->target.all,
+			     .unwinder = settings->recorder.unwinder,
+			     .notices = &stderr_notices },
+		.started_ns = monotonic_ns(),
+	};
+	profile_init(&probe->profile);
+	probe->profile.origin.unit = UNIT_SAMPLES;
+
+	int rc = read_probes(settings, &probe->probes, err);
+
+	if (rc == 0)
+		rc = prober_open(pids, &probe->options, &probe->profile, &probe->prober, err);
+	if (rc == 0)
+		*out = probe;
+	else
+		query_probe_destroy(probe);
+	return rc;
+}
+
+void query_probe_destroy(struct query_probe *probe)
+{
+	if (!probe)
+		return;
+	if (probe->prober)
+		prober_stop(probe->prober, &probe->sink);
+	prober_close(probe->prober);
+	profile_deinit(&probe->profile);
+	probes_deinit(&probe->probes);
+	free(probe);
+}
+
+void query_probe_step(struct query_probe *probe)
+{
+	prober_drain(probe->prober, &probe->sink);
+}
+
+bool query_probe_has_grown(const struct query_probe *probe)
+{
+	const struct profile *profile = &probe->profile;
+
+	return interner_count(&profile->strings) + interner_count(&profile->threads) >=
+		       MOST_ENTRIES &&
+	       monotonic_ns() - probe->started_ns >= SHORTEST_LIFE_NS;
+}
+
+#else
+
+static int refuse(struct error *err)
+{
+	return error_set(
+		err, ENOTSUP,
+		"--query and type=perquery need BPF, and this stackpmp was built with BPF=0");
+}
+
+int query_probe_check(const struct serve_settings *settings, struct error *err)
+{
+	return settings->queries.list.len ? refuse(err) : 0;
+}
+
+int query_probe_create(const struct serve_settings *settings, const struct pids *pids,
+		       struct save_queue *queue, struct query_probe **out, struct error *err)
+{
+	return refuse(err);
+}
+
+void query_probe_destroy(struct query_probe *probe)
+{
+}
+
+void query_probe_step(struct query_probe *probe)
+{
+}
+
+bool query_probe_has_grown(const struct query_probe *probe)
+{
+	return false;
+}
+
+#endif

@@ -1,0 +1,83 @@
+#include "samples/import/pasted/markup.h"
+
+#include "base/scan.h"
+
+/* On a line of its own, it ends whatever a format is reading. */
+#define FENCE "\r```\r"
+
+static const struct mark {
+	const char *start;
+	const char *replacement;
+	char through; /* the mark goes on to this character, or to the line's end */
+} marks[] = {
+	{ "```", FENCE },
+	{ "{noformat", FENCE, '}' },
+	{ "{code}", FENCE },
+	{ "{code:", FENCE, '}' },
+	{ "[code]", FENCE },
+	{ "[/code]", FENCE },
+	{ "<pre><code", FENCE, '>' },
+	{ "<pre>", FENCE },
+	{ "<pre class=", FENCE, '>' },
+	{ "</pre>", FENCE },
+	{ "</code>", FENCE },
+	{ "<br>", "\r" },
+	{ "<br/>", "\r" },
+	{ "<br />", "\r" },
+	{ "\\#", "#" },
+	{ "&lt;", "<" },
+	{ "&gt;", ">" },
+	{ "&amp;", "&" },
+	{ "&quot;", "\"" },
+	{ "&#39;", "'" },
+	{ "&#x27;", "'" },
+	{ "&nbsp;", " " },
+	{ "\u00a0", " " },
+	{ "\u200b", "" },
+	{ " <--", "", '\n' },
+	{ " <- ", "", '\n' },
+	{ " <==", "", '\n' },
+	{ " <<<", "", '\n' },
+	{ " \u2190", "", '\n' },
+};
+
+bool has_markup(struct slice text)
+{
+	for (size_t i = 0; i < ARRAY_LEN(marks); i++)
+		if (find_text(text, marks[i].start))
+			return true;
+	return false;
+}
+
+static bool take_mark(struct slice *text, struct buf *out)
+{
+	for (const struct mark *mark = marks; mark < marks + ARRAY_LEN(marks); mark++) {
+		if (mark->start[0] != text->ptr[0] || !slice_take(text, mark->start))
+			continue;
+		if (mark->through)
+			slice_take_until(text, mark->through);
+		buf_add_text(out, mark->replacement);
+		if (strcmp(mark->replacement, FENCE) == 0 && !slice_starts_with(*text, "  "))
+			slice_take(text, " ");
+		return true;
+	}
+	return false;
+}
+
+void remove_markup(struct slice line, struct buf *out)
+{
+	bool in_string = false;
+
+	while (line.len) {
+		char c = line.ptr[0];
+
+		if (!in_string && !is_letter(c) && !is_digit(c) && take_mark(&line, out))
+			continue;
+
+		size_t len = in_string && c == '\\' ? MIN(line.len, 2) : 1;
+
+		in_string ^= c == '"' && (in_string || !slice_starts_with(line, "\"'"));
+		buf_add(out, line.ptr, len);
+		line = after(line, len);
+	}
+}

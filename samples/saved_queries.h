@@ -1,0 +1,20 @@
+/* --queries on saved samples: passes them on, with the literals masked if that is the mode. */
+#pragma once
+
+#include "base/map.h"
+#include "capture/database/queries.h"
+
+struct saved_queries {
+	struct sink sink;
+	struct sink *next;
+	struct profile *profile;
+	enum query_mode mode;
+	struct map masked_plus_one; /* by dialect and statement */
+	bool saw_connection;
+};
+
+/* Borrows both. */
+void saved_queries_init(struct saved_queries *saved, struct profile *profile, enum query_mode mode,
+			struct sink *next);
+/* Accepts a zeroed one. */
+void saved_queries_deinit(struct saved_queries *saved);

@@ -1,0 +1,27 @@
+/* Rule files, parsed. Only summarize/rules/rules.c needs this. */
+#pragma once
+
+#include "summarize/rules/rules.h"
+
+#define MAX_CHAIN_LINKS 31
+#define ANY_FRAMES UINT32_MAX /* the link "..." */
+
+/* Frames from the innermost outward. */
+struct chain {
+	uint32_t first_link, link_count;
+	uint32_t result; /* an enum idleness, or an id in `advice_texts` */
+};
+
+/* A zeroed one is empty. */
+struct rule_set {
+	struct interner patterns;
+	VEC(uint8_t) roles;  /* by pattern; may be shorter */
+	VEC(uint32_t) links; /* patterns, or ANY_FRAMES */
+	VEC(struct chain) idle, advice;
+	struct interner advice_texts;
+};
+
+void rule_set_deinit(struct rule_set *set);
+int rule_set_parse(struct rule_set *set, const char *name, struct slice text, struct error *err);
+/* `*` is any text and `?` any byte. All else, brackets too, stands for itself. */
+bool rule_pattern_matches(struct slice pattern, struct slice name);
