@@ -1,14 +1,21 @@
-# `make help` lists the targets. The parts in mk/ add tests, lint, benchmarks and packages.
+# `make help` lists the targets. Each part that is included below lies beside what it builds.
+#
+#   make BPF=0          builds without clang and libbpf, and so without probes
+#   make HTTP=0         builds without libmicrohttpd's header, and so without --listen
+#   make DEBUGINFOD=0   builds a program that never loads debuginfod's library
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
+HTTP ?= 1
+export HTTP
 
-SOURCE_FOLDERS := base samples unwind summarize trace cmd
+SOURCE_FOLDERS := base samples unwind capture summarize cmd
 SOURCES := $(sort $(shell find $(wildcard $(SOURCE_FOLDERS)) -name '*.c' ! -name '*.bpf.c'))
-PACKAGES := libdw libelf libunwind-generic capstone libpcre2-8 libxxhash libzstd zlib libdeflate
+PACKAGES := libdw libelf libunwind-generic capstone libpcre2-8 libxxhash libzstd zlib libdeflate \
+	    liblzma
 
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wmissing-prototypes -Wno-unused-parameter \
 	    -Wno-missing-field-initializers
@@ -17,6 +24,7 @@ PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
 ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. $(PACKAGE_CFLAGS) $(WARNINGS) \
 	     $(SANITIZE) $(CPPFLAGS) $(CFLAGS)
+ALL_CFLAGS += -DWITH_HTTP=$(HTTP) $(if $(filter 0,$(DEBUGINFOD)),-DWITHOUT_DEBUGINFOD)
 ALL_LDFLAGS = -Wl,--as-needed -Wl,-z,now $(SANITIZE) $(LDFLAGS)
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty $(MORE_LIBS)
 
@@ -25,12 +33,16 @@ OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY := $(BUILD)/libstackpmp.a
 PROGRAM := $(BUILD)/stackpmp
 
-.PHONY: all install clean help
+.PHONY: all install clean help always
 .DELETE_ON_ERROR:
+.SECONDEXPANSION:
 
 all: $(PROGRAM) ## build build/stackpmp
 
-include $(sort $(wildcard mk/*.mk))
+include capture/bpf/bpf.mk
+include packaging/deps.mk packaging/packaging.mk
+include tests/targets/targets.mk tests/tests.mk tests/lint.mk
+include tests/bench/bench.mk tests/fuzz/fuzz.mk $(sort $(wildcard tests/systems/*.mk))
 
 $(PROGRAM): $(BUILD)/cmd/main.o $(LIBRARY)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
@@ -43,6 +55,20 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	@echo CC $<
 	@$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+# The shipped rules and the flame graph's page are part of the program.
+$(BUILD)/summarize/rules/rules.o: $(wildcard summarize/rules/*.rules)
+$(BUILD)/summarize/report/flame.o: $(wildcard summarize/report/page/*)
+
+# Compiles again what depends on a switch such as BPF=0, when that has changed.
+SWITCHES = BPF=$(BPF) HTTP=$(HTTP) DEBUGINFOD=$(DEBUGINFOD)
+SWITCHED := $(shell grep -lE 'WITH_(BPF|HTTP)|DEBUGINFOD' $(SOURCES))
+
+$(SWITCHED:%.c=$(BUILD)/%.o) $(LIBRARY): $(BUILD)/switches
+
+$(BUILD)/switches: always
+	@mkdir -p $(@D)
+	@echo '$(SWITCHES)' | cmp -s - $@ || echo '$(SWITCHES)' >$@
 
 install: $(PROGRAM) ## install under PREFIX (/usr/local), staged in DESTDIR
 	install -D -m 755 $(PROGRAM) "$(DESTDIR)$(PREFIX)/bin/stackpmp"

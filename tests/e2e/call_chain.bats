@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A known call chain, whose functions and lines the target itself states, in many builds.
-# mk/targets.mk says what the words in a build's name mean.
+# tests/targets/targets.mk says what the words in a build's name mean.
 
 load helpers/common
 

@@ -9,7 +9,7 @@ static void count_sample(struct sink *sink, const struct sample *sample)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	/* The paths in an input lead nowhere but to the files that mk/core.mk put there. */
+	/* The paths in an input lead nowhere but to the files that tests/fuzz/fuzz.mk put there. */
 	struct core_options options = { .sysroot = "build/fuzz/core-files" };
 	struct unwinder_options unwinder_options = { .symbols.no_lines = true };
 	struct sink sink = { .add = count_sample };

@@ -1,4 +1,4 @@
-/* What every fuzz target has. mk/fuzz.mk builds and runs them. */
+/* What every fuzz target has. tests/fuzz/fuzz.mk builds and runs them. */
 #pragma once
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 # Inputs for reports, and the programs that read reports. After `load helpers/common`.
 
-# usage: made_up NAME   Writes NAME.pmp. Needs `NEEDS_TEST := $(MADE_UP_SAMPLES)`; see mk/views.mk.
+# usage: made_up NAME   Writes NAME.pmp. Needs `NEEDS_TEST := $(MADE_UP_SAMPLES)`; see tests/tests.mk.
 made_up() {
 	"${STACKPMP%/*}/tests/tools/made_up_samples" "$1" >"$1.pmp"
 }

@@ -2,15 +2,12 @@
 # embeds it.
 #
 #   make BPF=0   builds without clang and libbpf, and so without all of capture/bpf/
-#
-# Another mk file may set:
-#   BPF_TESTS   (+=) tests that BPF=0 leaves out; in a file that sorts before test.mk
 
 BPF ?= 1
 ALL_CFLAGS += -DWITH_BPF=$(BPF)
 export BPF
 
-BPF_SOURCES := $(shell find trace -name '*.bpf.c')
+BPF_SOURCES := $(shell find capture/bpf -name '*.bpf.c')
 BPF_ARCH := $(if $(filter aarch64,$(shell uname -m)),arm64,x86)
 # Debian keeps the kernel's asm/ headers where only a native compiler looks.
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter \
@@ -33,3 +30,6 @@ endef
 $(foreach source,$(BPF_SOURCES),$(eval $(call bpf_rules,$(source))))
 
 -include $(wildcard build/bpf/*.d)
+
+$(BUILD)/capture/bpf/probes/spans.o: build/bpf/lean_spans.bpf.o
+$(BUILD)/capture/bpf/probes/probe_groups.o: $(wildcard capture/bpf/probes/groups/*.probes)

@@ -3,8 +3,9 @@
 #   make lint FILES='base/buf.c tests/e2e'   only these files and folders
 
 LINT := build/lint
-FILES ?= $(wildcard $(SOURCE_FOLDERS) tests bench scripts completion man .ci)
-LINT_FILES := $(sort $(shell find $(FILES) -type f ! -path 'tests/data/*'))
+FILES ?= $(wildcard $(SOURCE_FOLDERS) tests packaging man .ci)
+LINT_FILES := $(sort $(shell find $(FILES) -type f ! -path 'tests/data/*' \
+	! -path 'tests/node_modules/*'))
 
 LINT_C := $(filter-out %.bpf.c,$(filter %.c,$(LINT_FILES)))
 LINT_FORMAT := $(filter %.c %.cc %.h,$(LINT_FILES))
@@ -13,10 +14,9 @@ LINT_MAN := $(filter man/%,$(LINT_FILES))
 LINT_JS := $(filter %.js,$(LINT_FILES))
 PAGE_SCRIPTS := $(wildcard summarize/report/page/*.js)
 LINT_SHELL = $(sort $(filter %.bash %.bats %.sh,$(LINT_FILES)) \
-	$(shell grep -lsE '^.!/.*\b(ba)?sh$$' /dev/null $(filter tests/scripts/% .ci/%,$(LINT_FILES))))
+	$(shell grep -lsE '^.!/.*\b(ba)?sh$$' /dev/null $(filter-out %.c %.h,$(LINT_FILES))))
 
 .PHONY: lint
-.SECONDEXPANSION:
 
 lint: $(LINT_FORMAT:%=$(LINT)/%.format) $(LINT_INCLUDES:%=$(LINT)/%.includes) \
       $(LINT_MAN:%=$(LINT)/%.mandoc) $$(addprefix $(LINT)/,$$(addsuffix .shellcheck,$$(LINT_SHELL))) \
@@ -72,3 +72,16 @@ $(LINT)/%.tidy: % .clang-tidy
 	@$(STAMP)
 
 -include $(LINT_C:%=$(LINT)/%.d)
+
+LINT_BPF := $(filter %.bpf.c,$(LINT_FILES))
+
+lint: $(LINT_BPF:%=$(LINT)/%.bpf-tidy)
+
+$(LINT)/%.bpf-tidy: % .clang-tidy
+	@echo LINT $<
+	@mkdir -p $(@D)
+	@clang $(BPF_CFLAGS) -Werror -MMD -MP -MF $(LINT)/$<.d -MT $@ -S -o /dev/null $<
+	@clang-tidy --quiet $< -- $(BPF_CFLAGS) -fno-caret-diagnostics
+	@$(STAMP)
+
+-include $(LINT_BPF:%=$(LINT)/%.d)

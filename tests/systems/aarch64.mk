@@ -8,7 +8,6 @@ AARCH64_PACKAGES = $(filter lib% zlib%,$(shell sed 's/#.*//' packaging/packages/
 	mariadb-client-core mariadb-server-core
 
 .PHONY: aarch64 test-aarch64
-.SECONDEXPANSION:
 
 $(AARCH64)/root:
 	tests/scripts/unpack-packages arm64 $@ $(AARCH64_PACKAGES)

@@ -1,15 +1,18 @@
-# Each tests/bench/NAME.sh prints Markdown tables. Another mk file may set BENCH_NEEDS_NAME to the
-# files that the part NAME needs.
+# Each tests/bench/NAME.sh prints Markdown tables.
 #
 #   make bench PARTS='witness' ROUNDS=11
 
 PARTS ?= %
 BENCH_NAMES := $(filter $(PARTS),$(patsubst tests/bench/%.sh,%,$(wildcard tests/bench/*.sh)))
 BENCH_TOOLS := $(patsubst %.c,build/%,$(wildcard tests/bench/*.c))
-BENCH_NEEDS_mariadb = $(MARIADB_DATA)
+
+# BENCH_NEEDS_NAME lists the files that the part NAME needs.
+$(foreach name,locks mariadb queries record record-memory serve sysbench,\
+	$(eval BENCH_NEEDS_$(name) = $(MARIADB_DATA)))
+BENCH_NEEDS_offline = $(MARIADB_DATA) $(TARGETS)/stalled
+BENCH_NEEDS_trace = $(MARIADB_DATA) $(TARGETS)/call_loop
 
 .PHONY: bench
-.SECONDEXPANSION:
 
 bench: $(PROGRAM) $(BENCH_TOOLS) $$(call variants_in,$(addprefix tests/bench/,$(BENCH_NAMES:=.sh))) \
        $$(foreach name,$(BENCH_NAMES),$$(BENCH_NEEDS_$$(name)))

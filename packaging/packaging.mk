@@ -7,9 +7,6 @@ DIST := $(BUILD)/stackpmp-$(VERSION).tar.gz
 STATIC_BUILD := $(BUILD)/static
 STATIC_SWITCHES := HTTP=0 DEBUGINFOD=0
 
-NEEDS_packages := deb dist static
-UNSANITIZED += packages completion
-
 .PHONY: deb dist static install-completion
 
 install: install-completion
@@ -52,3 +49,26 @@ $(STATIC_OF)/stackpmp-static: $(BUILD)/cmd/main.o $(LIBRARY)
 	@$(CC) -static -s -Wl,--gc-sections $(LDFLAGS) -o $@ $^ -Wl,--start-group $(LIBS) \
 		$(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -Wl,--end-group
 endif
+
+SYSTEMD_UNITS ?= $(PREFIX)/lib/systemd/system
+
+.PHONY: install-unit
+
+install: install-unit
+
+install-unit:
+	install -d "$(DESTDIR)$(SYSTEMD_UNITS)"
+	sed 's|@PROGRAM@|$(PREFIX)/bin/stackpmp|' packaging/stackpmp.service | \
+		install -m 644 /dev/stdin "$(DESTDIR)$(SYSTEMD_UNITS)/stackpmp.service"
+
+# The link is not part of `install`, because it hides or replaces Percona Toolkit's own pt-pmp.
+
+COMPAT_LINK = $(DESTDIR)$(PREFIX)/bin/pt-pmp
+
+.PHONY: install-compat
+
+install-compat: install ## install, and add the link pt-pmp
+	@if [ -e "$(COMPAT_LINK)" ] && [ ! -L "$(COMPAT_LINK)" ]; then \
+		echo "$(COMPAT_LINK) exists and is not a link; move it away first" >&2; exit 1; \
+	fi
+	ln -sfn stackpmp "$(COMPAT_LINK)"

@@ -8,6 +8,19 @@ deps: ## install what the build, the tests and lint need (Debian, Ubuntu)
 deps-bench: ## the same, and the tools that `make bench` compares with
 	@packaging/install-packages packaging/packages/base/* packaging/packages/bench/*
 
+.PHONY: deps-servers
+
+deps deps-bench: deps-servers tests/node_modules/.package-lock.json
+
+# The servers that the tests run, where no package fits.
+deps-servers:
+	@tests/scripts/install-servers postgresql mysql-8.4 mysql-9 lttng prometheus
+
+tests/node_modules/.package-lock.json: tests/package-lock.json
+	@command -v npm >/dev/null || packaging/install-packages packaging/packages/npm
+	cd tests && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
 # In `make -j deps test`, nothing else may start before the packages are there.
 ifneq ($(filter deps deps-bench,$(MAKECMDGOALS)),)
 .NOTPARALLEL:

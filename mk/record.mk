@@ -1,2 +1,0 @@
-BENCH_NEEDS_record = $(MARIADB_DATA)
-BENCH_NEEDS_record-memory = $(MARIADB_DATA)

@@ -1,1 +1,0 @@
-BENCH_NEEDS_sysbench = $(MARIADB_DATA)
