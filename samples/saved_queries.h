@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "capture/database/queries.h"
+#include "samples/sample.h"
+#include "samples/sql_mask.h"
 
 struct saved_queries {
 	struct sink sink;

@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 
+enum query_mode { QUERIES_OFF, QUERIES_MASKED, QUERIES_RAW };
 enum sql_dialect { SQL_MYSQL, SQL_POSTGRESQL };
 
 /*

@@ -9,7 +9,8 @@ LINT_FILES := $(sort $(shell find $(FILES) -type f ! -path 'tests/data/*' \
 
 LINT_C := $(filter-out %.bpf.c,$(filter %.c,$(LINT_FILES)))
 LINT_FORMAT := $(filter %.c %.cc %.h,$(LINT_FILES))
-LINT_INCLUDES := $(filter $(SOURCE_FOLDERS:=/%),$(LINT_FORMAT))
+# A circle of includes shows only in the whole tree.
+LINT_INCLUDES := $(sort $(shell find $(SOURCE_FOLDERS) -name '*.[ch]'))
 LINT_MAN := $(filter man/%,$(LINT_FILES))
 LINT_JS := $(filter %.js,$(LINT_FILES))
 PAGE_SCRIPTS := $(wildcard summarize/report/page/*.js)
@@ -18,7 +19,7 @@ LINT_SHELL = $(sort $(filter %.bash %.bats %.sh,$(LINT_FILES)) \
 
 .PHONY: lint
 
-lint: $(LINT_FORMAT:%=$(LINT)/%.format) $(LINT_INCLUDES:%=$(LINT)/%.includes) \
+lint: $(LINT_FORMAT:%=$(LINT)/%.format) $(LINT)/includes \
       $(LINT_MAN:%=$(LINT)/%.mandoc) $$(addprefix $(LINT)/,$$(addsuffix .shellcheck,$$(LINT_SHELL))) \
       $(LINT_C:%=$(LINT)/%.gcc) $(LINT_C:%=$(LINT)/%.tidy)
 lint: $(LINT_JS:%=$(LINT)/%.eslint) $(if $(filter $(PAGE_SCRIPTS),$(LINT_JS)),$(LINT)/page.tsc)
@@ -30,8 +31,8 @@ $(LINT)/%.format: % .clang-format
 	@clang-format --dry-run --Werror $<
 	@$(STAMP)
 
-$(LINT)/%.includes: % tests/scripts/check-includes
-	@tests/scripts/check-includes $<
+$(LINT)/includes: $(LINT_INCLUDES) tests/scripts/check-includes
+	@tests/scripts/check-includes $(LINT_INCLUDES)
 	@$(STAMP)
 
 $(LINT)/%.mandoc: %

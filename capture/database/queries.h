@@ -5,8 +5,7 @@
 #pragma once
 
 #include "capture/process/thread_reader.h"
-
-enum query_mode { QUERIES_OFF, QUERIES_MASKED, QUERIES_RAW };
+#include "samples/sql_mask.h"
 
 /* Stands for the statement of a thread that did not stay in one while its stack was read. */
 #define CHANGED_STATEMENT "[statement changed]"

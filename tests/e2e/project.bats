@@ -53,6 +53,29 @@ check_include() {
 	expect_status 1 check_include samples '<zstd.h>'
 }
 
+# usage: check_includes FILE=HEADER...
+check_includes() {
+	local pair
+
+	for pair; do
+		mkdir -p "$(dirname "${pair%=*}")"
+		echo "#include \"${pair#*=}\"" >"${pair%=*}"
+	done
+	"$ROOT/tests/scripts/check-includes" "${@%=*}"
+}
+
+@test "lint finds circles of includes at every depth" {
+	expect_status 1 check_include capture/process '"summarize/filter.h"'
+	expect_status 1 check_include unwind/walk '"capture/process/task.h"'
+	expect_status 0 check_includes cmd/s/a/x.c=cmd/s/b/x.h cmd/s/b/y.c=cmd/s/c/x.h
+	expect_status 1 check_includes cmd/s/a/x.c=cmd/s/b/x.h cmd/s/b/y.c=cmd/s/a/z.h
+	assert_matches "$stderr" 'these folders include each other'
+	expect_status 1 check_includes capture/a/x.c=capture/b/x.h capture/b/deep/y.c=capture/c/x.h \
+		capture/c/y.c=capture/a/deep/z.h
+	expect_status 1 check_includes base/x.c=base/y.h base/y.c=base/x.h
+	assert_matches "$stderr" 'base/y and base/x include each other'
+}
+
 @test "the test runner counts crashes and sanitizer reports as failures" {
 	# shellcheck disable=SC2016 # the script expands it
 	printf '#!/bin/sh\necho "ok 1"; echo "ok 2 # skip"; echo x >"${ASAN_OPTIONS#*=}.1"; exit 9\n' >fake
