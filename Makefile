@@ -15,7 +15,7 @@ export HTTP
 SOURCE_FOLDERS := base samples unwind capture summarize cmd
 SOURCES := $(sort $(shell find $(wildcard $(SOURCE_FOLDERS)) -name '*.c' ! -name '*.bpf.c'))
 PACKAGES := libdw libelf libunwind-generic capstone libpcre2-8 libxxhash libzstd zlib libdeflate \
-	    liblzma
+	    liblzma jansson
 
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wmissing-prototypes -Wno-unused-parameter \
 	    -Wno-missing-field-initializers
@@ -26,7 +26,7 @@ ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. $(PACKAGE_CFL
 	     $(SANITIZE) $(CPPFLAGS) $(CFLAGS)
 ALL_CFLAGS += -DWITH_HTTP=$(HTTP) $(if $(filter 0,$(DEBUGINFOD)),-DWITHOUT_DEBUGINFOD)
 ALL_LDFLAGS = -Wl,--as-needed -Wl,-z,now $(SANITIZE) $(LDFLAGS)
-LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty $(MORE_LIBS)
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lunistring $(MORE_LIBS)
 
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)
 # Everything but main(), for the program and for the tests.

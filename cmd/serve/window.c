@@ -109,7 +109,7 @@ int read_pmp_bytes(struct slice bytes, struct profile *profile, struct sink *sin
 	CLEANUP(input_deinit) struct input input;
 
 	input_init_memory(&input, bytes);
-	return bytes.len ? pmp_format.read(&(struct import){ profile, sink }, &input, "", err) : 0;
+	return bytes.len ? pmp_read(&(struct import){ profile, sink }, &input, "", err) : 0;
 }
 
 int window_read(struct window *window, struct stretch times, struct profile *profile,

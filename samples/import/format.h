@@ -43,18 +43,6 @@ struct format {
 	bool keeps_stamps;
 };
 
-/* A format that is not lines of text. It may come compressed as a whole, too. */
-struct binary_format {
-	const char *name; /* for people */
-	/* `head` is the first BINARY_HEAD_LEN bytes or more, unless the input is shorter. */
-	bool (*recognizes)(struct slice head);
-	/* Reads from the first byte on. The caller puts `name` before the error's message. */
-	int (*read)(const struct import *import, struct input *input, const char *name,
-		    struct error *err);
-};
-
-#define BINARY_HEAD_LEN 512
-
 extern const struct format thread_dump_format, perf_script_format, bpftrace_format, bcc_format,
 	summary_text_format, folded_text_format;
 

@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #include "base/scan.h"
-#include "samples/import/binary_formats.h"
 #include "samples/import/detect.h"
+#include "samples/import/foreign_files.h"
 #include "samples/import/pasted/utf16.h"
+#include "samples/pmp/reader.h"
 
+#define MAGIC_HEAD_LEN 512
 #define MAIL_HEAD_LEN (64 * KIB)
 
 /* Stands before the caller's sink, and keeps out weights that cannot be added to those it has. */
@@ -134,6 +136,23 @@ static int read_text(const struct import *import, struct input *input, const cha
 	return rc < 0 ? rc : lines_result(&r.lines, err);
 }
 
+static int read_any(const struct import *import, struct input *input, const char *name,
+		    struct error *err)
+{
+	/* A .pmp file begins as zstd's data does, and may itself be compressed. */
+	if (!pmp_recognizes(input_peek(input, MAGIC_HEAD_LEN)))
+		input_decompress(input);
+
+	struct slice head = input_peek(input, MAGIC_HEAD_LEN);
+	const char *advice = advice_for_foreign_file(head);
+
+	if (pmp_recognizes(head))
+		return pmp_read(import, input, name, err);
+	if (advice)
+		return error_set(err, ENODATA, "%s", advice);
+	return read_text(import, input, name, err);
+}
+
 int import_input(const struct import *import, struct input *input, const char *name,
 		 struct error *err)
 {
@@ -143,13 +162,10 @@ int import_input(const struct import *import, struct input *input, const char *n
 		.next = import->sink,
 		.accepted = import->profile->origin,
 	};
-	const struct binary_format *binary = binary_format_of(input);
 
-	if (!binary && input_decompress(input))
-		binary = binary_format_of(input);
 	guard.import.sink = &guard.sink;
 
-	int rc = (binary ? binary->read : read_text)(&guard.import, input, name, err);
+	int rc = read_any(&guard.import, input, name, err);
 
 	if (input->damage)
 		notice_warn(import->notices, "%s: %s", name, input->damage);

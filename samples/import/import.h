@@ -2,13 +2,7 @@
 #pragma once
 
 #include "base/input.h"
-#include "samples/sample.h"
-
-struct import {
-	struct profile *profile;
-	struct sink *sink;
-	const struct notices *notices;
-};
+#include "samples/importing.h"
 
 /*
  * Streams the samples of `fd`, which need not be seekable, into the sink. `name` is for messages.

@@ -39,7 +39,7 @@ static void pmp_reader_deinit(struct pmp_reader *r)
 	buf_deinit(&r->records);
 }
 
-static bool recognizes(struct slice head)
+bool pmp_recognizes(struct slice head)
 {
 	return head.len >= MAGIC_SIZE && chunk_has_signature(head);
 }
@@ -150,8 +150,7 @@ static void warn_of_losses(const struct pmp_reader *r, const char *name)
 			    name, r->orphans);
 }
 
-static int read_pmp(const struct import *import, struct input *input, const char *name,
-		    struct error *err)
+int pmp_read(const struct import *import, struct input *input, const char *name, struct error *err)
 {
 	CLEANUP(pmp_reader_deinit) struct pmp_reader r = { import, input };
 	int rc = 0;
@@ -178,5 +177,3 @@ static int read_pmp(const struct import *import, struct input *input, const char
 			r.newer_version);
 	return r.item_count ? 0 : error_set(err, ENODATA, "no stack found in this .pmp file");
 }
-
-const struct binary_format pmp_format = { ".pmp files", recognizes, read_pmp };

@@ -16,7 +16,7 @@ static int read_into(struct slice file, struct profile *profile, struct sink *si
 	struct error err;
 
 	input_init_memory(&input, file);
-	return pmp_format.read(&(struct import){ profile, sink }, &input, "input", &err);
+	return pmp_read(&(struct import){ profile, sink }, &input, "input", &err);
 }
 
 static void check_copy(struct slice file, struct slice content)

@@ -216,8 +216,8 @@ static int expect_content(struct slice file, struct slice expected)
 	input_init_memory(&input, file);
 	warnings = 0;
 
-	int rc = pmp_format.read(&(struct import){ &dump.profile, &dump.sink, &notices }, &input,
-				 "x", &last_error);
+	int rc = pmp_read(&(struct import){ &dump.profile, &dump.sink, &notices }, &input, "x",
+			  &last_error);
 
 	assert_int_equal(dump.text.len, expected.len);
 	assert_memory_equal(buf_text(&dump.text), expected.ptr, expected.len);

@@ -83,39 +83,6 @@ static void report_discards(const struct import *import, const char *path, struc
 	}
 }
 
-/* It ends with the chain of its errors, in which the last is the cause. */
-static int explain_failure(struct slice complaints, int status, struct error *err)
-{
-	CLEANUP(buf_deinit) struct buf cause = { 0 };
-	const char *heading = find_last_text(complaints, "\nCAUSED BY ");
-
-	if (WIFSIGNALED(status))
-		return error_set(err, EIO, "babeltrace2 was ended by signal %d", WTERMSIG(status));
-	if (!heading)
-		heading = find_last_text(complaints, "\nERROR: ");
-	if (heading) {
-		complaints = slice_between(heading + 1, slice_end(complaints));
-		slice_take_until(&complaints, '\n');
-	}
-	while (complaints.len) {
-		struct slice line = slice_trim(slice_take_until(&complaints, '\n'));
-
-		/* The heading may be wrapped, and its rest is a place in the source. */
-		if (line.len && !(first_char(line) == '(' && last_char(line) == ')')) {
-			buf_add_text(&cause, cause.len ? " " : ": ");
-			buf_add_printable(&cause, line);
-		}
-	}
-
-	/* Its library appends KEY=VALUE for each of its own structures. */
-	const char *text = buf_text(&cause), *dump = strstr(text, "-addr=");
-	const char *colon = dump ? memrchr(text, ':', dump - text) : NULL;
-
-	if (colon)
-		buf_truncate(&cause, colon - text);
-	return error_set(err, EIO, "babeltrace2 failed%s", buf_text(&cause));
-}
-
 static int read_output(const struct import *import, const char *path, pid_t pid, int out_fd,
 		       int complaints_fd, struct error *err)
 {
@@ -133,9 +100,12 @@ static int read_output(const struct import *import, const char *path, pid_t pid,
 		buf_read_fd(&complaints, complaints_fd, MAX_COMPLAINTS_LEN);
 	if (rc == 0)
 		report_discards(import, path, buf_slice(&complaints));
+	if (WIFSIGNALED(status))
+		return error_set(err, EIO, "%s: babeltrace2 was ended by signal %d", path,
+				 WTERMSIG(status));
 	if (status)
-		return error_prefix(err, explain_failure(buf_slice(&complaints), status, err), "%s",
-				    path);
+		return error_set(err, EIO,
+				 "%s: babeltrace2 failed: Run it on this folder to see why", path);
 	if (rc < 0)
 		return error_set(err, ENODATA,
 				 "%s: the trace holds no callback or message of ROS 2", path);

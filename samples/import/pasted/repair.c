@@ -1,82 +1,51 @@
 #include "samples/import/pasted/repair.h"
 
+#include <jansson.h>
+
 #include "base/scan.h"
 
 #define ESCAPE '\033'
 #define SYSLOG_NEWLINE "#012"
 
-char *put_utf8(char *out, uint32_t code)
+/* The message of a log's JSON record: Docker's, the journal's, and most collectors'. */
+static json_t *find_message(json_t *record)
 {
-	static const uint8_t leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-	unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+	static const char *const keys[] = { "log", "message", "MESSAGE", "msg" };
+	json_t *value, *message;
+	const char *key;
 
-	*out++ = (char)(leads[more] | code >> (6 * more));
-	while (more--)
-		*out++ = (char)(0x80 | ((code >> (6 * more)) & 0x3f));
-	return out;
+	for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+		if (json_is_string(json_object_get(record, keys[i])))
+			return json_object_get(record, keys[i]);
+	json_object_foreach (record, key, value)
+		if ((message = find_message(value)))
+			return message;
+	return NULL;
 }
 
-/* Takes a log's JSON record up to its message: Docker's, the journal's, and most collectors'. */
-static bool take_record_start(struct slice *line)
+static bool may_be_record(struct slice line)
 {
-	static const char *const keys[] = { "\"log\"", "\"message\"", "\"MESSAGE\"", "\"msg\"" };
-
-	if (first_char(*line) != '{' || last_char(without_trailing_blanks(*line)) != '}')
-		return false;
-	for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-		struct slice rest = *line;
-
-		if (!take_through(&rest, keys[i]))
-			continue;
-		take_blanks(&rest);
-		if (!slice_take(&rest, ":"))
-			continue;
-		take_blanks(&rest);
-		if (slice_take(&rest, "\"")) {
-			*line = rest;
-			return true;
-		}
-	}
-	return false;
+	return first_char(line) == '{' && last_char(without_trailing_blanks(line)) == '}';
 }
 
 bool needs_repair(struct slice line)
 {
-	return has_char(line, ESCAPE) || take_record_start(&line);
+	return has_char(line, ESCAPE) || may_be_record(line);
 }
 
-/* Takes what follows a backslash. */
-static void add_json_escape(struct slice *text, struct buf *out)
+/* Adds the lines of the record's message, between CRs. Returns false if it is no such record. */
+static bool add_record_message(struct slice line, struct buf *out)
 {
-	struct slice digits = { text->ptr + 1, 4 };
-	char bytes[4];
-	uint64_t code;
+	json_t *record =
+		json_loadb(line.ptr, line.len, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+	json_t *message = find_message(record);
+	const char *text = json_string_value(message);
 
-	if (text->len > 4 && first_char(*text) == 'u' && slice_take_hex(&digits, &code)) {
-		if (code != '\r' && code != '\n')
-			buf_add(out, bytes, put_utf8(bytes, code) - bytes);
-		*text = after(*text, 5);
-	} else if (slice_take(text, "t")) {
-		buf_add_char(out, '\t');
-	} else if (slice_take(text, "n")) {
-		buf_add_char(out, '\r');
-	} else if (text->len && !slice_take(text, "r")) {
-		buf_add_char(out, text->ptr[0]);
-		*text = after(*text, 1);
-	}
-}
-
-static void add_json_string(struct slice text, struct buf *out)
-{
-	while (text.len && text.ptr[0] != '"') {
-		char c = text.ptr[0];
-
-		text = after(text, 1);
-		if (c == '\\' && text.len)
-			add_json_escape(&text, out);
-		else
-			buf_add_char(out, c);
-	}
+	for (size_t i = 0; i < json_string_length(message); i++)
+		if (text[i] != '\r')
+			buf_add_char(out, text[i] == '\n' ? '\r' : text[i]);
+	json_decref(record);
+	return message != NULL;
 }
 
 /* Takes what follows the escape character, by the grammar of ECMA-48. */
@@ -102,9 +71,7 @@ struct slice repair_line(struct slice line, struct buf *out)
 	size_t len = 0;
 
 	buf_clear(out);
-	if (take_record_start(&line))
-		add_json_string(line, out);
-	else
+	if (!may_be_record(line) || !add_record_message(line, out))
 		buf_add_slice(out, line);
 	for (struct slice rest = buf_slice(out); rest.len;) {
 		if (slice_take(&rest, "\033")) {

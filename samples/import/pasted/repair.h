@@ -14,6 +14,3 @@ bool take_pager_prompt(struct slice *line);
 bool is_syslog_record(struct slice line);
 /* Its lines, between CRs. */
 struct slice split_syslog_record(struct slice line, struct buf *out);
-
-/* Adds a character as UTF-8, and returns the end. */
-char *put_utf8(char *out, uint32_t code);

@@ -1,67 +1,65 @@
 #include "samples/import/pasted/utf16.h"
 
-#include "base/alloc.h"
-#include "samples/import/pasted/repair.h"
+#include <endian.h>
+#include <unistr.h>
 
-#define PROBED_LEN 16
+#include "base/alloc.h"
+
+#define BYTE_ORDER_MARK 0xfeff
+#define PROBED_UNITS 8
 #define MAX_CHAR_LEN 4
-#define REPLACEMENT_CHARACTER 0xfffd
 
 struct utf16_decoder {
 	struct decoder decoder;
 	bool is_big_endian;
 };
 
-static uint32_t unit_at(const char *bytes, bool is_big_endian)
+/* Returns how many of the `wanted` units there are. */
+static size_t peek_units(struct input *in, bool is_big_endian, uint16_t *units, size_t wanted)
 {
-	return (uint8_t)bytes[is_big_endian] | (uint32_t)(uint8_t)bytes[!is_big_endian] << 8;
+	struct slice bytes = input_peek(in, wanted * sizeof(*units));
+	size_t count = MIN(wanted, bytes.len / sizeof(*units));
+
+	for (size_t i = 0; i < count; i++) {
+		memcpy(&units[i], bytes.ptr + i * sizeof(*units), sizeof(*units));
+		units[i] = is_big_endian ? be16toh(units[i]) : le16toh(units[i]);
+	}
+	return count;
 }
 
-static uint32_t take_character(struct input *source, bool is_big_endian)
-{
-	struct slice bytes = source->unread;
-	uint32_t first = unit_at(bytes.ptr, is_big_endian);
-	uint32_t second = bytes.len >= MAX_CHAR_LEN ? unit_at(bytes.ptr + 2, is_big_endian) : 0;
-	bool is_pair = (first & 0xfc00) == 0xd800 && (second & 0xfc00) == 0xdc00;
-
-	input_take(source, is_pair ? 4 : 2);
-	if (is_pair)
-		return 0x10000 + ((first & 0x3ff) << 10 | (second & 0x3ff));
-	return (first & 0xf800) == 0xd800 ? REPLACEMENT_CHARACTER : first;
-}
-
+/* libunistring converts, because a static program's iconv() cannot load its module for UTF-16. */
 static size_t decode(struct input *in, char *out, size_t size)
 {
 	struct utf16_decoder *utf16 = CONTAINER_OF(in->decoder, struct utf16_decoder, decoder);
 	struct input *source = &utf16->decoder.source;
-	char *end = out;
+	size_t len = 0, count;
+	uint16_t units[2];
+	ucs4_t character;
 
-	while (end + MAX_CHAR_LEN <= out + size && input_peek(source, MAX_CHAR_LEN).len >= 2)
-		end = put_utf8(end, take_character(source, utf16->is_big_endian));
-	return end - out;
+	while (len + MAX_CHAR_LEN <= size &&
+	       (count = peek_units(source, utf16->is_big_endian, units, ARRAY_LEN(units)))) {
+		input_take(source, u16_mbtouc(&character, units, count) * sizeof(*units));
+		len += u8_uctomb((uint8_t *)out + len, character, MAX_CHAR_LEN);
+	}
+	return len;
 }
 
-static bool is_utf16(struct slice head, bool is_big_endian)
+/* Released versions read it without the mark too, if it begins with ASCII. */
+static bool is_utf16(struct input *input, bool is_big_endian)
 {
-	if (head.len >= 2 && unit_at(head.ptr, is_big_endian) == 0xfeff)
-		return true;
-	if (head.len < PROBED_LEN)
-		return false;
-	for (size_t at = 0; at < PROBED_LEN; at += 2) {
-		uint32_t unit = unit_at(head.ptr + at, is_big_endian);
+	uint16_t units[PROBED_UNITS];
+	size_t count = peek_units(input, is_big_endian, units, PROBED_UNITS), plain = 0;
 
-		if (!unit || unit > 0xff)
-			return false;
-	}
-	return true;
+	while (plain < count && units[plain] && units[plain] <= UINT8_MAX)
+		plain++;
+	return plain == PROBED_UNITS || (count && units[0] == BYTE_ORDER_MARK);
 }
 
 void input_decode_utf16(struct input *input)
 {
-	struct slice head = input_peek(input, PROBED_LEN);
-	bool is_big_endian = is_utf16(head, true);
+	bool is_big_endian = is_utf16(input, true);
 
-	if (!is_big_endian && !is_utf16(head, false))
+	if (!is_big_endian && !is_utf16(input, false))
 		return;
 
 	struct utf16_decoder *utf16 = must_alloc(1, sizeof(*utf16));

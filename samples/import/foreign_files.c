@@ -1,11 +1,9 @@
-#include "samples/import/binary_formats.h"
+#include "samples/import/foreign_files.h"
 
 #include "base/scan.h"
-#include "samples/pmp/reader.h"
 
 #define TAR_MAGIC_OFFSET 257
 
-/* Files that people send, and that another program must turn into text first. */
 static const struct foreign_format {
 	const char *magic;
 	const char *advice;
@@ -26,7 +24,7 @@ static bool is_tar(struct slice head)
 	       slice_starts_with(after(head, TAR_MAGIC_OFFSET), "ustar");
 }
 
-static const char *advice_for(struct slice head)
+const char *advice_for_foreign_file(struct slice head)
 {
 	if (is_tar(head))
 		return "this is a tar archive; unpack it first";
@@ -35,34 +33,5 @@ static const char *advice_for(struct slice head)
 		    slice_starts_with(after(head, foreign_formats[i].offset),
 				      foreign_formats[i].magic))
 			return foreign_formats[i].advice;
-	return NULL;
-}
-
-static bool recognizes_foreign(struct slice head)
-{
-	return advice_for(head) != NULL;
-}
-
-static int refuse_foreign(const struct import *import, struct input *input, const char *name,
-			  struct error *err)
-{
-	return error_set(err, ENODATA, "%s", advice_for(input->unread));
-}
-
-static const struct binary_format foreign_format = { "another program's file", recognizes_foreign,
-						     refuse_foreign };
-
-static const struct binary_format *const formats[] = {
-	&pmp_format,
-	&foreign_format,
-};
-
-const struct binary_format *binary_format_of(struct input *input)
-{
-	struct slice head = input_peek(input, BINARY_HEAD_LEN);
-
-	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
-		if (formats[i]->recognizes(head))
-			return formats[i];
 	return NULL;
 }
