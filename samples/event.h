@@ -16,6 +16,7 @@ enum event_kind {
 	/* For both, `id` is the lock's address, `name` its symbol and `category` its kind. */
 	EVENT_LOCK_WAIT = 7, /* `peer` held or released the lock */
 	EVENT_LOCK_HOLD = 8,
+	EVENT_FACT = 9, /* of a snapshot: a blocker, a session or the like (samples/wait.h) */
 };
 
 enum event_flag {

@@ -1,6 +1,7 @@
 #include "samples/saved_queries.h"
 
 #include "samples/sql_mask.h"
+#include "samples/wait.h"
 
 static enum sql_dialect dialect_of(const struct profile *profile)
 {
@@ -42,9 +43,22 @@ static void end_snapshot(struct sink *sink, int64_t time_ns)
 	sink_end_snapshot(CONTAINER_OF(sink, struct saved_queries, sink)->next, time_ns);
 }
 
-static void add_event(struct sink *sink, const struct event *event)
+static void add_event(struct sink *sink, const struct event *whole)
 {
-	sink_add_event(CONTAINER_OF(sink, struct saved_queries, sink)->next, event);
+	struct saved_queries *saved = CONTAINER_OF(sink, struct saved_queries, sink);
+	struct event event = *whole;
+
+	saved->fields.len = 0;
+	for (size_t i = 0; i < event.field_count; i++) {
+		struct event_field field = event.fields[i];
+
+		if (saved->mode == QUERIES_MASKED &&
+		    is_statement_field(saved->profile, &event, &field))
+			field.value = masked(saved, (string_id)field.value);
+		VEC_PUSH(&saved->fields, field);
+	}
+	event.fields = saved->fields.items;
+	sink_add_event(saved->next, &event);
 }
 
 void saved_queries_init(struct saved_queries *saved, struct profile *profile, enum query_mode mode,
@@ -56,4 +70,5 @@ void saved_queries_init(struct saved_queries *saved, struct profile *profile, en
 void saved_queries_deinit(struct saved_queries *saved)
 {
 	map_deinit(&saved->masked_plus_one);
+	VEC_FREE(&saved->fields);
 }

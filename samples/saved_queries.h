@@ -10,7 +10,8 @@ struct saved_queries {
 	struct sink *next;
 	struct profile *profile;
 	enum query_mode mode;
-	struct map masked_plus_one; /* by dialect and statement */
+	struct map masked_plus_one;	/* by dialect and statement */
+	VEC(struct event_field) fields; /* of the event that is being passed on */
 	bool saw_connection;
 };
 

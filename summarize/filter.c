@@ -146,6 +146,9 @@ static bool wants_event_place(struct filter *filter, const struct event *event)
 	/* A loss may have hit any thread, and a counter without one belongs to all. */
 	if (event->kind == EVENT_LOSS || (event->kind == EVENT_COUNTER && !event->at.thread))
 		return true;
+	/* A selected thread may wait for any party. */
+	if (event->kind == EVENT_FACT)
+		return true;
 	return wants_place(filter, event, &event->at) ||
 	       (event->kind == EVENT_FLOW && event->peer.thread &&
 		wants_place(filter, event, &event->peer));

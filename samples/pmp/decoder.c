@@ -82,6 +82,7 @@ static enum event_kind as_event_kind(uint64_t number)
 	case EVENT_LOSS:
 	case EVENT_LOCK_WAIT:
 	case EVENT_LOCK_HOLD:
+	case EVENT_FACT:
 		return number;
 	}
 	return 0;

@@ -89,6 +89,8 @@ static void add_event(struct sink *sink, const struct event *given)
 	struct perfetto *p = CONTAINER_OF(sink, struct perfetto, sink);
 	struct event event = *given;
 
+	if (event.kind == EVENT_FACT)
+		return;
 	note_place(p, &event.at,
 		   event.kind != EVENT_ON_CPU && event.kind != EVENT_LOSS &&
 			   event.kind != EVENT_COUNTER);

@@ -269,5 +269,7 @@ void trace_write_event(struct trace_writer *w, const struct event *event)
 	case EVENT_LOCK_HOLD:
 		write_on_thread(w, event, "hold ");
 		break;
+	case EVENT_FACT:
+		break;
 	}
 }
