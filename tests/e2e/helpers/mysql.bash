@@ -1,7 +1,7 @@
 # A private MySQL: a socket in a folder of its own, and no TCP. Needs processes.bash and
 # mariadb.bash, whose sql, open_connections and the rest then talk to it.
 
-# usage: has_mysql VERSION   VERSION is 8.4 or 9.
+# usage: has_mysql VERSION   VERSION is 5.7, 8.0, 8.4 or 9.
 has_mysql() {
 	"$ROOT/tests/scripts/install-servers" --where "mysql-$1" >/dev/null 2>&1
 }
@@ -12,16 +12,27 @@ require_mysql() {
 
 # usage: start_mysql VERSION FOLDER [SERVER_OPTION...]   Sets and exports MYSQL_PID and MARIADB_DIR.
 start_mysql() {
-	local home
+	start_mysql_program bin/mysqld "$@"
+}
 
+# The same without a symbol table, as distributions ship it.
+start_stripped_mysql() {
+	start_mysql_program stripped/mysqld "$@"
+}
+
+start_mysql_program() {
+	local program=$1 home options=(--innodb-redo-log-capacity=8M --mysqlx=OFF --tls-version=)
+
+	shift
 	export MARIADB_DIR=$2 MYSQL_PID
 	home=$("$ROOT/tests/scripts/install-servers" --where "mysql-$1") || return
+	[[ $1 != 5.* ]] || options=(--innodb-log-file-size=4M --skip-ssl)
 	cp -r "$home/empty-data" "$MARIADB_DIR/data"
-	background "$home/bin/mysqld" --no-defaults --user="$(id -un)" --datadir="$MARIADB_DIR/data" \
+	background "$home/$program" --no-defaults --user="$(id -un)" --datadir="$MARIADB_DIR/data" \
 		--tmpdir="$MARIADB_DIR" --socket="$MARIADB_DIR/socket" --pid-file="$MARIADB_DIR/pid" \
-		--innodb-redo-log-capacity=8M --innodb-buffer-pool-size=32M --skip-log-bin \
+		--innodb-buffer-pool-size=32M --skip-log-bin \
 		--innodb-doublewrite=OFF --innodb-flush-method=nosync \
-		--skip-networking --mysqlx=OFF --tls-version= --max-connections=2000 "${@:3}" \
+		--skip-networking --max-connections=2000 "${options[@]}" "${@:3}" \
 		>"$MARIADB_DIR/server.log" 2>&1 </dev/null
 	MYSQL_PID=$!
 	wait_until sql 'DO 1' 2>/dev/null || fail_with_server_log || return

@@ -20,6 +20,30 @@ start_postgresql() {
 	fi
 	POSTGRESQL_BIN=$(printf '%s\n' "${home%/}"/usr/lib/postgresql/*/bin/postgres | sort -V | tail -n 1)
 	POSTGRESQL_BIN=${POSTGRESQL_BIN%/*}
+	start_new_cluster "$@"
+}
+
+# usage: require_postgresql VERSION   VERSION is 13 or 18.
+require_postgresql() {
+	"$ROOT/tests/scripts/install-servers" --where "postgresql-$1" >/dev/null 2>&1 ||
+		skip "PostgreSQL $1 is not installed; tests/scripts/install-servers needs micromamba for it"
+}
+
+# usage: start_postgresql_version VERSION [SERVER_OPTION...]   The same for conda-forge's, stripped.
+start_postgresql_version() {
+	local home
+
+	export POSTGRESQL_DIR POSTGRESQL_PID POSTGRESQL_BIN
+	POSTGRESQL_DIR=$(mktemp -d)
+	home=$("$ROOT/tests/scripts/install-servers" --where "postgresql-$1") || return
+	POSTGRESQL_BIN=$home/bin
+	# It has its folder's path built in, and must be able to read root's cache.
+	((EUID != 0)) || PG_OWNER+=(--securebits=+no_setuid_fixup --inh-caps=+dac_read_search
+		--ambient-caps=+dac_read_search)
+	start_new_cluster "${@:2}"
+}
+
+start_new_cluster() {
 	((EUID != 0)) || chown 65534:65534 "$POSTGRESQL_DIR"
 	"${PG_OWNER[@]}" env --chdir=/ "$POSTGRESQL_BIN/initdb" --no-sync --auth=trust --locale=C \
 		--encoding=UTF8 --username=postgres --wal-segsize=1 "$POSTGRESQL_DIR/data" \
