@@ -38,8 +38,8 @@ start_postgresql_version() {
 	home=$("$ROOT/tests/scripts/install-servers" --where "postgresql-$1") || return
 	POSTGRESQL_BIN=$home/bin
 	# It has its folder's path built in, and must be able to read root's cache.
-	((EUID != 0)) || PG_OWNER+=(--securebits=+no_setuid_fixup --inh-caps=+dac_read_search
-		--ambient-caps=+dac_read_search)
+	((EUID != 0)) || PG_OWNER=("${PG_OWNER[@]:0:4}" --securebits=+no_setuid_fixup
+		--inh-caps=+dac_read_search --ambient-caps=+dac_read_search)
 	start_new_cluster "${@:2}"
 }
 
