@@ -139,9 +139,7 @@ static int read_text(const struct import *import, struct input *input, const cha
 static int read_any(const struct import *import, struct input *input, const char *name,
 		    struct error *err)
 {
-	/* A .pmp file begins as zstd's data does, and may itself be compressed. */
-	if (!pmp_recognizes(input_peek(input, MAGIC_HEAD_LEN)))
-		input_decompress(input);
+	input_decompress(input);
 
 	struct slice head = input_peek(input, MAGIC_HEAD_LEN);
 	const char *advice = advice_for_foreign_file(head);
