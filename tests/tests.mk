@@ -10,9 +10,12 @@ TESTS ?= %
 TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 MADE_UP_SAMPLES := $(BUILD)/tests/tools/made_up_samples
 
+RELEASE := 33a99c6
+RELEASED := build/released/complete
+
 # The tests that BPF=0 leaves out, and the end-to-end tests that test-sanitize leaves out.
 BPF_TESTS := apportion locks_hold locks_watch probe trace trace_programs
-UNSANITIZED := completion every_instruction packages
+UNSANITIZED := released completion every_instruction packages
 
 # NEEDS_NAME lists the files to build before the test NAME runs.
 NEEDS_aarch64_core = $(if $(HAS_AARCH64_CC),$(AARCH64_TARGETS))
@@ -33,6 +36,7 @@ NEEDS_pprof = $(MADE_UP_SAMPLES)
 NEEDS_probe_places = $(BUILD)/tests/tools/probe_places
 NEEDS_production = $(TARGETS)/plugin-old.so $(TARGETS)/plugin-new.so
 NEEDS_queries = $(MARIADB_DATA)
+NEEDS_released = $(RELEASED) $(MADE_UP_SAMPLES)
 NEEDS_ros2 = $(ROS_NODES)
 NEEDS_serve = $(MARIADB_DATA)
 NEEDS_serve_http = $(MARIADB_DATA)
@@ -76,6 +80,15 @@ test-sanitize: ## run the tests under ASan and UBSan
 $(UNIT_PROGRAMS): %: %.o $(LIBRARY)
 	@echo LD $@
 	@$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+
+# The last release, where there is a history to take it from.
+$(RELEASED):
+	@rm -rf $(@D) && mkdir -p $(@D)
+	@if git cat-file -e $(RELEASE) 2>/dev/null; then \
+		echo RELEASE $(RELEASE) && git archive $(RELEASE) | tar -x -C $(@D) && \
+		MAKEFLAGS= make -C $(@D) BPF=0 HTTP=0 CFLAGS=-O0 >/dev/null; \
+	fi
+	@touch $@
 
 $(TOOLS): %: %.o $(LIBRARY)
 	@echo LD $@

@@ -11,24 +11,42 @@ load helpers/common
 	expect_status 0 "staging area/opt/tools/bin/stackpmp" --version
 }
 
-all_help() {
-	local command
+# usage: options_of [COMMAND]
+options_of() {
+	stackpmp "$@" --help | grep -oP '(?<![\w-])--?[a-z][a-z-]*' | sort -u
+}
 
-	stackpmp --help
-	for command in $(stackpmp --help | grep -oP '^ +stackpmp \K[a-z]+'); do
-		stackpmp "$command" --help
+# usage: assert_in_page PAGE OPTION...
+assert_in_page() {
+	local option manual
+
+	manual=$(mandoc -Tascii -Owidth=1000 "$ROOT/man/$1.1" | sed 's/.\x08//g')
+	assert_matches "$manual" SYNOPSIS
+	for option in "${@:2}"; do
+		grep -qP -- "(?<![\w-])$option(?![\w-])" <<<"$manual" || fail "$option is not in $1(1)"
 	done
 }
 
-@test "every option in --help is in the man page" {
-	local options option manual
+# The options that a command shares with the plain snapshot stand once, in stackpmp(1).
+@test "every option in --help is in its own command's man page" {
+	local shared own commands command
 
-	options=$(all_help | grep -oP '(?<![\w-])--?[a-z][a-z-]*' | sort -u)
-	assert_matches "$options" '--save-samples'
-	manual=$(mandoc -Tascii -Owidth=1000 "$ROOT"/man/*.1 | sed 's/.\x08//g')
-	for option in $options; do
-		grep -qP -- "(?<![\w-])$option(?![\w-])" <<<"$manual" || fail "$option is not in the manual"
+	mapfile -t shared < <(options_of)
+	assert_matches "${shared[*]}" '--save-samples'
+	assert_in_page stackpmp "${shared[@]}"
+	commands=$(stackpmp --help | grep -oP '^ +stackpmp \K[a-z]+' | sort -u)
+	assert_matches "$commands" record
+	for command in $commands; do
+		mapfile -t own < <(comm -13 <(options_of) <(options_of "$command"))
+		assert_in_page "stackpmp-$command" "${own[@]}"
 	done
+}
+
+@test "assert_whole_stacks fails on empty output and on a cut stack" {
+	output='      1 poll,main' assert_whole_stacks
+	if output='' assert_whole_stacks || output='      1 poll,[truncated]' assert_whole_stacks; then
+		fail "it passed"
+	fi
 }
 
 @test "the demo shows the stalled workers" {

@@ -39,5 +39,6 @@ assert_samples() {
 }
 
 assert_whole_stacks() {
+	[[ $(stacks) ]] || fail "expected stacks, found none in: ${output:0:2000}" || return
 	assert_samples 0 '\[truncated\]|\[no stack'
 }
