@@ -27,7 +27,7 @@ static void add(struct sink *sink, const struct sample *sample)
 void diff_init(struct diff *diff, struct profile *profile, enum frame_style style,
 	       const char *before_name, const char *after_name)
 {
-	*diff = (struct diff){ .sink = { add }, .names = { before_name, after_name } };
+	*diff = (struct diff){ .sink = { .add = add }, .names = { before_name, after_name } };
 	tally_init(&diff->tally, profile, style, false);
 }
 
@@ -89,7 +89,7 @@ static struct changes function_changes(const struct diff *diff, size_t depth)
 			if (change->last_row_plus_one == row + 1)
 				continue;
 			change->last_row_plus_one = row + 1;
-			change->labels = (struct labels){ &labels.items[i], 1 };
+			change->labels = (struct labels){ .items = &labels.items[i], .len = 1 };
 			for (int side = DIFF_BEFORE; side <= DIFF_AFTER; side++)
 				change->weights.of[side] = saturating_sum(
 					change->weights.of[side], diff->by_row.items[row].of[side]);
@@ -104,8 +104,8 @@ static struct changes stack_changes(const struct diff *diff)
 	struct changes changes = { 0 };
 
 	for (size_t row = 0; row < diff->by_row.len; row++)
-		VEC_PUSH(&changes.list,
-			 { diff->tally.rows.items[row].labels, diff->by_row.items[row] });
+		VEC_PUSH(&changes.list, { .labels = diff->tally.rows.items[row].labels,
+					  .weights = diff->by_row.items[row] });
 	return changes;
 }
 
@@ -175,9 +175,15 @@ void diff_write_svg(const struct diff *diff, struct output *out)
 		double before = share(diff, &diff->by_row.items[row], DIFF_BEFORE);
 		double after = share(diff, &diff->by_row.items[row], DIFF_AFTER);
 
-		stacks[row] = (struct svg_stack){ diff->tally.rows.items[row].labels,
-						  { before + after, before, after } };
+		stacks[row] = (struct svg_stack){
+			.labels = diff->tally.rows.items[row].labels,
+			.amounts = { .width = before + after, .before = before, .after = after }
+		};
 	}
-	svg_write(&(struct svg_graph){ diff->tally.labeler.profile, title, true, stacks, count },
+	svg_write(&(struct svg_graph){ .profile = diff->tally.labeler.profile,
+				       .title = title,
+				       .is_comparison = true,
+				       .stacks = stacks,
+				       .stack_count = count },
 		  out);
 }

@@ -34,7 +34,7 @@ int patterns_add(struct patterns *patterns, struct slice source, struct error *e
 
 	struct pattern *pattern = must_alloc(1, sizeof(*pattern));
 
-	*pattern = (struct pattern){ compiled, pcre2_match_data_create(1, NULL) };
+	*pattern = (struct pattern){ .code = compiled, .match = pcre2_match_data_create(1, NULL) };
 	if (!pattern->match)
 		out_of_memory();
 	VEC_PUSH(&patterns->list, pattern);

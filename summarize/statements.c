@@ -22,29 +22,31 @@ void statements_deinit(struct statements *statements)
 	VEC_FREE(&statements->list);
 	VEC_FREE(&statements->last_plus_one);
 	interner_deinit(&statements->keys);
-	interner_deinit(&statements->sighted);
+	interner_deinit(&statements->listed_connections);
 }
 
 void statements_add(struct statements *statements, stack_id stack, const struct sample *sample)
 {
-	struct statement_key key = { stack, sample->query,
-				     !sample->query && (sample->flags & SAMPLE_IN_TRANSACTION) };
+	struct statement_key key = { .stack = stack,
+				     .query = sample->query,
+				     .in_transaction = !sample->query &&
+						       (sample->flags & SAMPLE_IN_TRANSACTION) };
 	uint32_t index = intern(&statements->keys, &key, sizeof(key));
 
 	if (index == statements->list.len) {
 		uint32_t *last_plus_one = VEC_SLOT(&statements->last_plus_one, stack);
 
-		VEC_PUSH(&statements->list, { key, *last_plus_one });
+		VEC_PUSH(&statements->list, { .key = key, .previous_plus_one = *last_plus_one });
 		*last_plus_one = index + 1;
 	}
 
 	struct statement *statement = &statements->list.items[index];
-	uint64_t sighting[] = { index, sample->connection_id };
-	uint32_t count = interner_count(&statements->sighted);
+	uint64_t pair[] = { index, sample->connection_id };
+	uint32_t count = interner_count(&statements->listed_connections);
 
 	statement->weight = saturating_sum(statement->weight, sample->weight);
 	if (sample->connection_id &&
-	    intern(&statements->sighted, sighting, sizeof(sighting)) == count)
+	    intern(&statements->listed_connections, pair, sizeof(pair)) == count)
 		VEC_PUSH(&statement->connections, sample->connection_id);
 }
 

@@ -3,7 +3,8 @@
 void tally_init(struct tally *tally, struct profile *profile, enum frame_style style,
 		bool keeps_tids)
 {
-	*tally = (struct tally){ .labeler = { profile, style }, .keeps_tids = keeps_tids };
+	*tally = (struct tally){ .labeler = { .profile = profile, .style = style },
+				 .keeps_tids = keeps_tids };
 }
 
 void tally_deinit(struct tally *tally)

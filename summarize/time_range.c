@@ -130,9 +130,12 @@ enum time_problem time_window_accept(struct time_window *window, int64_t time_ns
 	if ((needs_date && base != TIME_EPOCH) || (window->is_anchored && base != window->base))
 		return TIME_ON_OTHER_CLOCK;
 	if (!window->is_anchored)
-		*window = (struct time_window){ range, true, base,
-						resolve(&range->from, time_ns, INT64_MIN),
-						resolve(&range->to, time_ns, INT64_MAX) };
+		*window =
+			(struct time_window){ .range = range,
+					      .is_anchored = true,
+					      .base = base,
+					      .from_ns = resolve(&range->from, time_ns, INT64_MIN),
+					      .to_ns = resolve(&range->to, time_ns, INT64_MAX) };
 	return TIME_USABLE;
 }
 

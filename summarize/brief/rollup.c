@@ -14,7 +14,8 @@ uint32_t rollup_step(struct rollup *rollup, uint32_t node, uint32_t step)
 
 	if (!*child) {
 		*child = MAX(rollup->nodes.len, 1);
-		*VEC_SLOT(&rollup->nodes, *child) = (struct rollup_node){ node, step };
+		*VEC_SLOT(&rollup->nodes, *child) =
+			(struct rollup_node){ .parent = node, .step = step };
 	}
 	return *child;
 }

@@ -6,7 +6,7 @@
 #include "base/embed.h"
 #include "base/json.h"
 #include "base/map.h"
-#include "summarize/pacer.h"
+#include "summarize/sample_times.h"
 
 EMBED_FILE(page_html, "summarize/report/page/page.html")
 EMBED_FILE(page_css, "summarize/report/page/page.css")
@@ -30,7 +30,7 @@ struct flame {
 	struct report report;
 	struct sink sink;
 	struct output *out;
-	struct pacer pacer;
+	struct sample_times times;
 	struct labeler labeler;
 	struct interner strings; /* string_id */
 	struct interner sites;	 /* name, file, line */
@@ -131,9 +131,9 @@ static void add_timeless(struct flame *f, const struct run *run)
 	*index_plus_one = f->runs.len;
 }
 
-static void add_placed(struct pacer *pacer, const struct sample *sample)
+static void add_placed(struct sample_times *times, const struct sample *sample)
 {
-	struct flame *f = CONTAINER_OF(pacer, struct flame, pacer);
+	struct flame *f = CONTAINER_OF(times, struct flame, times);
 	struct run run = {
 		.time_ns = sample->time_ns,
 		.duration_ns = sample->duration_ns,
@@ -273,7 +273,7 @@ static int finish(struct report *report, struct error *err)
 	const struct slice scripts[] = { profile_js(), tree_js(),  display_js(),
 					 graph_js(),   strip_js(), page_js() };
 
-	pacer_finish(&f->pacer);
+	sample_times_finish(&f->times);
 	copy_to_mark(out, &page, "/* page.css */");
 	buf_add_slice(out, page_css());
 	copy_to_mark(out, &page, "\"data\": null");
@@ -292,19 +292,19 @@ void flame_start_after(struct report *report, const char *before_name, const cha
 {
 	struct flame *f = CONTAINER_OF(report, struct flame, report);
 
-	pacer_finish(&f->pacer);
+	sample_times_finish(&f->times);
 	f->before_name = before_name;
 	f->after_name = after_name;
 }
 
 static void add(struct sink *sink, const struct sample *sample)
 {
-	pacer_add(&CONTAINER_OF(sink, struct flame, sink)->pacer, sample);
+	sample_times_add(&CONTAINER_OF(sink, struct flame, sink)->times, sample);
 }
 
 static void end_snapshot(struct sink *sink, int64_t time_ns)
 {
-	pacer_end_snapshot(&CONTAINER_OF(sink, struct flame, sink)->pacer, time_ns);
+	sample_times_end_snapshot(&CONTAINER_OF(sink, struct flame, sink)->times, time_ns);
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -317,7 +317,7 @@ static void destroy(struct report *report)
 {
 	struct flame *f = CONTAINER_OF(report, struct flame, report);
 
-	pacer_deinit(&f->pacer);
+	sample_times_deinit(&f->times);
 	labeler_deinit(&f->labeler);
 	interner_deinit(&f->strings);
 	interner_deinit(&f->sites);
@@ -338,11 +338,11 @@ static struct report *create(struct profile *profile, const struct report_option
 	struct flame *f = must_alloc(1, sizeof(*f));
 
 	*f = (struct flame){
-		.report = { &f->sink, finish, destroy },
-		.sink = { add, end_snapshot, add_event },
+		.report = { .sink = &f->sink, .finish = finish, .destroy = destroy },
+		.sink = { .add = add, .end_snapshot = end_snapshot, .add_event = add_event },
 		.out = out,
-		.pacer = { profile, add_placed },
-		.labeler = { profile, options->style },
+		.times = { .profile = profile, .placed = add_placed },
+		.labeler = { .profile = profile, .style = options->style },
 	};
 	return &f->report;
 }

@@ -83,7 +83,7 @@ static void add_event(struct sink *sink, const struct event *event)
 	uint64_t *plus_one = map_slot(&r->loss_plus_one, event->name);
 
 	if (!*plus_one) {
-		VEC_PUSH(&r->losses, { event->name });
+		VEC_PUSH(&r->losses, { .name = event->name });
 		*plus_one = r->losses.len;
 	}
 
@@ -277,7 +277,10 @@ static struct report *create(struct profile *profile, const struct report_option
 	struct json_report *r = must_alloc(1, sizeof(*r));
 
 	*r = (struct json_report){
-		{ &r->sink, finish, destroy }, { add, end_snapshot, add_event }, profile, out
+		.report = { .sink = &r->sink, .finish = finish, .destroy = destroy },
+		.sink = { .add = add, .end_snapshot = end_snapshot, .add_event = add_event },
+		.profile = profile,
+		.out = out
 	};
 	tally_init(&r->tally, profile, options->style, options->show_tids);
 	return &r->report;

@@ -5,9 +5,9 @@
  */
 #include "base/json.h"
 #include "base/time_queue.h"
-#include "summarize/pacer.h"
 #include "summarize/report/perfetto_tracks.h"
 #include "summarize/report/report.h"
+#include "summarize/sample_times.h"
 
 /* What is queued: one of these, then a sample, or an event and its fields. */
 enum { RECORD_SAMPLE, RECORD_EVENT };
@@ -30,7 +30,7 @@ struct sampled_track {
 struct perfetto {
 	struct report report;
 	struct sink sink;
-	struct pacer pacer;
+	struct sample_times times;
 	struct time_queue queue;
 	struct trace_writer writer;
 	struct buf record;
@@ -60,13 +60,13 @@ static bool is_on_core(const struct sample *sample)
 	       (sample->state == STATE_RUNNING || sample->state == STATE_UNKNOWN);
 }
 
-static void queue_sample(struct pacer *pacer, const struct sample *sample)
+static void queue_sample(struct sample_times *times, const struct sample *sample)
 {
-	struct perfetto *p = CONTAINER_OF(pacer, struct perfetto, pacer);
+	struct perfetto *p = CONTAINER_OF(times, struct perfetto, times);
 
 	if (!sample->time_ns) {
 		/* Weights in microseconds only add up the events that come with them. */
-		p->timeless += pacer->profile->origin.unit != UNIT_MICROSECONDS;
+		p->timeless += times->profile->origin.unit != UNIT_MICROSECONDS;
 		return;
 	}
 	note_time(p, sample->time_ns);
@@ -81,7 +81,7 @@ static void note_place(struct perfetto *p, struct event_place *place, bool is_dr
 		place->time_ns = 0;
 	note_time(p, place->time_ns);
 	if (is_drawn_on_thread)
-		map_slot(&p->threads_with_events, thread_key(p->pacer.profile, place->thread));
+		map_slot(&p->threads_with_events, thread_key(p->times.profile, place->thread));
 }
 
 static void add_event(struct sink *sink, const struct event *given)
@@ -167,7 +167,7 @@ static void advance(struct trace_writer *w, struct sampled_track *t, const struc
 		same++;
 	close_slices(w, t, same, follows ? sample->time_ns : end_of(&t->last));
 	for (size_t i = same; i < names.len; i++)
-		VEC_PUSH(&t->open, { names.items[i], sample->time_ns });
+		VEC_PUSH(&t->open, { .name = names.items[i], .start_ns = sample->time_ns });
 	t->last = *sample;
 }
 
@@ -178,7 +178,7 @@ static struct sampled_track *sampled_track(struct perfetto *p, struct track_grou
 		map_slot(&p->track_by_tid, (uint64_t)track.pid << 32 | (uint32_t)track.tid);
 
 	if (!*index_plus_one) {
-		VEC_PUSH(&p->tracks, { track });
+		VEC_PUSH(&p->tracks, { .track = track });
 		*index_plus_one = p->tracks.len;
 	}
 	return &p->tracks.items[*index_plus_one - 1];
@@ -207,7 +207,7 @@ static void write_stack(struct perfetto *p, const struct sample *sample)
 		buf_format(&p->record, "[%s]", thread_state_name(sample->state));
 		VEC_PUSH(&p->names, profile_add_string(profile, buf_slice(&p->record)));
 	}
-	advance(w, t, sample, (struct labels){ p->names.items, p->names.len },
+	advance(w, t, sample, (struct labels){ .items = p->names.items, .len = p->names.len },
 		has_same_state(sample, &t->last) ? p->names.len : labels.len);
 	t->frame_count = labels.len;
 }
@@ -218,7 +218,7 @@ static void write_core(struct perfetto *p, const struct sample *sample)
 		sampled_track(p, core_tracks(&p->writer, sample->cpu_plus_one - 1, ROLE_MAIN));
 
 	t->is_core = true;
-	advance(&p->writer, t, sample, (struct labels){ &sample->thread, 1 }, 1);
+	advance(&p->writer, t, sample, (struct labels){ .items = &sample->thread, .len = 1 }, 1);
 }
 
 static void write_record(void *context, const void *record)
@@ -269,7 +269,7 @@ static int finish(struct report *report, struct error *err)
 {
 	struct perfetto *p = CONTAINER_OF(report, struct perfetto, report);
 
-	pacer_finish(&p->pacer);
+	sample_times_finish(&p->times);
 	if (!p->writer.zero_ns)
 		return error_set(err, EINVAL,
 				 "a timeline needs times, and this input does not say when its "
@@ -286,12 +286,12 @@ static int finish(struct report *report, struct error *err)
 
 static void add(struct sink *sink, const struct sample *sample)
 {
-	pacer_add(&CONTAINER_OF(sink, struct perfetto, sink)->pacer, sample);
+	sample_times_add(&CONTAINER_OF(sink, struct perfetto, sink)->times, sample);
 }
 
 static void end_snapshot(struct sink *sink, int64_t time_ns)
 {
-	pacer_end_snapshot(&CONTAINER_OF(sink, struct perfetto, sink)->pacer, time_ns);
+	sample_times_end_snapshot(&CONTAINER_OF(sink, struct perfetto, sink)->times, time_ns);
 }
 
 static void destroy(struct report *report)
@@ -307,7 +307,7 @@ static void destroy(struct report *report)
 	buf_deinit(&p->record);
 	trace_writer_deinit(&p->writer);
 	time_queue_deinit(&p->queue);
-	pacer_deinit(&p->pacer);
+	sample_times_deinit(&p->times);
 	free(p);
 }
 
@@ -317,10 +317,11 @@ static struct report *create(struct profile *profile, const struct report_option
 	struct perfetto *p = must_alloc(1, sizeof(*p));
 
 	*p = (struct perfetto){
-		.report = { &p->sink, finish, destroy },
-		.sink = { add, end_snapshot, add_event },
-		.pacer = { profile, queue_sample },
-		.writer = { out, { profile, options->style } },
+		.report = { .sink = &p->sink, .finish = finish, .destroy = destroy },
+		.sink = { .add = add, .end_snapshot = end_snapshot, .add_event = add_event },
+		.times = { .profile = profile, .placed = queue_sample },
+		.writer = { .out = out,
+			    .labeler = { .profile = profile, .style = options->style } },
 	};
 	return &p->report;
 }

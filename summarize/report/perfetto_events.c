@@ -225,7 +225,8 @@ static void write_flow(struct trace_writer *w, const struct event *event)
 static void write_lock_wait(struct trace_writer *w, const struct event *event)
 {
 	struct event_place release = event->peer;
-	struct event_place wake = { event->at.time_ns + event->duration_ns, event->at.thread };
+	struct event_place wake = { .time_ns = event->at.time_ns + event->duration_ns,
+				    .thread = event->at.thread };
 
 	write_on_thread(w, event, "wait ");
 	if (!release.thread || event->count > 1 ||

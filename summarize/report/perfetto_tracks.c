@@ -89,13 +89,13 @@ static void write_name(struct trace_writer *w, const char *what, struct track tr
 static void name_process(struct trace_writer *w, int32_t pid, const char *name)
 {
 	if (!(*map_slot(&w->named_pids, pid))++)
-		write_name(w, "process_name", (struct track){ pid, pid }, name);
+		write_name(w, "process_name", (struct track){ .pid = pid, .tid = pid }, name);
 }
 
 static struct lane *add_lane(struct trace_writer *w, struct track_group *group)
 {
 	size_t index = group->lanes.len;
-	struct track track = { group->pid, group->own_tid };
+	struct track track = { .pid = group->pid, .tid = group->own_tid };
 	AUTO_FREE char *name =
 		index ? must_format("%s #%zu", group->name, index + 1) : must_strdup(group->name);
 
@@ -107,7 +107,7 @@ static struct lane *add_lane(struct trace_writer *w, struct track_group *group)
 		   "\"thread_sort_index\",\"cat\":\"__metadata\",\"args\":{\"sort_index\":%u}",
 		   group->order);
 	trace_end(w);
-	VEC_PUSH(&group->lanes, { track });
+	VEC_PUSH(&group->lanes, { .track = track });
 	return &group->lanes.items[index];
 }
 

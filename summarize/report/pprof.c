@@ -289,8 +289,11 @@ static void add(struct sink *sink, const struct sample *sample)
 {
 	struct pprof *p = CONTAINER_OF(sink, struct pprof, sink);
 	const struct origin *origin = &p->labeler.profile->origin;
-	struct entry_key key = { sample->stack, sample->thread, sample->state, sample->syscall,
-				 sample->query };
+	struct entry_key key = { .stack = sample->stack,
+				 .thread = sample->thread,
+				 .state = sample->state,
+				 .syscall = sample->syscall,
+				 .query = sample->query };
 	uint32_t index = intern(&p->entries, &key, sizeof(key));
 	struct entry_values *values = VEC_SLOT(&p->values, index);
 
@@ -326,11 +329,11 @@ static struct report *create(struct profile *profile, const struct report_option
 	struct pprof *p = must_alloc(1, sizeof(*p));
 
 	*p = (struct pprof){
-		.report = { &p->sink, finish, destroy },
-		.sink = { add, end_snapshot },
+		.report = { .sink = &p->sink, .finish = finish, .destroy = destroy },
+		.sink = { .add = add, .end_snapshot = end_snapshot },
 		.options = options,
 		.out = out,
-		.labeler = { profile, options->style },
+		.labeler = { .profile = profile, .style = options->style },
 	};
 	return &p->report;
 }

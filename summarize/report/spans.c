@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "summarize/pacer.h"
+#include "summarize/sample_times.h"
 #include "summarize/spans/slowest.h"
 #include "summarize/spans/tasks.h"
 #include "summarize/spans/topics.h"
@@ -33,7 +33,7 @@ struct spans {
 	ROWS(struct count_row) counts;
 	struct tasks tasks;
 	struct topics topics;
-	struct presence presence;
+	struct thread_history history;
 	int64_t zero_ns;
 	bool has_content;
 };
@@ -42,7 +42,7 @@ static void add(struct sink *sink, const struct sample *sample)
 {
 	struct spans *s = CONTAINER_OF(sink, struct spans, sink);
 
-	presence_add_sample(&s->presence, s->labeler.profile, sample);
+	thread_history_add_sample(&s->history, s->labeler.profile, sample);
 }
 
 static void add_span(struct spans *s, const struct event *span)
@@ -57,8 +57,8 @@ static void add_span(struct spans *s, const struct event *span)
 	row->unfinished += span->flags & EVENT_OPEN_END ? count : 0;
 	if (count == 1)
 		slowest_add(&row->slowest, span, s->spans.all.len);
-	if (!s->presence.keeps_all)
-		presence_keep_all(&s->presence);
+	if (!s->history.keeps_all)
+		thread_history_keep_all(&s->history);
 }
 
 static void add_count(struct spans *s, const struct event *event, uint64_t count)
@@ -66,8 +66,11 @@ static void add_count(struct spans *s, const struct event *event, uint64_t count
 	struct count_row *row = ROW(&s->counts, (uint64_t)event->kind << 32 | event->name);
 
 	if (!row->count)
-		*row = (struct count_row){ event->kind, event->name, 0, event->value,
-					   event->value };
+		*row = (struct count_row){ .kind = event->kind,
+					   .name = event->name,
+					   .count = 0,
+					   .least = event->value,
+					   .greatest = event->value };
 	row->count = saturating_sum(row->count, count);
 	row->least = MIN(row->least, event->value);
 	row->greatest = MAX(row->greatest, event->value);
@@ -82,7 +85,7 @@ static void add_event(struct sink *sink, const struct event *event)
 	if (kind == EVENT_LOSS && event->value > 0)
 		add_count(s, event, event->value);
 	if (kind == EVENT_ON_CPU)
-		presence_add_on_cpu(&s->presence, profile, event);
+		thread_history_add_on_cpu(&s->history, profile, event);
 	if (kind != EVENT_SPAN && kind != EVENT_INSTANT && kind != EVENT_COUNTER &&
 	    kind != EVENT_FLOW)
 		return;
@@ -140,7 +143,9 @@ static void write_table(struct spans *s)
 
 static int write_spans(struct spans *s, struct error *err)
 {
-	struct instance_list list = { &s->labeler, s->spans.all.len, s->zero_ns };
+	struct instance_list list = { .labeler = &s->labeler,
+				      .name_count = s->spans.all.len,
+				      .zero_ns = s->zero_ns };
 	struct buf *text = &s->out->buf;
 
 	VEC_SORT(&s->spans.all, compare_span_rows);
@@ -153,7 +158,7 @@ static int write_spans(struct spans *s, struct error *err)
 		instance_list_add(&list, &row->slowest);
 		output_drain(s->out);
 	}
-	return instance_list_write(&list, &s->presence, text, err);
+	return instance_list_write(&list, &s->history, text, err);
 }
 
 static int compare_count_rows(const void *a, const void *b)
@@ -225,7 +230,7 @@ static void destroy(struct report *report)
 	ROWS_FREE(&s->counts);
 	tasks_deinit(&s->tasks);
 	topics_deinit(&s->topics);
-	presence_deinit(&s->presence);
+	thread_history_deinit(&s->history);
 	labeler_deinit(&s->labeler);
 	free(s);
 }
@@ -236,10 +241,10 @@ static struct report *create(struct profile *profile, const struct report_option
 	struct spans *s = must_alloc(1, sizeof(*s));
 
 	*s = (struct spans){
-		.report = { &s->sink, finish, destroy },
+		.report = { .sink = &s->sink, .finish = finish, .destroy = destroy },
 		.sink = { .add = add, .add_event = add_event },
 		.out = out,
-		.labeler = { profile, options->style },
+		.labeler = { .profile = profile, .style = options->style },
 	};
 	return &s->report;
 }

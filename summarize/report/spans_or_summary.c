@@ -55,8 +55,8 @@ static struct report *create(struct profile *profile, const struct report_option
 	struct choice *choice = must_alloc(1, sizeof(*choice));
 
 	*choice = (struct choice){
-		.report = { &choice->sink, finish, destroy },
-		.sink = { add, end_snapshot, add_event },
+		.report = { .sink = &choice->sink, .finish = finish, .destroy = destroy },
+		.sink = { .add = add, .end_snapshot = end_snapshot, .add_event = add_event },
 		.summary = report_format_named("summary")->create(profile, options, out),
 		.spans = spans_format.create(profile, options, out),
 	};

@@ -39,14 +39,15 @@ static int next_byte(struct line_reader *line)
 static int compare_rows(const void *a, const void *b, void *profile)
 {
 	const struct tally_row *first = a, *second = b;
-	struct line_reader one = { profile, first->labels, "" },
-			   other = { profile, second->labels, "" };
+	struct line_reader one = { .profile = profile, .rest = first->labels, .at = "" },
+			   other = { .profile = profile, .rest = second->labels, .at = "" };
 
 	if (first->weight != second->weight)
 		return COMPARE(second->weight, first->weight);
 	while (one.rest.len && other.rest.len && *one.rest.items == *other.rest.items) {
-		one.rest = (struct labels){ one.rest.items + 1, one.rest.len - 1 };
-		other.rest = (struct labels){ other.rest.items + 1, other.rest.len - 1 };
+		one.rest = (struct labels){ .items = one.rest.items + 1, .len = one.rest.len - 1 };
+		other.rest =
+			(struct labels){ .items = other.rest.items + 1, .len = other.rest.len - 1 };
 	}
 	for (;;) {
 		int byte = next_byte(&one), other_byte = next_byte(&other);
@@ -139,7 +140,12 @@ static struct report *create(struct profile *profile, const struct report_option
 {
 	struct summary *summary = must_alloc(1, sizeof(*summary));
 
-	*summary = (struct summary){ { &summary->sink, finish, destroy }, { add }, options, out };
+	*summary = (struct summary){
+		.report = { .sink = &summary->sink, .finish = finish, .destroy = destroy },
+		.sink = { .add = add },
+		.options = options,
+		.out = out
+	};
 	tally_init(&summary->tally, profile, options->style, options->show_tids);
 	return &summary->report;
 }

@@ -61,7 +61,9 @@ static void add_amounts(struct svg_amounts *sum, const struct svg_amounts *more)
 static void add_children(struct drawing *d, struct box parent)
 {
 	const struct svg_stack *stacks = d->graph->stacks;
-	struct box box = { parent.first, parent.first, parent.depth + 1, parent.x };
+	struct box box = {
+		.first = parent.first, .end = parent.first, .depth = parent.depth + 1, .x = parent.x
+	};
 
 	while (box.first < parent.end && stacks[box.first].labels.len >= box.depth) {
 		string_id label = label_at(&stacks[box.first], box.depth);
@@ -74,14 +76,16 @@ static void add_children(struct drawing *d, struct box parent)
 
 		if (width >= MIN_BOX_WIDTH)
 			VEC_PUSH(&d->boxes, box);
-		box = (struct box){ box.end, box.end, box.depth, box.x + width };
+		box = (struct box){
+			.first = box.end, .end = box.end, .depth = box.depth, .x = box.x + width
+		};
 	}
 }
 
 static void lay_out(struct drawing *d)
 {
 	const struct svg_graph *graph = d->graph;
-	struct box all = { 0, graph->stack_count, 0, MARGIN };
+	struct box all = { .first = 0, .end = graph->stack_count, .depth = 0, .x = MARGIN };
 
 	if (graph->stack_count)
 		qsort_r(graph->stacks, graph->stack_count, sizeof(*graph->stacks), compare_stacks,
@@ -237,7 +241,7 @@ static void add_header(const struct drawing *d)
 
 void svg_write(const struct svg_graph *graph, struct output *out)
 {
-	struct drawing d = { graph, &out->buf };
+	struct drawing d = { .graph = graph, .out = &out->buf };
 
 	lay_out(&d);
 	add_header(&d);
@@ -280,7 +284,11 @@ static int finish(struct report *report, struct error *err)
 		"%s%s%s", origin->command ? profile_text(profile, origin->command) : "Flame graph",
 		origin->host ? " on " : "", profile_text(profile, origin->host));
 
-	svg_write(&(struct svg_graph){ profile, title, false, svg->stacks.items, svg->stacks.len },
+	svg_write(&(struct svg_graph){ .profile = profile,
+				       .title = title,
+				       .is_comparison = false,
+				       .stacks = svg->stacks.items,
+				       .stack_count = svg->stacks.len },
 		  svg->out);
 	return 0;
 }
@@ -299,7 +307,9 @@ static struct report *create(struct profile *profile, const struct report_option
 {
 	struct svg *svg = must_alloc(1, sizeof(*svg));
 
-	*svg = (struct svg){ { &svg->sink, finish, destroy }, { add }, out };
+	*svg = (struct svg){ .report = { .sink = &svg->sink, .finish = finish, .destroy = destroy },
+			     .sink = { .add = add },
+			     .out = out };
 	tally_init(&svg->tally, profile, options->style, false);
 	return &svg->report;
 }

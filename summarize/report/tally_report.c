@@ -39,7 +39,12 @@ struct report *tally_report_create(struct profile *profile, const struct report_
 {
 	struct tally_report *r = must_alloc(1, sizeof(*r));
 
-	*r = (struct tally_report){ { &r->sink, finish, destroy }, { add }, out, write };
+	*r = (struct tally_report){
+		.report = { .sink = &r->sink, .finish = finish, .destroy = destroy },
+		.sink = { .add = add },
+		.out = out,
+		.write = write
+	};
 	tally_init(&r->tally, profile, options->style, false);
 	return &r->report;
 }

@@ -24,8 +24,9 @@ static uint32_t child_of(struct tree *tree, uint32_t parent, string_id label)
 
 	if (!*child) {
 		*child = tree->nodes.len;
-		VEC_PUSH(&tree->nodes,
-			 { label, parent, .depth = tree->nodes.items[parent].depth + 1 });
+		VEC_PUSH(&tree->nodes, { .label = label,
+					 .parent = parent,
+					 .depth = tree->nodes.items[parent].depth + 1 });
 	}
 	return *child;
 }
@@ -96,7 +97,7 @@ static void add_line(struct buf *text, const struct tally *tally, const struct n
 
 static void write_tree(struct tally *tally, struct output *out)
 {
-	struct tree tree = { tally };
+	struct tree tree = { .tally = tally };
 
 	VEC_PUSH(&tree.nodes, { 0 });
 	VEC_FOR_EACH (row, &tally->rows)

@@ -42,7 +42,8 @@ struct rules *rules_create(struct profile *profile)
 {
 	struct rules *rules = must_alloc(1, sizeof(*rules));
 
-	*rules = (struct rules){ profile, .labeler = { profile, FRAMES_FUNCTION } };
+	*rules = (struct rules){ .profile = profile,
+				 .labeler = { .profile = profile, .style = FRAMES_FUNCTION } };
 	return rules;
 }
 
@@ -98,7 +99,7 @@ static struct name_facts facts_of(struct rules *rules, frame_id frame)
 	if (facts->known)
 		return *facts;
 	add_shipped(rules);
-	*facts = (struct name_facts){ true, .first_match = rules->matches.len };
+	*facts = (struct name_facts){ .known = true, .first_match = rules->matches.len };
 	for (uint32_t i = 0; i < interner_count(&set->patterns); i++) {
 		if (!rule_pattern_matches(interned(&set->patterns, i),
 					  profile_string(rules->profile, label)))
@@ -135,7 +136,7 @@ static struct code_frames code_frames_of(struct rules *rules, stack_id id)
 {
 	const struct profile *p = rules->profile;
 	struct stack stack = profile_stack(p, id);
-	struct code_frames code = { stack.frames, 0, stack.depth };
+	struct code_frames code = { .frames = stack.frames, .begin = 0, .end = stack.depth };
 
 	while (code.end && (profile_frame(p, code.frames[code.end - 1])->flags & FRAME_SYNTHETIC))
 		code.end--;
@@ -216,8 +217,9 @@ static uint32_t find_startup(struct rules *rules, const struct code_frames *code
 static struct judgement judge(struct rules *rules, stack_id stack)
 {
 	struct code_frames code = code_frames_of(rules, stack);
-	struct judgement verdict = { code.past_wait, find_startup(rules, &code),
-				     code.wait_roles != 0 };
+	struct judgement verdict = { .first = code.past_wait,
+				     .end = find_startup(rules, &code),
+				     .waits = code.wait_roles != 0 };
 
 	if (verdict.waits)
 		verdict.idleness = idleness_of(rules, &code);
@@ -234,7 +236,7 @@ struct judgement rules_judge(struct rules *rules, stack_id stack)
 	struct judged_stack *judged = VEC_SLOT(&rules->by_stack, stack);
 
 	if (!judged->known)
-		*judged = (struct judged_stack){ true, judge(rules, stack) };
+		*judged = (struct judged_stack){ .known = true, .verdict = judge(rules, stack) };
 	return judged->verdict;
 }
 

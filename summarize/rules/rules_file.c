@@ -1,5 +1,7 @@
 #include "summarize/rules/rules_file.h"
 
+#define UTF8_BOM "\xef\xbb\xbf"
+
 struct parser {
 	struct rule_set *set;
 	struct error *err;
@@ -53,13 +55,38 @@ static int parse_names(struct parser *p, struct slice rest, enum frame_role role
 	return 0;
 }
 
+/*
+ * Takes a name or a "<", which needs no blanks around it. Short names have no template arguments,
+ * so only an operator has that character in its name: operator<, <<, <=, <<= or <=>.
+ */
+static struct slice take_chain_word(struct slice *rest)
+{
+	struct slice word = slice_take_word(rest);
+	const char *end = slice_end(word), *at = word.len ? memchr(word.ptr, '<', word.len) : NULL;
+
+	if (at && slice_ends_with(slice_between(word.ptr, at), "operator")) {
+		while (at < end && memchr("<=>", *at, 3))
+			at++;
+		/* In operator<<caller, the last one is the separator. */
+		if (at < end && at[-1] == '<' && *at != '*' && at[-2] != 'r')
+			at--;
+		else
+			at = memchr(at, '<', end - at);
+	}
+	if (!at)
+		return word;
+	at += at == word.ptr;
+	*rest = slice_between(at, rest->len ? slice_end(*rest) : end);
+	return slice_between(word.ptr, at);
+}
+
 static int parse_chain(struct parser *p, struct slice rest, struct chain *chain)
 {
 	struct rule_set *set = p->set;
 
 	chain->first_link = set->links.len;
 	for (;;) {
-		struct slice name = slice_take_word(&rest), separator = slice_take_word(&rest);
+		struct slice name = take_chain_word(&rest), separator = take_chain_word(&rest);
 
 		if (!name.len || slice_is(name, "<"))
 			return error_set(p->err, EINVAL, "a function's name is missing");
@@ -151,10 +178,14 @@ static int parse_line(struct parser *p, struct slice line)
 
 int rule_set_parse(struct rule_set *set, const char *name, struct slice text, struct error *err)
 {
-	struct parser parser = { set, err };
+	struct parser parser = { .set = set, .err = err };
 
 	for (size_t number = 1; text.len; number++) {
-		int rc = parse_line(&parser, slice_trim(slice_take_until(&text, '\n')));
+		struct slice line = slice_take_until(&text, '\n');
+
+		slice_take(&line, UTF8_BOM); /* on any line, because files get concatenated */
+
+		int rc = parse_line(&parser, slice_trim(line));
 
 		if (rc < 0)
 			return error_prefix(err, rc, "%s:%zu", name, number);

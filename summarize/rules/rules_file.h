@@ -1,7 +1,9 @@
-/* Rule files, parsed. Only summarize/rules/rules.c needs this. */
+/* Parses rule files into patterns and chains, which summarize/rules/rules.c applies to stacks. */
 #pragma once
 
-#include "summarize/rules/rules.h"
+#include "base/error.h"
+#include "base/intern.h"
+#include "summarize/rules/roles.h"
 
 #define MAX_CHAIN_LINKS 31
 #define ANY_FRAMES UINT32_MAX /* the link "..." */

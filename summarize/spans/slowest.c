@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "summarize/pacer.h"
+#include "summarize/sample_times.h"
 #include "summarize/spans/durations.h"
 #include "summarize/spans/rows.h"
 #include "summarize/tally.h"
@@ -79,7 +79,8 @@ void instance_list_add(struct instance_list *list, const struct slowest *of_name
 		const struct event *span = &of_name->spans[i];
 
 		VEC_PUSH(&list->instances,
-			 { span, profile_thread(list->labeler->profile, span->at.thread)->tid });
+			 { .span = span,
+			   .tid = profile_thread(list->labeler->profile, span->at.thread)->tid });
 	}
 	if (list->instances.len / 2 > MAX_LISTED)
 		keep_slowest(list);
@@ -88,20 +89,20 @@ void instance_list_add(struct instance_list *list, const struct slowest *of_name
 static void attribute(void *context, const void *record)
 {
 	struct instance_list *list = context;
-	const struct stay *stay = record;
+	const struct thread_interval *interval = record;
 
 	VEC_FOR_EACH (instance, &list->instances) {
 		int64_t start_ns = instance->span->at.time_ns;
 		int64_t shared_ns = MIN(start_ns + instance->span->duration_ns,
-					stay->start_ns + stay->duration_ns) -
-				    MAX(start_ns, stay->start_ns);
+					interval->start_ns + interval->duration_ns) -
+				    MAX(start_ns, interval->start_ns);
 
-		if (stay->tid != instance->tid || shared_ns <= 0)
+		if (interval->tid != instance->tid || shared_ns <= 0)
 			continue;
-		if (stay->stack_plus_one)
+		if (interval->stack_plus_one)
 			tally_add(&instance->stacks,
 				  &(struct sample){ .weight = shared_ns,
-						    .stack = stay->stack_plus_one - 1 });
+						    .stack = interval->stack_plus_one - 1 });
 		else
 			instance->on_cpu_ns += shared_ns;
 	}
@@ -214,14 +215,14 @@ static void add_instance(struct buf *out, const struct instance_list *list,
 		add_stacks(out, profile, &instance->stacks);
 }
 
-int instance_list_write(struct instance_list *list, struct presence *presence, struct buf *out,
+int instance_list_write(struct instance_list *list, struct thread_history *history, struct buf *out,
 			struct error *err)
 {
 	keep_slowest(list);
 	VEC_FOR_EACH (instance, &list->instances)
 		tally_init(&instance->stacks, list->labeler->profile, list->labeler->style, false);
 
-	int rc = presence_drain(presence, attribute, list, err);
+	int rc = thread_history_drain(history, attribute, list, err);
 
 	if (list->instances.len)
 		buf_add_text(out, "\nSlowest:\n");

@@ -3,7 +3,7 @@
 
 #include "base/output.h"
 #include "samples/label.h"
-#include "summarize/spans/presence.h"
+#include "summarize/spans/thread_history.h"
 
 /* A zeroed one is empty. */
 struct slowest {
@@ -24,6 +24,6 @@ struct instance_list {
 
 /* Borrows a name's fair share, so that an outer function does not crowd out all the others. */
 void instance_list_add(struct instance_list *list, const struct slowest *of_name);
-/* Also releases the list, and empties `presence`. */
-int instance_list_write(struct instance_list *list, struct presence *presence, struct buf *out,
+/* Also releases the list, and empties `history`. */
+int instance_list_write(struct instance_list *list, struct thread_history *history, struct buf *out,
 			struct error *err);

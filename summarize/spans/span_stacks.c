@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "summarize/pacer.h"
+#include "summarize/sample_times.h"
 
 /* Deeper recursion stays with its ancestor's stack, or stacks would grow with its square. */
 #define MAX_NESTING 256
@@ -42,8 +42,11 @@ void span_stacks_deinit(struct span_stacks *s)
 
 void span_stacks_add(struct span_stacks *s, const struct event *event)
 {
-	struct queued queued = { event->at, MIN(MAX(event->duration_ns, 0), MAX_TIME_NS),
-				 MAX(event->count, 1), event->name, event->kind };
+	struct queued queued = { .at = event->at,
+				 .duration_ns = MIN(MAX(event->duration_ns, 0), MAX_TIME_NS),
+				 .count = MAX(event->count, 1),
+				 .name = event->name,
+				 .kind = event->kind };
 
 	s->has_spans |= event->kind == EVENT_SPAN;
 	if (event->kind != (s->has_spans ? EVENT_SPAN : EVENT_INSTANT))
@@ -132,8 +135,9 @@ static bool open_nested(struct converter *c, const struct queued *span)
 	if (outer && !caller_plus_one)
 		caller_plus_one = outer->stack + 1;
 	if (nest->open.len < MAX_NESTING)
-		VEC_PUSH(&nest->open, { end_ns, stack_of(c, span->name, caller_plus_one),
-					span->at.cpu_plus_one });
+		VEC_PUSH(&nest->open, { .end_ns = end_ns,
+					.stack = stack_of(c, span->name, caller_plus_one),
+					.cpu_plus_one = span->at.cpu_plus_one });
 	return true;
 }
 
@@ -168,7 +172,7 @@ static void convert(void *context, const void *record)
 int span_stacks_drain(struct span_stacks *s, struct profile *profile, struct sink *sink,
 		      struct error *err)
 {
-	struct converter c = { profile, sink, s->has_spans };
+	struct converter c = { .profile = profile, .sink = sink, .has_spans = s->has_spans };
 	int rc = time_queue_drain(&s->queue, convert, &c, err);
 
 	for (thread_id thread = 0; thread < c.nests.len; thread++) {

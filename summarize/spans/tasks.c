@@ -49,7 +49,7 @@ static void add_part(struct task_row *row, const struct task_row *part)
 
 void tasks_add(struct tasks *tasks, const struct event *event)
 {
-	struct task_row part = { event->id, event->name };
+	struct task_row part = { .id = event->id, .name = event->name };
 
 	if (event->field_count && event->fields[0].type == FIELD_TEXT)
 		part.owner = event->fields[0].value;
@@ -105,7 +105,7 @@ static void write_row(void *context, const void *record)
 int tasks_write(struct tasks *tasks, const struct profile *profile, struct output *out,
 		struct error *err)
 {
-	struct task_writer w = { profile, out };
+	struct task_writer w = { .profile = profile, .out = out };
 
 	queue_recent(tasks);
 

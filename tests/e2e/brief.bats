@@ -164,6 +164,23 @@ server() {
 	refute_matches "$output" 'Table cache'
 }
 
+@test "a rules file may have a byte order mark, and a chain needs no blanks" {
+	local chain
+
+	threads 1 pthread_cond_wait pop 'Log::operator<<' serve >dump
+	for chain in 'pop<Log::operator<<<serve' 'pop <Log::operator<< <serve' 'pop< ...<serve' \
+		'pop < Log::operator<<' 'pop<Log::operator<*<serve' 'pop<*operator<< < serve'; do
+		printf '\xef\xbb\xbfidle background %s\n' "$chain" >ours
+		expect_status 0 stackpmp -f brief --rules ours dump
+		assert_equal "$output" '      1 idle background thread'
+	done
+	for chain in 'pop<serve' 'pop<Log::operator<<serve'; do
+		echo "idle background $chain" >ours
+		expect_status 0 stackpmp -f brief --rules ours dump
+		assert_samples 1 waiting
+	done
+}
+
 @test "a bad rule is named by its file and line" {
 	local rule
 

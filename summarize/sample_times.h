@@ -11,20 +11,20 @@
 #define MAX_TIME_NS (INT64_MAX / 2)
 
 /* Set the first two fields and zero the rest. */
-struct pacer {
+struct sample_times {
 	const struct profile *profile;
 	/* Gets each sample, perhaps late. Its time_ns and duration_ns are both positive, or 0. */
-	void (*placed)(struct pacer *pacer, const struct sample *sample);
+	void (*placed)(struct sample_times *times, const struct sample *sample);
 	VEC(struct sample) held;
 	size_t snapshot_len; /* so many of the first are a snapshot that waits for the next */
 	int64_t snapshot_ns, gap_ns;
 };
 
-void pacer_add(struct pacer *pacer, const struct sample *sample);
-void pacer_end_snapshot(struct pacer *pacer, int64_t time_ns);
+void sample_times_add(struct sample_times *times, const struct sample *sample);
+void sample_times_end_snapshot(struct sample_times *times, int64_t time_ns);
 /* Passes on all that is held. */
-void pacer_finish(struct pacer *pacer);
-void pacer_deinit(struct pacer *pacer);
+void sample_times_finish(struct sample_times *times);
+void sample_times_deinit(struct sample_times *times);
 
 static inline bool is_known_time(int64_t time_ns)
 {
