@@ -14,8 +14,8 @@ export HTTP
 
 SOURCE_FOLDERS := base samples unwind capture summarize cmd
 SOURCES := $(sort $(shell find $(wildcard $(SOURCE_FOLDERS)) -name '*.c' ! -name '*.bpf.c'))
-PACKAGES := libdw libelf libunwind-generic capstone libpcre2-8 libxxhash libzstd zlib libdeflate \
-	    liblzma jansson
+PACKAGES := libdw libelf libunwind-generic capstone libpcre2-8 libxxhash libzstd zlib liblzma \
+	    jansson
 
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wmissing-prototypes -Wno-unused-parameter \
 	    -Wno-missing-field-initializers
@@ -26,7 +26,9 @@ ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. $(PACKAGE_CFL
 	     $(SANITIZE) $(CPPFLAGS) $(CFLAGS)
 ALL_CFLAGS += -DWITH_HTTP=$(HTTP) $(if $(filter 0,$(DEBUGINFOD)),-DWITHOUT_DEBUGINFOD)
 ALL_LDFLAGS = -Wl,--as-needed -Wl,-z,now $(SANITIZE) $(LDFLAGS)
-LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lunistring $(MORE_LIBS)
+# These have no file for pkg-config, at least on older systems. The last two joined libc in 2.34.
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -ldeflate -liberty -lunistring -ldl -pthread \
+       $(MORE_LIBS)
 
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)
 # Everything but main(), for the program and for the tests.
@@ -51,7 +53,7 @@ $(LIBRARY): $(filter-out $(BUILD)/cmd/main.o,$(OBJECTS))
 	@rm -f $@
 	@$(AR) qcs $@ $(filter %.o,$^)
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c | $(BUILD)/libraries-checked
 	@mkdir -p $(@D)
 	@echo CC $<
 	@$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
@@ -69,6 +71,14 @@ $(SWITCHED:%.c=$(BUILD)/%.o) $(LIBRARY): $(BUILD)/switches
 $(BUILD)/switches: always
 	@mkdir -p $(@D)
 	@echo '$(SWITCHES)' | cmp -s - $@ || echo '$(SWITCHES)' >$@
+
+# One line about a missing or old library takes the place of pages from the compiler.
+LIBRARY_FAULTS = $(shell PKG_CONFIG='$(PKG_CONFIG)' packaging/check-libraries $(PACKAGES) \
+	$(if $(filter 0,$(HTTP)),,libmicrohttpd) $(if $(filter 0,$(BPF)),,clang))
+stop_if_any = $(if $1,$(error $1))
+
+$(BUILD)/libraries-checked: $(BUILD)/switches Makefile
+	@$(call stop_if_any,$(LIBRARY_FAULTS))touch $@
 
 install: $(PROGRAM) ## install under PREFIX (/usr/local), staged in DESTDIR
 	install -D -m 755 $(PROGRAM) "$(DESTDIR)$(PREFIX)/bin/stackpmp"

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/kernel.h"
 #include "capture/process/task.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"

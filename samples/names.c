@@ -1,7 +1,11 @@
 #include "samples/names.h"
 
 #include <ctype.h>
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Fedora and RHEL */
+#endif
 #include <setjmp.h>
 
 #include "samples/short_name.h"

@@ -1,13 +1,12 @@
 #include "unwind/binary.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/cursor.h"
+#include "base/kernel.h"
 #include "unwind/file_mapping.h"
 
 /* Before Linux 5.6 there is no openat2(), so no link is followed at all. */

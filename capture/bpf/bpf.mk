@@ -22,7 +22,7 @@ endif
 
 define bpf_rules
 $(BUILD)/$(1:.bpf.c=.o): build/bpf/$(notdir $(1:.c=.o))
-build/bpf/$(notdir $(1:.c=.o)): $1
+build/bpf/$(notdir $(1:.c=.o)): $1 | $(BUILD)/libraries-checked
 	@mkdir -p $$(@D)
 	@echo BPF $$<
 	@clang $(BPF_CFLAGS) -fdebug-compilation-dir=. -MMD -MP -c -o $$@ $$<

@@ -1,6 +1,6 @@
 #include "capture/process/syscalls.h"
 
-#include <sys/syscall.h>
+#include "base/kernel.h"
 
 enum { PLAIN, SURVIVES_STOP, MAY_BE_REPEATED };
 
@@ -24,9 +24,7 @@ static const struct syscall_facts {
 	CALL(write, MAY_BE_REPEATED), CALL(writev, MAY_BE_REPEATED),
 	CALL(recvfrom, MAY_BE_REPEATED), CALL(recvmsg, MAY_BE_REPEATED), CALL(recvmmsg, MAY_BE_REPEATED),
 	CALL(sendto, MAY_BE_REPEATED), CALL(sendmsg, MAY_BE_REPEATED), CALL(sendmmsg, MAY_BE_REPEATED),
-#ifdef SYS_epoll_pwait2
 	CALL(epoll_pwait2, MAY_BE_REPEATED),
-#endif
 
 	CALL(pread64, PLAIN), CALL(pwrite64, PLAIN), CALL(preadv, PLAIN), CALL(pwritev, PLAIN),
 	CALL(preadv2, PLAIN), CALL(pwritev2, PLAIN), CALL(sendfile, PLAIN), CALL(splice, PLAIN),

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/kernel.h"
 #include "base/vec.h"
 
 #define SMALLEST_RING (256 * KIB)
@@ -132,7 +133,8 @@ static int open_event(struct perf_stream *stream, pid_t tid, int cpu, int64_t pe
 	attr.exclude_kernel = stream->exclude_kernel;
 	attr.inherit = attr.context_switch = attr.task = true;
 	attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = true;
-	attr.inherit_thread = !stream->follow_processes;
+	if (!stream->follow_processes)
+		perf_attr_set_flag(&attr, PERF_ATTR_INHERIT_THREAD);
 
 	int fd = perf_open(&attr, tid, cpu);
 

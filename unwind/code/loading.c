@@ -5,13 +5,13 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/buf.h"
 #include "base/cursor.h"
+#include "base/kernel.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)

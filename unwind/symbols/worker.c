@@ -5,10 +5,10 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/kernel.h"
 #include "unwind/symbols/dwarf_reader.h"
 #include "unwind/symbols/lazy_section.h"
 #include "unwind/symbols/section.h"
