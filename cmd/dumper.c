@@ -27,18 +27,12 @@ const struct dumper_kind *dumper_kind_named(struct slice name)
 	return NULL;
 }
 
-static void close_targets(struct dumper *dumper)
-{
-	VEC_FOR_EACH (target, &dumper->targets)
-		live_destroy(target->live);
-	VEC_FREE(&dumper->targets);
-}
-
 void dumper_deinit(struct dumper *dumper)
 {
-	close_targets(dumper);
-	queries_destroy(dumper->queries);
-	dumper->queries = NULL;
+	live_destroy(dumper->live);
+	dumper->live = NULL;
+	inspectors_destroy(dumper->inspectors);
+	dumper->inspectors = NULL;
 	age_reader_deinit(&dumper->ages);
 	unwinder_destroy(dumper->unwinder);
 	dumper->unwinder = NULL;
@@ -59,40 +53,25 @@ static struct live_options live_options_of(struct dumper *dumper)
 	struct pipeline *pipeline = dumper->pipeline;
 	bool in_detail = pipeline_needs_thread_details(pipeline);
 	struct live_options options = {
-		.stop_policy = dumper->kind->stops_every_thread ? STOP_ALWAYS : STOP_WHEN_NEEDED,
+		.threads = { .stop_policy = dumper->kind->stops_every_thread ? STOP_ALWAYS
+									     : STOP_WHEN_NEEDED,
+			     .thread_details = in_detail,
+			     .kernel_frames = dumper->kernel_frames,
+			     .ages = in_detail ? &dumper->ages : NULL,
+			     .context = dumper },
 		.use_perf = dumper->no_stop,
-		.thread_details = in_detail,
-		.kernel_frames = dumper->kernel_frames,
-		.waits = pipeline->wants_waits ? WAITS_ALL : WAITS_IN_DEADLOCKS,
-		.ages = in_detail ? &dumper->ages : NULL,
-		.queries = dumper->queries,
-		.context = dumper,
+		.inspectors = dumper->inspectors,
 		.notices = &stderr_notices,
 	};
 
 	if (dumper->no_stop)
-		options.stop_policy = STOP_NEVER;
+		options.threads.stop_policy = STOP_NEVER;
 	/* A lock's owner may be a thread that the filters leave out. */
 	if (!pipeline->saver && !pipeline->wants_waits) {
 		options.wants_tid = wants_tid;
-		options.wants_thread = wants_thread;
+		options.threads.wants_thread = wants_thread;
 	}
 	return options;
-}
-
-/* Takes the process out of `targets`, or opens it. */
-static int claim_target(struct dumper *dumper, pid_t pid, struct live **out, struct error *err)
-{
-	struct live_options options = live_options_of(dumper);
-
-	VEC_FOR_EACH (target, &dumper->targets) {
-		if (target->live && target->pid == pid) {
-			*out = target->live;
-			target->live = NULL;
-			return 0;
-		}
-	}
-	return live_create(pid, &dumper->pipeline->profile, dumper->unwinder, &options, out, err);
 }
 
 /* Among several processes an exit is routine, and any other failure is worth one warning. */
@@ -104,57 +83,43 @@ static void note_lost_process(struct dumper *dumper, int rc, const struct error 
 	say("%s; it is left out, as is any other process that cannot be read", err->message);
 }
 
-/* Leaves in `targets` the processes that were read. */
-static int capture_targets(struct dumper *dumper, struct stop_cost *cost, struct error *err)
+static void start_native(struct dumper *dumper)
 {
-	__typeof__(dumper->targets) captured = { 0 };
-	int first_failure = error_set(err, ESRCH, "the processes have exited");
+	struct profile *profile = &dumper->pipeline->profile;
+	struct unwinder_options unwinding = *dumper->unwinder_options;
+	struct inspector_options inspecting = {
+		.queries = dumper->query_mode,
+		.waits = dumper->pipeline->wants_waits ? WAITS_ALL : WAITS_IN_DEADLOCKS,
+		.debug_dirs = &unwinding.symbols.debug_dirs,
+		.notices = &stderr_notices,
+	};
 
-	VEC_FOR_EACH (pid, &dumper->pids->list) {
-		struct live *live = NULL;
-		struct error failure;
-		int rc = claim_target(dumper, *pid, &live, &failure);
+	unwinding.symbols.no_lines = dumper->kind->no_lines;
+	dumper->inspectors = inspectors_create(profile, &inspecting);
+	dumper->unwinder = unwinder_create(profile, &unwinding);
 
-		if (rc == 0)
-			rc = live_capture(live, cost, &failure);
-		if (rc == 0) {
-			VEC_PUSH(&captured, { *pid, live });
-			continue;
-		}
-		live_destroy(live);
-		if (first_failure == -ESRCH) {
-			first_failure = rc;
-			*err = failure;
-		}
-	}
-	close_targets(dumper);
-	dumper->targets = captured;
-	if (!captured.len)
-		return first_failure;
-	note_lost_process(dumper, first_failure, err);
-	return 0;
+	struct live_options options = live_options_of(dumper);
+
+	dumper->live = live_create(profile, dumper->unwinder, &options);
 }
 
 static int take_native(struct dumper *dumper, int64_t time_ns, struct snapshot_cost *cost,
 		       struct error *err)
 {
-	struct unwinder_options options = *dumper->unwinder_options;
-
-	options.symbols.no_lines = dumper->kind->no_lines;
-	if (dumper->query_mode && !dumper->queries) {
-		dumper->queries = queries_create(&dumper->pipeline->profile, dumper->query_mode,
-						 &stderr_notices);
-		queries_use_debug_dirs(dumper->queries, &options.symbols.debug_dirs);
-	}
-	if (!dumper->unwinder)
-		dumper->unwinder = unwinder_create(&dumper->pipeline->profile, &options);
+	if (!dumper->live)
+		start_native(dumper);
 
 	int64_t start = monotonic_ns();
-	int rc = capture_targets(dumper, &cost->stops, err);
+	int rc = live_capture(dumper->live, dumper->pids, err);
 
 	cost->reading_ns += monotonic_ns() - start;
-	VEC_FOR_EACH (target, &dumper->targets)
-		live_emit(target->live, time_ns, &dumper->pipeline->sink);
+	if (rc == 0)
+		live_emit(dumper->live, time_ns, &dumper->pipeline->sink);
+
+	struct stop_cost stops = live_take_cost(dumper->live);
+
+	cost->stops.stopped += stops.stopped;
+	cost->stops.longest_ns = MAX(cost->stops.longest_ns, stops.longest_ns);
 	return rc;
 }
 

@@ -1,6 +1,7 @@
 /* The ways to take a snapshot that -d chooses among. */
 #pragma once
 
+#include "capture/inspectors.h"
 #include "capture/process/live.h"
 #include "cmd/pipeline.h"
 
@@ -22,11 +23,6 @@ struct snapshot_cost {
 	struct stop_cost stops;
 };
 
-struct open_target {
-	pid_t pid; /* as it was asked for: it may be a thread's id */
-	struct live *live;
-};
-
 /* Set the fields up to `query_mode`, which are borrowed, and zero the rest. */
 struct dumper {
 	const struct dumper_kind *kind;
@@ -37,11 +33,11 @@ struct dumper {
 	bool kernel_frames;
 	enum query_mode query_mode;
 
-	struct queries *queries;
+	struct inspector *inspectors;
 	struct age_reader ages;
 	bool warned_of_process;
 	struct unwinder *unwinder;
-	VEC(struct open_target) targets;
+	struct live *live;
 };
 
 void dumper_deinit(struct dumper *dumper);

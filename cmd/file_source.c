@@ -96,13 +96,17 @@ static int read_core(struct input *input, const struct file_settings *settings,
 	struct core core;
 
 	rc = core_open(&core, bytes, &settings->core, import->profile, unwinder, err);
-	if (rc == 0 && settings->queries) {
-		core.queries = queries_create(import->profile, settings->queries, import->notices);
-		queries_use_debug_dirs(core.queries, &settings->unwinder.symbols.debug_dirs);
+	if (rc == 0) {
+		struct inspector_options options = { .queries = settings->queries,
+						     .waits = settings->waits,
+						     .debug_dirs =
+							     &settings->unwinder.symbols.debug_dirs,
+						     .notices = import->notices };
+		struct inspector *inspectors = inspectors_create(import->profile, &options);
+
+		core_emit(&core, inspectors, import->sink);
+		inspectors_destroy(inspectors);
 	}
-	if (rc == 0)
-		core_emit(&core, settings->waits, import->sink);
-	queries_destroy(core.queries);
 	core_close(&core);
 	unwinder_destroy(unwinder);
 	return rc;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/core/core.h"
+#include "capture/inspectors.h"
 #include "cmd/options.h"
 #include "samples/sample.h"
 

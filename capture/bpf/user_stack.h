@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "capture/process/program.h"
+#include "capture/record/program.h"
 
 struct followed_program {
 	struct program *program;

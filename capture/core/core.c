@@ -158,7 +158,8 @@ static raw_stack_id walk_thread(struct core *core, const struct core_thread *thr
 
 static struct task_syscall syscall_of(const struct arch *arch, const struct core_thread *thread)
 {
-	struct task_syscall syscall = { arch == arch_of_host() ? thread->syscall : NO_SYSCALL,
+	struct task_syscall syscall = { .number = arch == arch_of_host() ? thread->syscall
+									 : NO_SYSCALL,
 					.sp = thread->regs.values[arch->sp] };
 
 	for (size_t i = 0; i < SYSCALL_ARG_COUNT; i++)
@@ -166,46 +167,53 @@ static struct task_syscall syscall_of(const struct arch *arch, const struct core
 	return syscall;
 }
 
-static struct seen_thread describe_thread(struct core *core, const struct core_thread *thread)
+static void add_thread(struct core *core, const struct core_thread *thread,
+		       struct inspector *inspectors, struct observed_process *process)
 {
 	struct profile *profile = core->space.profile;
-	struct thread named = { core->file.pid, thread->tid,
+	struct thread named = { .pid = core->file.pid,
+				.tid = thread->tid,
 				.process_name = profile_add_string(profile, core->file.name) };
-	struct seen_thread seen = { { .weight = 1,
-				      .thread = profile_add_thread(profile, &named),
-				      .method = CAPTURE_CORE },
-				    syscall_of(core->space.arch, thread) };
-	const char *name = seen.syscall.number >= 0 ? syscall_name(seen.syscall.number) : NULL;
+	struct observed_thread seen = {
+		.tid = thread->tid,
+		.sample = { .weight = 1,
+			    .thread = profile_add_thread(profile, &named),
+			    .method = CAPTURE_CORE },
+		.raw_stack = walk_thread(core, thread),
+		.syscall = syscall_of(core->space.arch, thread),
+		.thread_pointer = thread->thread_pointer,
+		.copy_is_current = true,
+	};
 
-	if (name)
-		seen.sample.syscall = profile_add_text(profile, name);
-	if (core->queries)
-		queries_add_from_core(core->queries, &core->space, thread->thread_pointer,
-				      &seen.syscall, &seen.sample);
-	return seen;
+	if (syscall_name(seen.syscall.number))
+		seen.sample.syscall = add_syscall_name(profile, seen.syscall.number);
+	/* An io_uring worker has no registers of user space. */
+	if (!thread->regs.pc && !seen.syscall.sp) {
+		seen.error = -ENODATA;
+		seen.sample.stack = profile_add_unread_stack(profile, unread_reason(seen.error));
+	}
+	INSPECT(inspectors, before_thread, process, &seen, false);
+	INSPECT(inspectors, copy, NULL);
+	INSPECT(inspectors, after_thread, process, &seen);
+	VEC_PUSH(&process->threads, seen);
 }
 
-void core_emit(struct core *core, enum wait_interest waits, struct sink *sink)
+void core_emit(struct core *core, struct inspector *inspectors, struct sink *sink)
 {
-	size_t count = core->file.threads.len;
-	AUTO_FREE raw_stack_id *stacks = must_alloc(count, sizeof(*stacks));
-	AUTO_FREE struct seen_thread *threads = must_alloc(count, sizeof(*threads));
-	struct scene scene = { &core->space, core->binaries.unwinder, -1, threads, count };
+	struct observed_process process = { .pid = core->file.pid,
+					    .space = &core->space,
+					    .unwinder = core->binaries.unwinder };
+	struct inspection inspection = { 0 };
 
 	core->space.profile->origin =
 		(struct origin){ .command = core->executable, .unit = UNIT_SAMPLES };
-	for (size_t i = 0; i < count; i++)
-		stacks[i] = walk_thread(core, &core->file.threads.items[i]);
-	for (size_t i = 0; i < count; i++) {
-		threads[i] = describe_thread(core, &core->file.threads.items[i]);
-		/* An io_uring worker has no registers of user space. */
-		threads[i].sample.stack =
-			core->file.threads.items[i].regs.pc || threads[i].syscall.sp
-				? unwinder_named_stack(scene.unwinder, stacks[i])
-				: profile_add_unread_stack(core->space.profile,
-							   "runs in the kernel only");
-		sink_add(sink, &threads[i].sample);
-	}
-	waits_emit(&scene, waits, sink);
+	INSPECT(inspectors, begin_process, &process);
+	VEC_FOR_EACH (thread, &core->file.threads)
+		add_thread(core, thread, inspectors, &process);
+	INSPECT(inspectors, end_process, &process);
+	VEC_PUSH(&inspection.processes, &process);
+	inspection_emit(&inspection, inspectors, sink);
 	sink_end_snapshot(sink, 0);
+	VEC_FREE(&inspection.processes);
+	VEC_FREE(&process.threads);
 }

@@ -2,15 +2,13 @@
 #pragma once
 
 #include "capture/core/core_binaries.h"
-#include "capture/database/queries.h"
-#include "capture/waits/waits.h"
+#include "capture/process/inspector.h"
 
 struct core {
 	struct core_file file;
 	struct core_binaries binaries;
 	struct space space;
 	string_id executable;
-	struct queries *queries; /* borrowed; may be set after core_open() */
 };
 
 /* Borrows everything, and must not be moved. Call core_close() whatever it returns. */
@@ -18,5 +16,5 @@ int core_open(struct core *core, struct slice bytes, const struct core_options *
 	      struct profile *profile, struct unwinder *unwinder, struct error *err);
 void core_close(struct core *core);
 
-/* Adds a sample for each thread, and the waits, as one snapshot. */
-void core_emit(struct core *core, enum wait_interest waits, struct sink *sink);
+/* Adds a sample for each thread, and what the inspectors find, as one snapshot. */
+void core_emit(struct core *core, struct inspector *inspectors, struct sink *sink);

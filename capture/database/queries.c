@@ -30,6 +30,7 @@ struct shared {
 };
 
 struct queries {
+	struct inspector inspector;
 	struct profile *profile;
 	enum query_mode mode;
 	const struct notices *notices;
@@ -42,25 +43,9 @@ struct queries {
 	struct session_copy early_copy; /* for a thread that may run on while its stack is read */
 };
 
-struct queries *queries_create(struct profile *profile, enum query_mode mode,
-			       const struct notices *notices)
+static struct queries *queries_of(struct inspector *inspector)
 {
-	struct queries *queries = must_alloc(1, sizeof(*queries));
-
-	queries->profile = profile;
-	queries->mode = mode;
-	queries->notices = notices;
-	queries->shared = mmap(NULL, sizeof(*queries->shared), PROT_READ | PROT_WRITE,
-			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (queries->shared == MAP_FAILED)
-		out_of_memory();
-	queries->shared->own_pid = getpid();
-	return queries;
-}
-
-void queries_use_debug_dirs(struct queries *queries, const struct debug_dirs *dirs)
-{
-	queries->debug_dirs = *dirs;
+	return CONTAINER_OF(inspector, struct queries, inspector);
 }
 
 static void warn(const struct queries *queries, const struct server *server, const char *reason)
@@ -69,10 +54,10 @@ static void warn(const struct queries *queries, const struct server *server, con
 		    profile_text(queries->profile, server->path), reason);
 }
 
-void queries_destroy(struct queries *queries)
+static void destroy(struct inspector *inspector)
 {
-	if (!queries)
-		return;
+	struct queries *queries = queries_of(inspector);
+
 	/* One that is just being made or destroyed is invalid too. */
 	VEC_FOR_EACH (server, &queries->servers)
 		if (server->invalid_sessions && !server->valid_sessions)
@@ -152,9 +137,9 @@ static void copy_session(const struct session_source *source, struct session_cop
 	copy->result = session_read(source, &copy->session);
 }
 
-static void copy_unmoving(void *context, const struct process *process)
+static void copy_unmoving(struct inspector *inspector, const struct process *process)
 {
-	struct shared *shared = context;
+	struct shared *shared = queries_of(inspector)->shared;
 	struct session_source source = shared->source;
 
 	if (!source.layout)
@@ -165,15 +150,12 @@ static void copy_unmoving(void *context, const struct process *process)
 	copy_session(&source, &shared->copy);
 }
 
-struct hold_hook queries_hold_hook(struct queries *queries)
+static void before_thread(struct inspector *inspector, struct observed_process *process,
+			  const struct observed_thread *thread, bool may_run_on)
 {
-	return (struct hold_hook){ copy_unmoving, queries->shared };
-}
-
-void queries_before_stack(struct queries *queries, struct process *process, pid_t tid,
-			  enum stop_policy policy)
-{
-	const struct region *code = choose_server(queries, &process->space, process->live_tid);
+	struct queries *queries = queries_of(inspector);
+	const struct region *code =
+		choose_server(queries, process->space, process->live ? process->live->live_tid : 0);
 	struct shared *shared = queries->shared;
 
 	shared->source.layout = NULL;
@@ -183,22 +165,28 @@ void queries_before_stack(struct queries *queries, struct process *process, pid_
 	uint64_t distance = queries->server->thread_pointer_distance;
 
 	shared->layout = queries->server->layout;
-	shared->source = (struct session_source){ &shared->layout, tid, code->bias,
-						  distance ? thread_pointer_of(tid, distance) : 0 };
-	queries->has_early_copy = policy == STOP_NEVER;
+	shared->source = (struct session_source){
+		.layout = &shared->layout,
+		.tid = thread->tid,
+		.bias = code->bias,
+		.thread_pointer = distance ? thread_pointer_of(thread->tid, distance)
+					   : thread->thread_pointer,
+		.core = process->live ? NULL : process->space,
+	};
+	queries->has_early_copy = may_run_on;
 	if (queries->has_early_copy)
 		copy_session(&shared->source, &queries->early_copy);
 }
 
 /* For a thread that ran on: whether early_copy, be it of no session, holds for its stack. */
-static bool has_stayed(struct queries *queries, const struct thread_reading *reading)
+static bool has_stayed(struct queries *queries, const struct observed_thread *thread)
 {
 	const struct session_source *source = &queries->shared->source;
 	struct session_copy *copy = &queries->early_copy;
 
 	if (!queries->has_early_copy || copy->result < 0) {
 		copy_session(source, copy);
-		if (copy->result < 0 || !reading->error)
+		if (copy->result < 0 || !thread->error)
 			return copy->result < 0;
 	}
 	return session_is_unchanged(source, &copy->session);
@@ -243,11 +231,10 @@ static bool has_client(const struct layout *layout, const struct session *sessio
 {
 	if (layout->fields[SESSION_CLIENT].base)
 		return session->fields[SESSION_CLIENT];
-	return (syscall && waits_for_socket(syscall)) ||
+	return waits_for_socket(syscall) ||
 	       (session->fields[SESSION_IN_TRANSACTION] && session->fields[SESSION_ID]);
 }
 
-/* `syscall` is NULL unless the thread is known to be in one. */
 static void describe(struct queries *queries, const struct session_copy *copy, bool belongs,
 		     const struct task_syscall *syscall, struct sample *sample)
 {
@@ -269,33 +256,44 @@ static void describe(struct queries *queries, const struct session_copy *copy, b
 		sample->flags |= SAMPLE_IN_TRANSACTION;
 }
 
-void queries_after_stack(struct queries *queries, const struct thread_reading *reading,
-			 struct sample *sample)
+static void after_thread(struct inspector *inspector, struct observed_process *process,
+			 struct observed_thread *thread)
 {
+	struct queries *queries = queries_of(inspector);
+	const struct session_copy *copy =
+		thread->copy_is_current ? &queries->shared->copy : &queries->early_copy;
+
 	if (!queries->shared->source.layout)
 		return;
 
-	bool belongs = reading->hook_saw_it || has_stayed(queries, reading);
+	bool belongs = thread->copy_is_current || has_stayed(queries, thread);
 
-	describe(queries, reading->hook_saw_it ? &queries->shared->copy : &queries->early_copy,
-		 belongs, reading->error || reading->was_running ? NULL : &reading->syscall,
-		 sample);
+	describe(queries, copy, belongs, &thread->syscall, &thread->sample);
+	if (!process->live && copy->result == 0 && copy->session.is_torn)
+		thread->sample.query =
+			profile_add_text(queries->profile, "[statement not in the core]");
 }
 
-void queries_add_from_core(struct queries *queries, struct space *space, uint64_t thread_pointer,
-			   const struct task_syscall *syscall, struct sample *sample)
+struct inspector *queries_inspector_create(struct profile *profile, enum query_mode mode,
+					   const struct debug_dirs *debug_dirs,
+					   const struct notices *notices)
 {
-	const struct region *code = choose_server(queries, space, 0);
+	struct queries *queries = must_alloc(1, sizeof(*queries));
 
-	if (!code)
-		return;
-
-	struct session_source source = { &queries->server->layout, .bias = code->bias,
-					 .thread_pointer = thread_pointer, .core = space };
-	struct session_copy copy;
-
-	copy_session(&source, &copy);
-	describe(queries, &copy, true, syscall, sample);
-	if (copy.result == 0 && copy.session.is_torn)
-		sample->query = profile_add_text(queries->profile, "[statement not in the core]");
+	*queries = (struct queries){
+		.inspector = { .before_thread = before_thread,
+			       .copy = copy_unmoving,
+			       .after_thread = after_thread,
+			       .destroy = destroy },
+		.profile = profile,
+		.mode = mode,
+		.notices = notices,
+		.debug_dirs = *debug_dirs,
+		.shared = mmap(NULL, sizeof(*queries->shared), PROT_READ | PROT_WRITE,
+			       MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+	};
+	if (queries->shared == MAP_FAILED)
+		out_of_memory();
+	queries->shared->own_pid = getpid();
+	return &queries->inspector;
 }

@@ -95,8 +95,8 @@ void hold_thread(const struct process *process, const struct hold_request *reque
 	    stop.si_code != CLD_TRAPPED || stop.si_pid != tid)
 		return;
 	result->error = copy_stopped(process, request, stop.si_status, buffer, &result->snap);
-	if (!result->error && request->hook.copy)
-		request->hook.copy(request->hook.shared, process);
+	if (!result->error)
+		INSPECT(request->inspectors, copy, process);
 
 	/* A stop with no event is a signal on its way to the thread, and must be handed back. */
 	long signal = stop.si_status >> 8 ? 0 : stop.si_status;

@@ -4,13 +4,8 @@
  */
 #pragma once
 
+#include "capture/process/inspector.h"
 #include "capture/process/stack_copy.h"
-
-/* More to copy while the thread is held, under the same rules. A zeroed one does nothing. */
-struct hold_hook {
-	void (*copy)(void *shared, const struct process *process);
-	void *shared; /* mapped with MAP_SHARED before the tracer started */
-};
 
 struct hold_request {
 	pid_t tid;
@@ -18,7 +13,7 @@ struct hold_request {
 	/* The thread was not seen in a call that a stop breaks, so any such call has only just
 	 * begun. */
 	bool repeat_broken_call;
-	struct hold_hook hook;
+	struct inspector *inspectors; /* they existed when the tracer started */
 };
 
 struct hold_result {

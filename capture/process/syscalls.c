@@ -71,3 +71,14 @@ bool syscall_may_be_repeated(long number)
 {
 	return facts_of(number).habit == MAY_BE_REPEATED;
 }
+
+string_id add_syscall_name(struct profile *profile, long number)
+{
+	if (number < 0)
+		return 0;
+
+	const char *name = syscall_name(number);
+	AUTO_FREE char *numbered = name ? NULL : must_format("syscall_%ld", number);
+
+	return profile_add_text(profile, name ? name : numbered);
+}

@@ -20,6 +20,35 @@ int task_open(int tasks_fd, pid_t tid, const char *name)
 	return errno == ENOENT ? -ESRCH : -errno;
 }
 
+int task_file(struct task_files *files, enum task_file file)
+{
+	static const char *const names[] = {
+		[TASK_SCHEDSTAT] = "schedstat", [TASK_SYSCALL] = "syscall", [TASK_STAT] = "stat"
+	};
+
+	if (files->fds_plus_one[file])
+		return files->fds_plus_one[file] - 1;
+
+	int fd = task_open(files->tasks_fd, files->tid, names[file]);
+
+	files->fds_plus_one[file] = MAX(fd + 1, 0);
+	if (files->open_count)
+		*files->open_count += fd >= 0;
+	return fd;
+}
+
+void task_files_close(struct task_files *files)
+{
+	for (size_t file = 0; file < TASK_FILE_COUNT; file++) {
+		if (!files->fds_plus_one[file])
+			continue;
+		close(files->fds_plus_one[file] - 1);
+		files->fds_plus_one[file] = 0;
+		if (files->open_count)
+			--*files->open_count;
+	}
+}
+
 /* The kernel makes each of these short files in one piece, so one read is enough. */
 static int read_short_file(int fd, char *bytes, size_t size, struct slice *text)
 {
@@ -166,8 +195,9 @@ static int read_switches_out(const struct run_watch *watch, uint64_t *progress)
 	CLEANUP(buf_deinit) struct buf status = { 0 };
 	int rc = task_read_status(watch->tasks_fd, watch->tid, &status);
 
-	*progress = 1 + status_number(&status, "voluntary_ctxt_switches") +
-		    status_number(&status, "nonvoluntary_ctxt_switches");
+	if (rc == 0)
+		*progress = 1 + status_number(&status, "voluntary_ctxt_switches") +
+			    status_number(&status, "nonvoluntary_ctxt_switches");
 	return rc;
 }
 
@@ -181,13 +211,18 @@ static int read_first_progress(struct run_watch *watch)
 
 int run_watch_start(struct run_watch *watch, int tasks_fd, pid_t tid)
 {
-	*watch = (struct run_watch){ tasks_fd, tid, task_open(tasks_fd, tid, "schedstat") };
+	*watch = (struct run_watch){ .tasks_fd = tasks_fd,
+				     .tid = tid,
+				     .schedstat_fd = task_open(tasks_fd, tid, "schedstat") };
 	return read_first_progress(watch);
 }
 
-int run_watch_start_open(struct run_watch *watch, int tasks_fd, pid_t tid, int schedstat_fd)
+int run_watch_start_open(struct run_watch *watch, struct task_files *files)
 {
-	*watch = (struct run_watch){ tasks_fd, tid, schedstat_fd, .borrows_fd = true };
+	*watch = (struct run_watch){ .tasks_fd = files->tasks_fd,
+				     .tid = files->tid,
+				     .schedstat_fd = task_file(files, TASK_SCHEDSTAT),
+				     .borrows_fd = true };
 	return read_first_progress(watch);
 }
 

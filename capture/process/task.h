@@ -12,6 +12,24 @@
 /* Opens /proc/PID/task/TID/NAME. Returns the descriptor. */
 int task_open(int tasks_fd, pid_t tid, const char *name);
 
+enum task_file { TASK_SCHEDSTAT, TASK_SYSCALL, TASK_STAT, TASK_FILE_COUNT };
+
+/*
+ * A thread's files, opened when first needed: to open and close one costs more than to read it.
+ * Set the first two fields, and perhaps the third, and zero the rest.
+ */
+struct task_files {
+	int tasks_fd;
+	pid_t tid;
+	size_t *open_count; /* a total that several threads share */
+	int fds_plus_one[TASK_FILE_COUNT];
+};
+
+/* Returns a borrowed descriptor. */
+int task_file(struct task_files *files, enum task_file file);
+/* They may be used again afterwards. */
+void task_files_close(struct task_files *files);
+
 struct task_stat {
 	char name[64];
 	char state; /* R, S, D, T, t, Z ... */
@@ -43,7 +61,7 @@ struct task_syscall {
 /* -EBUSY if the thread is running or waits for a CPU. */
 int task_read_syscall(int tasks_fd, pid_t tid, struct task_syscall *syscall);
 
-/* For a caller that reads a thread often: to open and close a file costs more than to read it. */
+/* The same, with what task_file() returned, even if that is an error. */
 int task_read_open_stat(int stat_fd, struct task_stat *stat);
 int task_read_open_syscall(int syscall_fd, struct task_syscall *syscall);
 
@@ -51,15 +69,16 @@ int task_read_open_syscall(int syscall_fd, struct task_syscall *syscall);
 struct run_watch {
 	int tasks_fd;
 	pid_t tid;
-	int schedstat_fd;  /* negative if the kernel counts no runs there */
-	uint64_t progress; /* a digest that differs once the thread has run; never 0 */
+	int schedstat_fd; /* negative if the kernel counts no runs there */
+	uint64_t
+		progress; /* a digest that differs once the thread has run; 0 if the start failed */
 	bool borrows_fd;
 };
 
 /* Call it before reading whatever is to be validated. Stop it even if this fails. */
 int run_watch_start(struct run_watch *watch, int tasks_fd, pid_t tid);
-/* The same, borrowing the thread's open schedstat. */
-int run_watch_start_open(struct run_watch *watch, int tasks_fd, pid_t tid, int schedstat_fd);
+/* The same, with files that outlive the watch. It needs no stop. */
+int run_watch_start_open(struct run_watch *watch, struct task_files *files);
 void run_watch_stop(struct run_watch *watch);
 /* For a thread that was seen asleep after the start: whether it has stayed so. */
 bool run_watch_unmoved(struct run_watch *watch);

@@ -16,6 +16,8 @@ struct attempt {
 	struct thread_reader *reader;
 	struct process *process;
 	pid_t tid;
+	struct task_files *files;
+	struct run_watch watch; /* its progress is 0 once a copy has used it */
 	enum stop_policy policy;
 	bool must_stop;
 	bool was_stopped;
@@ -71,10 +73,11 @@ static void load_registers(struct registers *regs, const struct arch *arch,
 
 enum { UNCHANGED = 1 };
 
-static void call_hook(const struct attempt *a)
+static bool inspectors_copy(const struct inspector *list)
 {
-	if (a->reader->hook.copy)
-		a->reader->hook.copy(a->reader->hook.shared, a->process);
+	while (list && !list->copy)
+		list = list->next;
+	return list;
 }
 
 /* Returns 0, UNCHANGED, -EAGAIN if the thread ran meanwhile, or -EBUSY if it is running. */
@@ -82,19 +85,18 @@ static int copy_sleeping_once(struct attempt *a)
 {
 	const struct thread_reading *last = last_reading(a->reader, a->tid);
 	struct task_syscall *syscall = &a->reading.syscall;
-	const struct thread_files *files = a->reader->files;
-	int tasks_fd = a->process->tasks_fd;
-	CLEANUP(run_watch_stop) struct run_watch watch;
-	int rc = files ? run_watch_start_open(&watch, tasks_fd, a->tid, files->schedstat_fd)
-		       : run_watch_start(&watch, tasks_fd, a->tid);
+	struct inspector *inspectors = a->reader->inspectors;
+	struct run_watch watch = a->watch;
+	int rc = watch.progress ? 0 : run_watch_start_open(&watch, a->files);
 
+	a->watch.progress = 0;
 	if (rc == 0 && last && last->progress == watch.progress) {
-		call_hook(a);
-		return !a->reader->hook.copy || run_watch_unmoved(&watch) ? UNCHANGED : -EAGAIN;
+		INSPECT(inspectors, copy, a->process);
+		return !inspectors_copy(inspectors) || run_watch_unmoved(&watch) ? UNCHANGED
+										 : -EAGAIN;
 	}
 	if (rc == 0)
-		rc = files ? task_read_open_syscall(files->syscall_fd, syscall)
-			   : task_read_syscall(tasks_fd, a->tid, syscall);
+		rc = task_read_open_syscall(task_file(a->files, TASK_SYSCALL), syscall);
 	if (rc < 0)
 		return rc;
 	if (!syscall->pc)
@@ -104,7 +106,7 @@ static int copy_sleeping_once(struct attempt *a)
 	uint8_t *buffer = (uint8_t *)buf_reserve(&a->reader->stack, copy_plan_size(&a->plan));
 	bool copied = copy_stacks(a->process, &a->plan, buffer, &a->snap);
 
-	call_hook(a);
+	INSPECT(inspectors, copy, a->process);
 	if (!run_watch_unmoved(&watch))
 		return -EAGAIN;
 	a->reading.method = CAPTURE_NO_STOP;
@@ -124,11 +126,13 @@ static int copy_sleeping(struct attempt *a)
 
 static int copy_stopped(struct attempt *a)
 {
-	struct stop_cost *cost = &a->reader->cost;
+	struct stop_cost *cost = a->reader->cost;
 	/* Repeating the call of a long sleeper would start its timeout over, at every snapshot. */
-	struct hold_request request = { a->tid, a->plan,
-					a->policy != STOP_ALWAYS || a->reading.was_running,
-					a->reader->hook };
+	struct hold_request request = { .tid = a->tid,
+					.plan = a->plan,
+					.repeat_broken_call =
+						a->policy != STOP_ALWAYS || a->reading.was_running,
+					.inspectors = a->reader->inspectors };
 	struct hold_result result;
 	int rc = tracer_hold(&a->reader->tracer, a->process, &request, &result);
 
@@ -201,7 +205,8 @@ static bool may_stop_sleeper(const struct attempt *a)
 {
 	struct task_stat stat;
 
-	if (a->policy == STOP_NEVER || task_read_stat(a->process->tasks_fd, a->tid, &stat) < 0)
+	if (a->policy == STOP_NEVER ||
+	    task_read_open_stat(task_file(a->files, TASK_STAT), &stat) < 0)
 		return false;
 	return stat.state == 'T' ||
 	       (stat.state == 'S' &&
@@ -232,17 +237,24 @@ static bool can_do_better(struct attempt *a, const struct walk *walk)
 /* For a thread that is stopped in any case: what it was doing, which the stop itself would hide. */
 static void observe_before_stop(struct attempt *a)
 {
-	int rc = task_read_syscall(a->process->tasks_fd, a->tid, &a->reading.syscall);
+	int rc = task_read_open_syscall(task_file(a->files, TASK_SYSCALL), &a->reading.syscall);
 
 	a->reading.was_running = rc < 0;
 	a->must_stop = rc < 0 || a->reading.syscall.pc;
 }
 
-void thread_read(struct thread_reader *reader, pid_t tid, enum stop_policy policy,
-		 struct thread_reading *out)
+void thread_read(struct thread_reader *reader, struct task_files *files,
+		 const struct run_watch *watch, enum stop_policy policy, struct thread_reading *out)
 {
 	struct process *process = reader->process;
-	struct attempt a = { reader, process, tid, policy, .plan = FIRST_COPY_PLAN };
+	pid_t tid = files->tid;
+	struct attempt a = { .reader = reader,
+			     .process = process,
+			     .tid = tid,
+			     .files = files,
+			     .watch = *watch,
+			     .policy = policy,
+			     .plan = FIRST_COPY_PLAN };
 
 	if (policy == STOP_ALWAYS)
 		observe_before_stop(&a);
@@ -251,13 +263,13 @@ void thread_read(struct thread_reader *reader, pid_t tid, enum stop_policy polic
 
 		if (rc == UNCHANGED) {
 			*out = *last_reading(reader, tid);
-			out->hook_saw_it = true;
+			out->copy_is_current = true;
 			return;
 		}
 		if (rc < 0 && attempts == 1)
 			*out = (struct thread_reading){ .error = rc,
 							.was_running = a.reading.was_running };
-		out->hook_saw_it = false;
+		out->copy_is_current = false;
 		if (rc < 0)
 			break; /* an earlier, shorter stack stands */
 
@@ -266,7 +278,7 @@ void thread_read(struct thread_reader *reader, pid_t tid, enum stop_policy polic
 
 		a.reading.stack = unwinder_keep_walk(process->unwinder, &process->space);
 		a.reading.end = walk->end;
-		a.reading.hook_saw_it = a.reading.method != CAPTURE_PERF;
+		a.reading.copy_is_current = a.reading.method != CAPTURE_PERF;
 		*out = a.reading;
 		if (attempts == MAX_ATTEMPTS || !can_do_better(&a, walk))
 			break;

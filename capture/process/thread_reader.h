@@ -17,7 +17,7 @@ struct thread_reading {
 	enum stack_end end;
 	enum capture_method method;
 	bool was_running;
-	bool hook_saw_it; /* the last call of the hook was made with the thread in this stack */
+	bool copy_is_current;	     /* as in struct observed_thread */
 	struct task_syscall syscall; /* unless it was running */
 	uint64_t progress; /* as run_watch had it, if an equal one proves the stack unchanged */
 };
@@ -27,18 +27,14 @@ struct stop_cost {
 	int64_t longest_ns;
 };
 
-/* Open files of one thread. */
-struct thread_files {
-	int schedstat_fd, syscall_fd;
-};
-
-/* Set `process` and zero the rest. */
+/* Set the first two fields, and perhaps the next three, and zero the rest. All are borrowed. */
 struct thread_reader {
 	struct process *process;
-	bool use_perf;	       /* may be set: with STOP_NEVER, perf samples a running thread */
-	struct hold_hook hook; /* may be set; it is also called, directly, for a sleeper */
-	const struct thread_files *files; /* may be set, for the thread that is read next */
-	struct stop_cost cost;
+	struct stop_cost *cost; /* it is added to */
+	bool use_perf;		/* with STOP_NEVER, perf samples a running thread */
+	struct inspector *inspectors;
+	struct observed_process *observed; /* `process`, as the inspectors see it */
+
 	struct tracer tracer;
 	struct buf stack;
 	bool reread_maps;
@@ -50,6 +46,10 @@ void thread_reader_deinit(struct thread_reader *reader);
 /* Call it after the last thread of a snapshot, and before the process is refreshed. */
 void thread_reader_end_snapshot(struct thread_reader *reader);
 
-/* A thread that has not run since it was last read costs one read of its run count. */
-void thread_read(struct thread_reader *reader, pid_t tid, enum stop_policy policy,
+/*
+ * `watch` was started on `files`, and saves the first copy from starting one. A thread that has
+ * not run since it was last read costs nothing more.
+ */
+void thread_read(struct thread_reader *reader, struct task_files *files,
+		 const struct run_watch *watch, enum stop_policy policy,
 		 struct thread_reading *out);

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "capture/process/look.h"
+#include "capture/record/look.h"
 #include "capture/record/sampler.h"
 
 #define SHORTEST_STEP_NS (2 * NS_PER_MS)

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "capture/process/kernel_stack.h"
-#include "capture/process/look.h"
 #include "capture/record/forget.h"
+#include "capture/record/look.h"
 #include "capture/record/sampler.h"
 
 #define FLUSH_INTERVAL_NS NS_PER_S

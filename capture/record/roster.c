@@ -38,6 +38,7 @@ struct member *roster_member(const struct roster *roster, pid_t tid)
 
 void roster_add_program(struct roster *roster, struct program *program)
 {
+	program->reader.cost = &roster->stops;
 	VEC_PUSH(&roster->programs, program);
 	*map_slot(&roster->programs_by_pid, program->pid) = (uintptr_t)program;
 }
@@ -72,8 +73,11 @@ struct member *roster_add(struct roster *roster, struct program *program, pid_t 
 {
 	struct member *member = must_alloc(1, sizeof(*member));
 
-	*member = (struct member){ tid, name, program, .index = roster->members.len,
-				   .fds = { -1, -1, -1 } };
+	*member = (struct member){ .tid = tid,
+				   .name = name,
+				   .program = program,
+				   .index = roster->members.len,
+				   .files = { .tid = tid, .open_count = &roster->kept_fds } };
 	timeline_init(&member->timeline, &roster->cadence, start_ns, activity, start_ns + tid);
 	program->thread_count++;
 	VEC_PUSH(&roster->members, member);
@@ -81,36 +85,21 @@ struct member *roster_add(struct roster *roster, struct program *program, pid_t 
 	return member;
 }
 
-int roster_file(struct roster *roster, struct member *member, enum member_file file)
+struct task_files *roster_files(struct member *member)
 {
-	static const char *const names[] = {
-		[FILE_SCHEDSTAT] = "schedstat", [FILE_SYSCALL] = "syscall", [FILE_STAT] = "stat"
-	};
 	struct program *program = member->program;
 
+	if (!program->is_open)
+		program_keep_current(program);
 	member->has_used_files = true;
-	if (member->fds[file] >= 0)
-		return member->fds[file];
-	if (!program->is_open && program_keep_current(program) < 0)
-		return -ESRCH;
-	member->fds[file] = task_open(program->process.tasks_fd, member->tid, names[file]);
-	roster->kept_fds += member->fds[file] >= 0;
-	return member->fds[file];
-}
-
-static void close_files(struct roster *roster, struct member *member)
-{
-	for (size_t file = 0; file < MEMBER_FILES; file++) {
-		roster->kept_fds -= member->fds[file] >= 0;
-		close_indirect(&member->fds[file]);
-		member->fds[file] = -1;
-	}
+	member->files.tasks_fd = program->is_open ? program->process.tasks_fd : -1;
+	return &member->files;
 }
 
 void roster_return_files(struct roster *roster, struct member *member)
 {
 	if (roster->kept_fds > MAX_KEPT_FDS)
-		close_files(roster, member);
+		task_files_close(&member->files);
 }
 
 void roster_remove(struct roster *roster, struct member *member)
@@ -118,7 +107,7 @@ void roster_remove(struct roster *roster, struct member *member)
 	struct member *last = roster->members.items[--roster->members.len];
 
 	roster_collect(roster, member);
-	close_files(roster, member);
+	task_files_close(&member->files);
 	last->index = member->index;
 	roster->members.items[last->index] = last;
 	map_remove(&roster->members_by_tid, member->tid);
@@ -142,7 +131,7 @@ struct schedule roster_read_schedule(struct roster *roster, struct member *membe
 {
 	struct schedule growth;
 	char bytes[96];
-	int fd = roster_file(roster, member, FILE_SCHEDSTAT);
+	int fd = task_file(roster_files(member), TASK_SCHEDSTAT);
 	ssize_t len = fd < 0 ? 0 : pread(fd, bytes, sizeof(bytes), 0);
 	struct slice text = { bytes, MAX(len, 0) };
 
@@ -158,7 +147,7 @@ void roster_collect(struct roster *roster, struct member *member)
 				 member->program->name };
 
 	if (!member->has_used_files)
-		close_files(roster, member);
+		task_files_close(&member->files);
 	member->has_used_files = false;
 	if (!member->timeline.spans.len)
 		return;

@@ -1,15 +1,13 @@
 /* The processes and threads of a recording, and the spans that they have given. */
 #pragma once
 
-#include "capture/process/program.h"
+#include "capture/record/program.h"
 #include "capture/record/timeline.h"
 
 /* The scheduler's totals for a thread. */
 struct schedule {
 	int64_t on_cpu_ns, run_delay_ns;
 };
-
-enum member_file { FILE_SCHEDSTAT, FILE_SYSCALL, FILE_STAT, MEMBER_FILES };
 
 struct member {
 	pid_t tid;
@@ -19,8 +17,8 @@ struct member {
 	size_t index;	/* in roster.members */
 	bool is_active; /* listed in roster.active */
 	bool stack_is_mapped_in;
-	int fds[MEMBER_FILES]; /* negative while closed */
-	bool has_used_files;   /* since it was last collected */
+	struct task_files files;
+	bool has_used_files; /* since it was last collected */
 	bool is_prompted;
 	struct schedule schedule; /* as last read */
 	int64_t walked_ns;	  /* the time of its last sample */
@@ -69,8 +67,8 @@ struct member *roster_add(struct roster *roster, struct program *program, pid_t 
 void roster_remove(struct roster *roster, struct member *member);
 void roster_activate(struct roster *roster, struct member *member);
 
-/* Borrows the descriptor of one of its files in /proc, or returns a negative errno. */
-int roster_file(struct roster *roster, struct member *member, enum member_file file);
+/* Lends the thread's files in /proc. */
+struct task_files *roster_files(struct member *member);
 /* Call it after using them. They stay open while the thread is busy, if not too many are. */
 void roster_return_files(struct roster *roster, struct member *member);
 

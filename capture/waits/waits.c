@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "base/map.h"
+#include "capture/waits/futex.h"
 #include "capture/waits/lock_name.h"
 
 struct wait {
@@ -15,20 +16,21 @@ struct wait {
 };
 
 struct graph {
-	const struct scene *scene;
+	const struct observed_process *process;
+	int tasks_fd;		     /* negative for a core */
 	struct wait *waits;	     /* by thread */
 	struct map index_by_own_tid; /* filled when first needed */
 	struct map caller_by_stack;  /* plus one */
 };
 
-static const struct seen_thread *thread_of(const struct graph *g, const struct wait *wait)
+static const struct observed_thread *thread_of(const struct graph *g, const struct wait *wait)
 {
-	return &g->scene->threads[wait - g->waits];
+	return &g->process->threads.items[wait - g->waits];
 }
 
 static pid_t tid_of(const struct graph *g, const struct wait *wait)
 {
-	return profile_thread(g->scene->space->profile, thread_of(g, wait)->sample.thread)->tid;
+	return thread_of(g, wait)->tid;
 }
 
 /* A lock holds the id that its owner has in its own pid namespace: the last one under NSpid. */
@@ -49,13 +51,13 @@ static pid_t own_tid(int tasks_fd, pid_t tid, bool *is_nested)
 
 static struct wait *find_owner(struct graph *g, pid_t owner)
 {
-	bool is_nested = g->scene->tasks_fd >= 0;
+	bool is_nested = g->tasks_fd >= 0;
 
-	for (size_t i = g->index_by_own_tid.len ? SIZE_MAX : 0; i < g->scene->thread_count; i++) {
+	for (size_t i = g->index_by_own_tid.len ? SIZE_MAX : 0; i < g->process->threads.len; i++) {
 		pid_t tid = tid_of(g, &g->waits[i]);
 
 		*map_slot(&g->index_by_own_tid,
-			  is_nested ? own_tid(g->scene->tasks_fd, tid, &is_nested) : tid) = i;
+			  is_nested ? own_tid(g->tasks_fd, tid, &is_nested) : tid) = i;
 	}
 
 	const uint64_t *index = map_find(&g->index_by_own_tid, owner);
@@ -72,7 +74,7 @@ static bool is_true_join(const struct graph *g, const struct wait *wait)
 {
 	enum { LAST_JOIN_STATE = 3 };
 	uint64_t sp = wait->owner ? thread_of(g, wait->owner)->syscall.sp : 0;
-	const struct region *stack = space_region_at(g->scene->space, sp);
+	const struct region *stack = space_region_at(g->process->space, sp);
 
 	if (wait->caller == CALLER_JOIN && wait->lock.owner > LAST_JOIN_STATE)
 		return true;
@@ -84,13 +86,13 @@ static enum futex_caller caller_of(struct graph *g, stack_id stack)
 	uint64_t *caller_plus_one = map_slot(&g->caller_by_stack, stack);
 
 	if (!*caller_plus_one)
-		*caller_plus_one = futex_caller_of(g->scene->space->profile, stack) + 1;
+		*caller_plus_one = futex_caller_of(g->process->space->profile, stack) + 1;
 	return *caller_plus_one - 1;
 }
 
 static void identify(struct graph *g, struct wait *wait)
 {
-	const struct seen_thread *thread = thread_of(g, wait);
+	const struct observed_thread *thread = thread_of(g, wait);
 
 	if (thread->syscall.number != SYS_futex && thread->syscall.number != SYS_restart_syscall)
 		return;
@@ -99,7 +101,7 @@ static void identify(struct graph *g, struct wait *wait)
 	/* After a stop, a timed futex, poll or sleep goes on under this number. */
 	if (thread->syscall.number == SYS_restart_syscall && wait->caller == CALLER_UNKNOWN)
 		return;
-	wait->lock = futex_lock_of(g->scene->space, &wait->call, wait->caller);
+	wait->lock = futex_lock_of(g->process->space, &wait->call, wait->caller);
 	if (!wait->lock.owner)
 		return;
 	wait->owner = find_owner(g, wait->lock.owner);
@@ -115,14 +117,14 @@ static bool still_waits(const struct graph *g, const struct wait *wait)
 {
 	struct task_syscall now;
 
-	if (task_read_syscall(g->scene->tasks_fd, tid_of(g, wait), &now) < 0)
+	if (task_read_syscall(g->tasks_fd, tid_of(g, wait), &now) < 0)
 		return false;
 
 	struct futex_call call = futex_call_of(now.args);
 
 	return now.number == SYS_futex && now.sp == thread_of(g, wait)->syscall.sp &&
 	       call.addr == wait->call.addr && call.op == wait->call.op && !call.has_timeout &&
-	       futex_lock_of(g->scene->space, &call, wait->caller).owner == wait->lock.owner;
+	       futex_lock_of(g->process->space, &call, wait->caller).owner == wait->lock.owner;
 }
 
 /* The first reading took time, in which each lock may have changed hands. */
@@ -133,7 +135,7 @@ static bool cycle_stands_still(const struct graph *g, const struct wait *first, 
 	bool stands = true;
 
 	for (size_t i = 0; i < len; i++, wait = wait->owner)
-		stands &= run_watch_start(&watches[i], g->scene->tasks_fd, tid_of(g, wait)) == 0;
+		stands &= run_watch_start(&watches[i], g->tasks_fd, tid_of(g, wait)) == 0;
 	for (size_t i = 0; i < len; i++, wait = wait->owner)
 		stands = stands && still_waits(g, wait);
 	for (size_t i = 0; i < len; i++) {
@@ -157,7 +159,7 @@ static void judge_cycle(const struct graph *g, struct wait *first)
 	/* The kernel writes a PI mutex's next owner into it before that thread has woken. */
 	if (len == 1 && is_kind(first, LOCK_KIND_PI_MUTEX))
 		return;
-	if (g->scene->tasks_fd >= 0 && !cycle_stands_still(g, first, len))
+	if (g->tasks_fd >= 0 && !cycle_stands_still(g, first, len))
 		return;
 	for (; len--; wait = wait->owner)
 		wait->is_deadlocked = true;
@@ -166,7 +168,7 @@ static void judge_cycle(const struct graph *g, struct wait *first)
 /* Each thread waits for one other at most, so every path ends or runs into one cycle. */
 static void find_deadlocks(struct graph *g)
 {
-	for (size_t i = 0; i < g->scene->thread_count; i++) {
+	for (size_t i = 0; i < g->process->threads.len; i++) {
 		struct wait *wait = &g->waits[i];
 
 		for (; wait && !wait->visit; wait = wait->owner)
@@ -196,12 +198,12 @@ static struct event_place place_of(const struct graph *g, const struct wait *wai
 
 static void emit(const struct graph *g, const struct wait *wait, struct sink *sink)
 {
-	const struct scene *scene = g->scene;
+	const struct observed_process *process = g->process;
 	struct event event = {
 		.kind = EVENT_LOCK_WAIT,
 		.flags = EVENT_IN_SNAPSHOT | (wait->is_deadlocked ? EVENT_DEADLOCK : 0),
-		.name = lock_name(scene->unwinder, scene->space, wait->lock.addr),
-		.category = profile_add_text(scene->space->profile, wait->lock.kind),
+		.name = lock_name(process->unwinder, process->space, wait->lock.addr),
+		.category = profile_add_text(process->space->profile, wait->lock.kind),
 		.at = place_of(g, wait),
 		.duration_ns = thread_of(g, wait)->sample.asleep_ns,
 		.id = wait->lock.addr,
@@ -215,19 +217,51 @@ static void emit(const struct graph *g, const struct wait *wait, struct sink *si
 	sink_add_event(sink, &event);
 }
 
-void waits_emit(const struct scene *scene, enum wait_interest interest, struct sink *sink)
+static void emit_process(const struct observed_process *process, enum wait_interest interest,
+			 struct sink *sink)
 {
-	struct graph g = { scene, must_alloc(scene->thread_count, sizeof(*g.waits)) };
+	struct graph g = { .process = process,
+			   .tasks_fd = process->live ? process->live->tasks_fd : -1,
+			   .waits = must_alloc(process->threads.len, sizeof(*g.waits)) };
 
-	for (size_t i = 0; i < scene->thread_count; i++)
+	for (size_t i = 0; i < process->threads.len; i++)
 		identify(&g, &g.waits[i]);
 	find_deadlocks(&g);
-	for (size_t i = 0; i < scene->thread_count; i++)
+	for (size_t i = 0; i < process->threads.len; i++)
 		drop_later_owner(&g.waits[i]);
-	for (size_t i = 0; i < scene->thread_count; i++)
+	for (size_t i = 0; i < process->threads.len; i++)
 		if (g.waits[i].lock.kind && (interest == WAITS_ALL || g.waits[i].is_deadlocked))
 			emit(&g, &g.waits[i], sink);
 	map_deinit(&g.index_by_own_tid);
 	map_deinit(&g.caller_by_stack);
 	free(g.waits);
+}
+
+struct waits_inspector {
+	struct inspector inspector;
+	enum wait_interest interest;
+};
+
+static void emit_waits(struct inspector *inspector, struct inspection *inspection,
+		       struct sink *sink)
+{
+	const struct waits_inspector *self =
+		CONTAINER_OF(inspector, struct waits_inspector, inspector);
+
+	VEC_FOR_EACH (process, &inspection->processes)
+		emit_process(*process, self->interest, sink);
+}
+
+static void destroy(struct inspector *inspector)
+{
+	free(CONTAINER_OF(inspector, struct waits_inspector, inspector));
+}
+
+struct inspector *waits_inspector_create(enum wait_interest interest)
+{
+	struct waits_inspector *self = must_alloc(1, sizeof(*self));
+
+	self->inspector = (struct inspector){ .emit = emit_waits, .destroy = destroy };
+	self->interest = interest;
+	return &self->inspector;
 }

@@ -1,5 +1,6 @@
 /* A core file's headers, notes and memory, through the walker. */
 #include "capture/core/core.h"
+#include "capture/waits/waits.h"
 #include "tests/fuzz/fuzz.h"
 
 static void count_sample(struct sink *sink, const struct sample *sample)
@@ -20,11 +21,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	profile_init(&profile);
 
 	struct unwinder *unwinder = unwinder_create(&profile, &unwinder_options);
+	struct inspector *inspectors = waits_inspector_create(WAITS_ALL);
 
 	if (core_open(&core, fuzz_bytes(data, size), &options, &profile, unwinder, &err) == 0)
-		core_emit(&core, WAITS_ALL, &sink);
+		core_emit(&core, inspectors, &sink);
 	else
 		FUZZ_CHECK(err.message[0]);
+	inspectors_destroy(inspectors);
 	core_close(&core);
 	unwinder_destroy(unwinder);
 	profile_deinit(&profile);

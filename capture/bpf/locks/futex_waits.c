@@ -5,6 +5,8 @@
 #include "capture/bpf/locks/apportion.h"
 #include "capture/bpf/locks/subject.h"
 #include "capture/process/live.h"
+#include "capture/waits/futex.h"
+#include "capture/waits/waits.h"
 #include "samples/lock_watch.h"
 
 EMBED_FILE(waits_image, "build/bpf/futex_waits.bpf.o")
@@ -27,7 +29,8 @@ struct watcher {
 	struct map caller_by_stack;	 /* plus one */
 	struct map apportioner_by_futex; /* indexes, plus one */
 	VEC(struct apportioner) apportioners;
-	VEC(struct live *) last_looks;
+	struct inspector *inspectors;
+	struct live *last_snapshot;
 	struct sink open_waits;
 };
 
@@ -239,26 +242,21 @@ static void send_totals(struct lock_session *s, const struct summed *sums, size_
 /* A wait that goes on has left no record, so a snapshot gives its stack, and the lock's owner. */
 static void look_at_sleepers(struct lock_session *s)
 {
-	const struct live_options options = { STOP_NEVER, .thread_details = true,
-					      .waits = WAITS_ALL };
+	struct watcher *w = watcher_of(s);
+	const struct live_options options = { .threads = { .stop_policy = STOP_NEVER,
+							   .thread_details = true },
+					      .inspectors = waits_inspector_create(WAITS_ALL) };
 	int targets_fd = lock_session_map(s, "targets");
 	struct pids pids = { 0 };
-	struct stop_cost cost = { 0 };
 	struct error ignored;
 	pid_t pid;
 
 	for (const pid_t *last = NULL; bpf_map_get_next_key(targets_fd, last, &pid) == 0;
 	     last = &pid)
 		VEC_PUSH(&pids.list, pid);
-	VEC_FOR_EACH (target, &pids.list) {
-		struct live *live = NULL;
-
-		if (live_create(*target, s->profile, s->unwinder, &options, &live, &ignored) == 0 &&
-		    live_capture(live, &cost, &ignored) == 0)
-			VEC_PUSH(&watcher_of(s)->last_looks, live);
-		else
-			live_destroy(live);
-	}
+	w->inspectors = options.inspectors;
+	w->last_snapshot = live_create(s->profile, s->unwinder, &options);
+	live_capture(w->last_snapshot, &pids, &ignored);
 	VEC_FREE(&pids.list);
 }
 
@@ -320,8 +318,8 @@ static void send_open_waits(struct lock_session *s)
 	struct watcher *w = watcher_of(s);
 
 	w->open_waits = (struct sink){ ignore_sample, .add_event = send_seen_wait };
-	VEC_FOR_EACH (live, &w->last_looks)
-		live_emit(*live, 0, &w->open_waits);
+	if (w->last_snapshot)
+		live_emit(w->last_snapshot, 0, &w->open_waits);
 	send_unseen_waits(w);
 }
 
@@ -329,9 +327,8 @@ static void deinit(struct lock_session *s)
 {
 	struct watcher *w = watcher_of(s);
 
-	VEC_FOR_EACH (live, &w->last_looks)
-		live_destroy(*live);
-	VEC_FREE(&w->last_looks);
+	live_destroy(w->last_snapshot);
+	inspectors_destroy(w->inspectors);
 	VEC_FOR_EACH (apportioner, &w->apportioners)
 		apportioner_deinit(apportioner);
 	VEC_FREE(&w->apportioners);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/process/live.h"
+#include "capture/waits/waits.h"
 #include "cmd/messages.h"
 
 #define REVIEWS_TO_SUSPECT 2
@@ -57,18 +58,21 @@ static void add_wait(struct sink *sink, const struct event *event)
 static void read_process(struct reading *reading, pid_t pid, struct profile *profile,
 			 struct unwinder *unwinder)
 {
-	struct live_options options = { .stop_policy = STOP_NEVER,
-					.thread_details = true,
-					.waits = WAITS_IN_DEADLOCKS,
-					.wants_tid = is_suspect,
-					.context = reading };
-	struct live *live = NULL;
+	struct live_options options = {
+		.threads = { .stop_policy = STOP_NEVER,
+			     .thread_details = true,
+			     .context = reading },
+		.wants_tid = is_suspect,
+		.inspectors = waits_inspector_create(WAITS_IN_DEADLOCKS),
+	};
+	struct live *live = live_create(profile, unwinder, &options);
+	struct pids pids = { .list = { .items = &pid, .len = 1 } };
 	struct error gone;
 
-	if (live_create(pid, profile, unwinder, &options, &live, &gone) == 0 &&
-	    live_capture(live, &(struct stop_cost){ 0 }, &gone) == 0)
+	if (live_capture(live, &pids, &gone) == 0)
 		live_emit(live, wall_clock_ns(), &reading->sink);
 	live_destroy(live);
+	inspectors_destroy(options.inspectors);
 }
 
 static int read_suspects(void *context)

@@ -1,4 +1,4 @@
-#include "capture/process/program.h"
+#include "capture/record/program.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -101,7 +101,8 @@ void program_destroy(struct program *program)
 void program_forget_readings(struct program *program)
 {
 	thread_reader_deinit(&program->reader);
-	program->reader = (struct thread_reader){ &program->process };
+	program->reader = (struct thread_reader){ .process = &program->process,
+						  .cost = program->reader.cost };
 }
 
 int program_refresh(struct program *program, struct error *err)

@@ -1,0 +1,16 @@
+/* Chooses the inspectors of a snapshot, be it of live processes or of a core. */
+#pragma once
+
+#include "capture/database/queries.h"
+#include "capture/waits/waits.h"
+
+struct inspector_options {
+	enum query_mode queries;
+	enum wait_interest waits;
+	const struct debug_dirs *debug_dirs; /* needed with queries */
+	const struct notices *notices;
+};
+
+/* Returns a list for inspectors_destroy(). Borrows the profile and the notices. */
+struct inspector *inspectors_create(struct profile *profile,
+				    const struct inspector_options *options);

@@ -1,0 +1,144 @@
+#include "capture/process/observe.h"
+
+#include "capture/process/kernel_stack.h"
+#include "capture/process/syscalls.h"
+
+static enum thread_state state_of_letter(char letter)
+{
+	switch (letter) {
+	case 'R':
+		return STATE_RUNNING;
+	case 'S':
+	case 'I':
+		return STATE_SLEEPING;
+	case 'D':
+		return STATE_DISK;
+	case 'T':
+	case 't':
+		return STATE_STOPPED;
+	default:
+		return STATE_UNKNOWN;
+	}
+}
+
+static void describe(const struct process *process, struct task_files *files, bool in_detail,
+		     struct sample *sample)
+{
+	struct profile *profile = process->space.profile;
+	struct thread thread = { .pid = process->pid,
+				 .tid = files->tid,
+				 .process_name = process->name };
+	struct task_stat stat;
+
+	if (in_detail && task_read_open_stat(task_file(files, TASK_STAT), &stat) == 0) {
+		thread.name = profile_add_text(profile, stat.name);
+		sample->state = state_of_letter(stat.state);
+		sample->cpu_plus_one = stat.cpu + 1;
+	}
+	sample->thread = profile_add_thread(profile, &thread);
+}
+
+static bool is_wanted(const struct observe_options *options, thread_id thread,
+		      enum thread_state state)
+{
+	return !options->wants_thread || options->wants_thread(options->context, thread, state);
+}
+
+static enum stop_policy stop_policy_for(const struct observe_options *options,
+					const struct sample *sample)
+{
+	enum stop_policy policy = options->stop_policy;
+
+	/* A stop cannot land in an uninterruptible sleep. */
+	if (policy == STOP_ALWAYS && sample->state == STATE_DISK)
+		policy = STOP_WHEN_NEEDED;
+	if (policy == STOP_WHEN_NEEDED && !is_wanted(options, sample->thread, STATE_RUNNING))
+		policy = STOP_NEVER;
+	return policy;
+}
+
+static bool has_exited(struct task_files *files)
+{
+	struct task_stat stat;
+	int rc = task_read_open_stat(task_file(files, TASK_STAT), &stat);
+
+	return rc == -ESRCH || (rc == 0 && task_has_exited(&stat));
+}
+
+static void take_reading(struct profile *profile, const struct thread_reading *reading,
+			 struct observed_thread *out)
+{
+	struct sample *sample = &out->sample;
+
+	/* It may have woken, or fallen asleep, since its state was read. */
+	if (reading->was_running)
+		sample->state = STATE_RUNNING;
+	else if (sample->state == STATE_RUNNING)
+		sample->state = STATE_SLEEPING;
+	out->error = reading->error;
+	out->copy_is_current = reading->copy_is_current;
+	if (reading->error)
+		return;
+	out->raw_stack = reading->stack;
+	sample->method = reading->method;
+	if (!reading->was_running) {
+		out->syscall = reading->syscall;
+		sample->syscall = add_syscall_name(profile, reading->syscall.number);
+	}
+}
+
+/* What only a sleeper has. It counts if the thread has not run since `watch` was started. */
+static void add_sleep_details(struct profile *profile, const struct observe_options *options,
+			      struct run_watch *watch, struct observed_thread *out)
+{
+	struct sample *sample = &out->sample;
+	stack_id kernel;
+
+	if (options->ages && sample->cpu_plus_one)
+		sample->asleep_ns = age_read(options->ages, watch->tasks_fd, out->tid,
+					     (int)sample->cpu_plus_one - 1);
+	if (options->kernel_frames &&
+	    kernel_stack_read(profile, watch->tasks_fd, out->tid, &kernel) == 0)
+		out->kernel_stack_plus_one = kernel + 1;
+	if ((sample->asleep_ns || out->kernel_stack_plus_one) && !run_watch_unmoved(watch)) {
+		sample->asleep_ns = 0;
+		out->kernel_stack_plus_one = 0;
+	}
+}
+
+enum observe_result observe_thread(struct thread_reader *reader, struct task_files *files,
+				   const struct observe_options *options, uint64_t *progress,
+				   struct observed_thread *out)
+{
+	struct profile *profile = reader->process->space.profile;
+	bool always_stops = options->stop_policy == STOP_ALWAYS;
+	struct thread_reading reading;
+	struct run_watch watch;
+
+	run_watch_start_open(&watch, files);
+	if (progress && *progress && *progress == watch.progress)
+		return OBSERVE_UNCHANGED;
+	*out = (struct observed_thread){
+		.tid = files->tid,
+		.sample = { .weight = 1,
+			    .method = always_stops ? CAPTURE_PTRACE : CAPTURE_NO_STOP },
+		.syscall.number = NO_SYSCALL,
+	};
+	describe(reader->process, files, options->thread_details || always_stops, &out->sample);
+	if (!is_wanted(options, out->sample.thread, out->sample.state))
+		return OBSERVE_UNWANTED;
+
+	enum stop_policy policy = stop_policy_for(options, &out->sample);
+
+	INSPECT(reader->inspectors, before_thread, reader->observed, out, policy == STOP_NEVER);
+	thread_read(reader, files, &watch, policy, &reading);
+	take_reading(profile, &reading, out);
+	if (out->error && out->error != -EBUSY && has_exited(files))
+		out->error = -ESRCH;
+	if (!reading.was_running && watch.progress)
+		add_sleep_details(profile, options, &watch, out);
+	if (progress)
+		*progress = reading.error ? 0 : reading.progress;
+	INSPECT(reader->inspectors, after_thread, reader->observed, out);
+	return OBSERVED;
+}
