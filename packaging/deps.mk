@@ -15,7 +15,7 @@ deps deps-bench: deps-servers tests/node_modules/.package-lock.json
 # The servers that the tests run, where no package fits.
 deps-servers:
 	@tests/scripts/install-servers postgresql mysql-8.4 mysql-9 lttng prometheus \
-		glibc-2.17 glibc-2.28 glibc-2.34
+		glibc-2.17 glibc-2.28 glibc-2.34 elfutils
 
 tests/node_modules/.package-lock.json: tests/package-lock.json
 	@command -v npm >/dev/null || packaging/install-packages packaging/packages/npm

@@ -15,12 +15,13 @@ RELEASED := build/released/complete
 
 # The tests that BPF=0 leaves out, and the end-to-end tests that test-sanitize leaves out.
 BPF_TESTS := apportion locks_hold locks_watch probe trace trace_programs
-UNSANITIZED := released completion every_instruction packages
+UNSANITIZED := elfutils released completion every_instruction packages
 
 # NEEDS_NAME lists the files to build before the test NAME runs.
 NEEDS_aarch64_core = $(if $(HAS_AARCH64_CC),$(AARCH64_TARGETS))
 NEEDS_damaged_walk = $(addprefix $(OTHER)/,busy-lld musl-static go-stripped) $(NEEDS_aarch64_core)
 NEEDS_diff = $(MADE_UP_SAMPLES)
+NEEDS_elfutils = $(BUILD)/tests/unit/symbolizer_test
 NEEDS_every_instruction = $(BUILD)/tests/tools/step_check $(MARIADB_DATA) \
 	$(addprefix $(OTHER)/,busy-musl busy-lld busy-no-cfi)
 NEEDS_flame = $(MADE_UP_SAMPLES)

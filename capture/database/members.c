@@ -103,13 +103,13 @@ static void search(const struct sources *sources, const char *class_name, struct
 		   size_t count)
 {
 	struct dwarf_file file = { 0 };
-	struct slice alt[DWARF_SECTION_COUNT];
+	struct dwarf_image image, alt;
 	struct error err;
 	Dwarf_Die type;
 
-	if (dwarf_load_sections(sources->dwarf, file.sections, &err) < 0 ||
-	    (sources->alt && dwarf_load_sections(sources->alt, alt, &err) < 0) ||
-	    dwarf_file_open(&file, sources->dwarf, sources->alt ? alt : NULL, &err) < 0 ||
+	if (dwarf_image_load(&image, sources->dwarf, "", 1, &err) < 0 ||
+	    (sources->alt && dwarf_image_load(&alt, sources->alt, "", 1, &err) < 0) ||
+	    dwarf_file_open(&file, &image, sources->alt ? &alt : NULL, &err) < 0 ||
 	    !find_class(file.dwarf, class_name, &type))
 		return;
 	for (size_t i = 0; i < count; i++)

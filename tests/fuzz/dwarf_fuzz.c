@@ -3,6 +3,7 @@
  * beside units that are sound.
  */
 #include <dwarf.h>
+#include <sys/mman.h>
 
 #include "tests/fuzz/fuzz.h"
 #include "unwind/symbols/line_table.h"
@@ -70,18 +71,29 @@ static void read_package_index(struct slice bytes)
 			   slice_end(sections[i]) <= slice_end(bytes));
 }
 
+static void open_sound_units(struct dwarf_file *f)
+{
+	struct dwarf_image image;
+	struct error err;
+
+	FUZZ_CHECK(dwarf_image_reserve(&image, KIB, 1, &err) == 0);
+	FUZZ_CHECK(mprotect(image.content, KIB, PROT_READ | PROT_WRITE) == 0);
+
+	char *abbrev = mempcpy(image.content, units, sizeof(units));
+	char *end = mempcpy(abbrev, abbreviations, sizeof(abbreviations));
+
+	image.sections[DEBUG_INFO] = slice_between(image.content, abbrev);
+	image.sections[DEBUG_ABBREV] = slice_between(abbrev, end);
+	FUZZ_CHECK(dwarf_file_open(f, &image, NULL, &err) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static struct dwarf_file f = {
-		.sections = { [DEBUG_INFO] = { (const char *)units, sizeof(units) },
-			      [DEBUG_ABBREV] = { (const char *)abbreviations,
-						 sizeof(abbreviations) } },
-		.is_split = true,
-	};
+	static struct dwarf_file f = { .is_split = true };
 	Dwarf_Die root;
 
 	if (!f.dwarf)
-		f.dwarf = dwarf_over_sections(f.sections);
+		open_sound_units(&f);
 	for (size_t i = DEBUG_ARANGES; i < DWARF_SECTION_COUNT; i++)
 		f.sections[i] = fuzz_bytes(data, size);
 	for (size_t i = 0; i < ARRAY_LEN(unit_offsets); i++) {

@@ -66,8 +66,10 @@ static int read_pieces(struct slice bytes, size_t size, size_t stride, size_t co
 		bytes.ptr = mmap(NULL, bytes.len, PROT_READ, MAP_PRIVATE, fileno(file), 0);
 		lazy_sections_allow(on_damage);
 
-		const char *section = lazy_section_map(".debug_str", bytes, size);
+		char *section = mmap(NULL, size + PIECE_SIZE, PROT_NONE,
+				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
+		lazy_section_map(".debug_str", bytes, section, size);
 		for (size_t i = 0; i < count; i++) {
 			check_piece(section, i * stride % piece_count());
 			if (i == 0)

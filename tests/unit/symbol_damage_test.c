@@ -42,6 +42,31 @@ static void damaged_dwarf_still_leaves_a_frame(void **state)
 	}
 }
 
+static void dwarf_that_yields_nothing_is_reported(void **commands)
+{
+	build(*commands);
+	assert_only_lines_are_lost("it gives no line for any address");
+}
+
+/* The first address that is asked for has no line, but the DWARF is sound. */
+static void address_without_dwarf_is_no_failure(void **state)
+{
+	build(PLAIN);
+	assert_string_equal(describe(0), "");
+	assert_sites_are_right();
+}
+
+static void unreadable_unit_is_reported(void **state)
+{
+	/* The version of the second unit, which is the program's own, becomes 99. */
+	build("echo 'int f(void) { return 1; }' | gcc -g -c -xc - -o f.o && "
+	      "g++ -O2 -g f.o \"$SOURCE\" -o program && objcopy --dump-section .debug_info=info program && "
+	      "printf c | dd of=info bs=1 seek=$(($(od -An -tu4 -N4 info) + 8)) conv=notrunc status=none && "
+	      "objcopy --update-section .debug_info=info program");
+	assert_string_equal(describe(t.sites[0].elf_addr), "app::entry:0");
+	assert_non_null(strstr(buf_text(&t.warnings), "no source lines for some frames of "));
+}
+
 static void truncated_file_has_no_names(void **state)
 {
 	build(PLAIN);
@@ -118,6 +143,14 @@ int main(void)
 		     PLAIN "&& objcopy --compress-debug-sections=zlib program"),
 		CASE(damaged_compression_costs_only_lines, "damaged compression, large", LARGE),
 		TEST(damaged_dwarf_still_leaves_a_frame),
+		CASE(dwarf_that_yields_nothing_is_reported, "no unit",
+		     PLAIN
+		     "&& yes | head -c 999 > junk && objcopy --update-section .debug_info=junk program"),
+		CASE(dwarf_that_yields_nothing_is_reported, "no abbreviations",
+		     PLAIN
+		     "&& objcopy --remove-section .debug_abbrev --remove-section .debug_aranges program"),
+		TEST(address_without_dwarf_is_no_failure),
+		TEST(unreadable_unit_is_reported),
 		CASE(overwritten_debug_file_gives_no_more_names, "emptied", ": > program.debug"),
 		CASE(overwritten_debug_file_gives_no_more_names, "overwritten",
 		     "sed s/app/xyz/g program.debug > other && cp other program.debug && touch -d tomorrow program.debug"),

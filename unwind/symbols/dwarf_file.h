@@ -4,43 +4,24 @@
  */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "base/cursor.h"
-#include "unwind/binary.h"
-
-/* All that names and lines need. Locations and macros, which are large, are never inflated. */
-enum dwarf_section {
-	DEBUG_INFO,
-	DEBUG_ABBREV,
-	DEBUG_ARANGES,
-	DEBUG_LINE,
-	DEBUG_LINE_STR,
-	DEBUG_STR,
-	DEBUG_STR_OFFSETS,
-	DEBUG_ADDR,
-	DEBUG_RANGES,
-	DEBUG_RNGLISTS,
-	DWARF_SECTION_COUNT,
-};
+#include "unwind/symbols/dwarf_image.h"
 
 struct dwarf_file {
 	Dwarf *dwarf;
 	struct slice sections[DWARF_SECTION_COUNT];
-	uint64_t code_start; /* of the lowest executable section */
+	uint64_t code_start;
 	bool is_split;
 	uint64_t split_base; /* its skeleton's base address */
 };
 
-/* Fills DWARF_SECTION_COUNT sections, inflated. */
-int dwarf_load_sections(const struct binary *b, struct slice *sections, struct error *err);
-/* NULL on failure. Borrows the sections' bytes. */
-Dwarf *dwarf_over_sections(const struct slice *sections);
+/* The address of the lowest executable section, for f->code_start. */
+uint64_t dwarf_code_start(const struct binary *b);
 /*
- * The caller has filled f->sections from `b`. `alt_sections` are those of the file that dwz made,
- * or NULL. libdw is left no way to look for that by itself.
+ * `alt` is the image of the file that dwz made, or NULL. libdw is left no way to look for that by
+ * itself.
  */
-int dwarf_file_open(struct dwarf_file *f, const struct binary *b, const struct slice *alt_sections,
+int dwarf_file_open(struct dwarf_file *f, struct dwarf_image *image, struct dwarf_image *alt,
 		    struct error *err);
 
 /* Linkers keep the DWARF of the code that they discard, and move it to address 0 or 1. */

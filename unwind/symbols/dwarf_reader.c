@@ -5,6 +5,8 @@
 #include "unwind/symbols/line_table.h"
 #include "unwind/symbols/scopes.h"
 
+#define MAX_TRIED_RANGES 64
+
 struct placed_addr {
 	uint64_t unit, elf_addr;
 };
@@ -29,6 +31,7 @@ static void write_level(struct dwarf_reader *r, const struct line_table *lines, 
 		record.quality = die_name(&r->namer, function, &name);
 	}
 	if (position.line && line_table_path(lines, position.file, &path)) {
+		r->gave_a_line = true;
 		record.line = position.line;
 		record.column = position.column;
 	}
@@ -54,8 +57,10 @@ static void describe_in_unit(struct dwarf_reader *r, uint64_t unit, struct batch
 {
 	Dwarf_Die root;
 
-	if (!unit_root(&r->file, unit, &root))
+	if (!unit_root(&r->file, unit, &root)) {
+		r->met_unreadable_unit = true;
 		return;
+	}
 
 	AUTO_FREE struct position *positions = must_alloc(batch.len, sizeof(*positions));
 	AUTO_FREE struct scope_chain *chains = must_alloc(batch.len, sizeof(*chains));
@@ -87,7 +92,23 @@ static int compare_placed(const void *left, const void *right)
 	return a->unit != b->unit ? COMPARE(a->unit, b->unit) : COMPARE(a->elf_addr, b->elf_addr);
 }
 
-void dwarf_reader_describe(struct dwarf_reader *r, struct batch batch, struct buf *records)
+/* Tells DWARF that says nothing of these addresses from DWARF that says nothing at all. */
+static bool gives_any_line(struct dwarf_reader *r)
+{
+	CLEANUP(buf_deinit) struct buf unwanted = { 0 };
+	size_t count = MIN(r->units.ranges.len, MAX_TRIED_RANGES);
+
+	for (size_t i = 0; i < count && !r->gave_a_line; i++) {
+		const struct unit_range *range =
+			&r->units.ranges.items[i * r->units.ranges.len / count];
+
+		describe_in_unit(r, range->unit,
+				 (struct batch){ .elf_addrs = &range->start, .len = 1 }, &unwanted);
+	}
+	return r->gave_a_line;
+}
+
+bool dwarf_reader_describe(struct dwarf_reader *r, struct batch batch, struct buf *records)
 {
 	AUTO_FREE uint64_t *units = must_alloc(batch.len, sizeof(*units));
 	AUTO_FREE uint64_t *in_unit = must_alloc(batch.len, sizeof(*in_unit));
@@ -105,4 +126,5 @@ void dwarf_reader_describe(struct dwarf_reader *r, struct batch batch, struct bu
 			in_unit[count++] = placed[i].elf_addr;
 		describe_in_unit(r, unit, (struct batch){ in_unit, count }, records);
 	}
+	return gives_any_line(r);
 }

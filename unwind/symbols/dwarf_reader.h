@@ -8,10 +8,13 @@
 struct dwarf_reader {
 	struct dwarf_file file; /* the caller opens this, and begins `split` */
 	struct split_units split;
-	bool met_skeleton;
+	bool met_skeleton, met_unreadable_unit, gave_a_line;
 	struct unit_index units;
 	struct die_namer namer;
 };
 
-/* Appends records (unwind/symbols/record.h). Only the units that are hit are read. */
-void dwarf_reader_describe(struct dwarf_reader *r, struct batch batch, struct buf *records);
+/*
+ * Appends records (unwind/symbols/record.h). Only the units that are hit are read. Returns false if
+ * the DWARF is of no use: it gives a line neither for these addresses nor for any other.
+ */
+bool dwarf_reader_describe(struct dwarf_reader *r, struct batch batch, struct buf *records);

@@ -57,7 +57,8 @@ static void finish_if_whole(struct job *job)
 		uint64_t kind = cursor_uint(&c, 1);
 		struct slice content = cursor_slice(&c, cursor_left(&c));
 
-		job->used_split_files = kind == REPLY_SPLIT_RECORDS;
+		job->used_split_files = kind & REPLY_USED_SPLIT_FILES;
+		job->is_incomplete = kind & REPLY_INCOMPLETE;
 		if (kind != REPLY_FAILURE)
 			job->records = content;
 		else

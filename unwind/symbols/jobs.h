@@ -14,7 +14,7 @@ struct job {
 	/* The rest starts zeroed. */
 	char *failure;	      /* why there is no answer, or NULL */
 	struct slice records; /* the answer */
-	bool has_crashed, used_split_files;
+	bool has_crashed, used_split_files, is_incomplete;
 	struct buf request, reply;
 	size_t sent;
 	int silent_s;

@@ -5,11 +5,11 @@
 #include "unwind/symbols/lazy_section.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/inflate_stream.h"
 #include "base/vec.h"
 #include "unwind/symbols/pieces.h"
-#include "unwind/symbols/section.h"
 
 #define MIN_LAZY_SIZE (8 * MIB)
 #define PIECES_PER_SPAN 16
@@ -38,6 +38,15 @@ static VEC(struct lazy_section *) sections;
 void lazy_sections_allow(damage_handler *on_damage)
 {
 	report_damage = on_damage;
+}
+
+void release_file_pages(struct slice bytes)
+{
+	size_t page = sysconf(_SC_PAGESIZE);
+	size_t skip = -(uintptr_t)bytes.ptr % page;
+
+	if (bytes.len > skip)
+		madvise((char *)bytes.ptr + skip, (bytes.len - skip) / page * page, MADV_DONTNEED);
 }
 
 static void *saved_stream(const struct lazy_section *s, size_t span)
@@ -108,19 +117,14 @@ static bool prepare_piece(struct pieces *pieces, size_t index)
 	return true;
 }
 
-const char *lazy_section_map(const char *name, struct slice packed, size_t size)
+bool lazy_section_map(const char *name, struct slice packed, char *start, size_t size)
 {
 	/* Above 2 GiB, the pieces could outnumber the mappings that a process may have. */
 	if (!report_damage || size < MIN_LAZY_SIZE || MAX(size, packed.len) > INT32_MAX ||
 	    !inflate_stream_size())
-		return NULL;
+		return false;
 
 	size_t count = howmany(size, PIECE_SIZE), span_count = howmany(count, PIECES_PER_SPAN);
-	char *start = mmap(NULL, count * PIECE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (start == MAP_FAILED)
-		return NULL;
-
 	struct lazy_section *s = must_alloc(1, sizeof(*s));
 
 	s->pieces = (struct pieces){ start, count, prepare_piece };
@@ -133,7 +137,7 @@ const char *lazy_section_map(const char *name, struct slice packed, size_t size)
 	inflate_stream_start(s->stream, packed);
 	pieces_guard(&s->pieces);
 	VEC_PUSH(&sections, s);
-	return start;
+	return true;
 }
 
 void lazy_sections_verify(void)

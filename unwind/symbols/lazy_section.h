@@ -12,9 +12,12 @@ typedef void damage_handler(const char *name);
 /* From now on lazy_section_map() works in this process. */
 void lazy_sections_allow(damage_handler *on_damage);
 /*
- * `packed` lies in a mapped file and, like `name`, is borrowed. Returns NULL if the section is
- * better inflated whole.
+ * `packed` lies in a mapped file and, like `name`, is borrowed. `start` is mapped without access,
+ * up to a whole number of pieces. Returns false if the section is better inflated whole.
  */
-const char *lazy_section_map(const char *name, struct slice packed, size_t size);
+bool lazy_section_map(const char *name, struct slice packed, char *start, size_t size);
 /* A checksum covers a whole section: trust nothing that was read before this has returned. */
 void lazy_sections_verify(void);
+
+/* Takes these bytes of a mapped file out of our memory, until they are next read. */
+void release_file_pages(struct slice bytes);

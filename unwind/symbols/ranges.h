@@ -10,8 +10,8 @@ struct ranges {
 	const struct dwarf_file *file;
 	Dwarf_Die *die;
 	Dwarf_Addr base;
-	ptrdiff_t position; /* libdw's */
-	bool is_own_list;
+	enum { RANGES_BY_LIBDW, RANGES_SINGLE, RANGES_IN_LIST } source;
+	ptrdiff_t position;
 	struct cursor list;
 	Dwarf_Half version;
 	uint8_t addr_size;

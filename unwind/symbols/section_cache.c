@@ -51,9 +51,10 @@ static bool check_piece(struct pieces *pieces, size_t index)
 	       hash_bytes(piece, PIECE_SIZE) == header->piece_checksums[index];
 }
 
-bool section_cache_map(int cache_fd, const struct binary *b, struct slice *sections)
+bool section_cache_map(int cache_fd, const struct binary *b, struct dwarf_image *image)
 {
 	struct cache_name name = section_cache_name(b);
+	struct error ignored;
 	AUTO_CLOSE int fd = cache_find(cache_fd, &name);
 	struct header header;
 	struct stat status;
@@ -66,10 +67,12 @@ bool section_cache_map(int cache_fd, const struct binary *b, struct slice *secti
 	size_t count = count_pieces(&header), skip = header_size(count);
 
 	if ((uint64_t)status.st_size != skip + count * PIECE_SIZE ||
-	    (uint64_t)status.st_size > CACHE_MAX_SIZE)
+	    (uint64_t)status.st_size > CACHE_MAX_SIZE ||
+	    dwarf_image_reserve(image, status.st_size, 1, &ignored) < 0)
 		return false;
 
-	char *file = mmap(NULL, status.st_size, PROT_NONE, MAP_PRIVATE, fd, 0);
+	char *file =
+		mmap(image->content, status.st_size, PROT_NONE, MAP_PRIVATE | MAP_FIXED, fd, 0);
 
 	if (file == MAP_FAILED || mprotect(file, skip, PROT_READ) < 0)
 		return false;
@@ -79,7 +82,7 @@ bool section_cache_map(int cache_fd, const struct binary *b, struct slice *secti
 	*mapping = (struct mapping){ { file + skip, count, check_piece }, (const void *)file };
 	pieces_guard(&mapping->pieces);
 	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
-		sections[i] = (struct slice){ file + skip, header.sizes[i] };
+		image->sections[i] = (struct slice){ file + skip, header.sizes[i] };
 		skip += roundup(header.sizes[i], PIECE_SIZE);
 	}
 	return true;

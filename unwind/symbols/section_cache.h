@@ -8,6 +8,5 @@
 #include "unwind/symbols/dwarf_file.h"
 
 struct cache_name section_cache_name(const struct binary *b);
-/* `sections` has DWARF_SECTION_COUNT items. */
-bool section_cache_map(int cache_fd, const struct binary *b, struct slice *sections);
+bool section_cache_map(int cache_fd, const struct binary *b, struct dwarf_image *image);
 void section_cache_save(int cache_fd, const struct binary *b, const struct slice *sections);

@@ -3,28 +3,20 @@
 #include <dwarf.h>
 
 #include "base/buf.h"
-#include "unwind/symbols/section.h"
 
-struct split_package {
-	struct slice index;
-	struct slice sections[DWARF_SECTION_COUNT];
-};
+/* How many units of one package can be opened. Each takes a kilobyte of addresses. */
+#define MAX_PACKAGE_UNITS 65536
 
 struct candidates {
 	VEC(char *) paths;
 };
 
-/* A split file's sections, and their numbers in a package's index. Strings are shared. */
-static const struct {
-	const char *name;
-	enum dwarf_section section;
-	uint32_t number;
-} parts[] = {
-	{ ".debug_info.dwo", DEBUG_INFO, 1 },
-	{ ".debug_abbrev.dwo", DEBUG_ABBREV, 3 },
-	{ ".debug_str_offsets.dwo", DEBUG_STR_OFFSETS, 6 },
-	{ ".debug_rnglists.dwo", DEBUG_RNGLISTS, 8 },
-	{ ".debug_str.dwo", DEBUG_STR, UINT32_MAX },
+/* The numbers of sections in a package's index. Strings are shared by all its units. */
+static const uint32_t column_numbers[DWARF_SECTION_COUNT] = {
+	[DEBUG_INFO] = 1,
+	[DEBUG_ABBREV] = 3,
+	[DEBUG_STR_OFFSETS] = 6,
+	[DEBUG_RNGLISTS] = 8,
 };
 
 static bool unit_is(Dwarf_Die *root, uint8_t wanted_type, uint64_t *id)
@@ -79,11 +71,10 @@ bool package_select_unit(struct slice index, uint64_t id, struct slice *sections
 	for (size_t column = 0; column < columns; column++) {
 		uint64_t cell = (row - 1) * columns + column;
 
-		for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-			if (parts[i].number == number_at(numbers, column, 4))
-				sections[parts[i].section] = slice_from(sections[parts[i].section],
-									number_at(offsets, cell, 4),
-									number_at(sizes, cell, 4));
+		for (size_t i = 0; i < DWARF_SECTION_COUNT; i++)
+			if (column_numbers[i] && column_numbers[i] == number_at(numbers, column, 4))
+				sections[i] = slice_from(sections[i], number_at(offsets, cell, 4),
+							 number_at(sizes, cell, 4));
 	}
 	return true;
 }
@@ -114,40 +105,35 @@ static void add_usual_places(struct candidates *c, const struct split_units *s, 
 
 /* Candidate `index` / 2, in the process's root or on the host. The mapping stays for good. */
 static bool load_candidate(const struct split_units *s, const struct candidates *c, size_t index,
-			   struct split_package *out)
+			   size_t unit_count, struct dwarf_image *image)
 {
 	struct binary *b =
 		debug_file_open(index % 2 ? -1 : s->binary->root_fd, c->paths.items[index / 2]);
 	struct error ignored;
-	bool loaded = b && debug_section_load(b, ".debug_cu_index", &out->index, &ignored) == 0;
+	bool loaded = b && dwarf_image_load(image, b, ".dwo", unit_count, &ignored) == 0;
 
-	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++)
-		out->sections[i] = slice_of("");
-	for (size_t i = 0; loaded && i < ARRAY_LEN(parts); i++)
-		loaded = debug_section_load(b, parts[i].name, &out->sections[parts[i].section],
-					    &ignored) == 0;
 	/* A program can have more of these files than a process may keep open. */
 	if (b)
 		close_indirect(&b->fd);
 	return loaded;
 }
 
-static const struct split_package *find_package(struct split_units *s)
+static bool has_package(const struct split_units *s)
+{
+	return s->package.sections[DEBUG_CU_INDEX].len > 0;
+}
+
+static void find_package(struct split_units *s)
 {
 	CLEANUP(candidates_deinit) struct candidates c = { 0 };
 	AUTO_FREE char *name = must_format("%s.dwp", s->binary->path);
-	struct split_package package;
+	struct dwarf_image image;
 
-	if (s->has_tried_package)
-		return s->package;
-	s->has_tried_package = true;
 	add_usual_places(&c, s, name);
 	VEC_PUSH(&c.paths, must_format("/usr/lib/debug%s", name));
-	for (size_t i = 0; !s->package && i < 2 * c.paths.len; i++)
-		if (load_candidate(s, &c, i, &package) && package.index.len)
-			s->package =
-				memcpy(must_alloc(1, sizeof(package)), &package, sizeof(package));
-	return s->package;
+	for (size_t i = 0; !has_package(s) && i < 2 * c.paths.len; i++)
+		if (load_candidate(s, &c, i, MAX_PACKAGE_UNITS, &image))
+			s->package = image;
 }
 
 static const char *own_text(Dwarf_Die *die, unsigned attribute)
@@ -159,7 +145,8 @@ static const char *own_text(Dwarf_Die *die, unsigned attribute)
 
 /* Addresses, and before DWARF 5 ranges too, stay in the program, where the linker sees them. */
 static struct split_unit *open_unit(const struct dwarf_file *main_file, Dwarf_Die *skeleton,
-				    uint64_t id, const struct slice *sections)
+				    uint64_t id, struct dwarf_image *image,
+				    const struct slice *sections)
 {
 	struct split_unit unit = { .file = { .code_start = main_file->code_start,
 					     .is_split = true } };
@@ -175,7 +162,7 @@ static struct split_unit *open_unit(const struct dwarf_file *main_file, Dwarf_Di
 		slice_from(main_file->sections[DEBUG_RANGES],
 			   die_number(skeleton, DW_AT_GNU_ranges_base), UINT64_MAX);
 	dwarf_lowpc(skeleton, &f->split_base);
-	f->dwarf = dwarf_over_sections(f->sections);
+	f->dwarf = dwarf_image_open(image, sections);
 	for (Dwarf_CU *cu = NULL;
 	     f->dwarf && dwarf_get_units(f->dwarf, cu, &cu, NULL, NULL, &unit.root, NULL) == 0;)
 		if (unit_is(&unit.root, DW_UT_split_compile, &found_id) && found_id == id)
@@ -187,13 +174,14 @@ static struct split_unit *open_from_package(struct split_units *s,
 					    const struct dwarf_file *main_file, Dwarf_Die *skeleton,
 					    uint64_t id)
 {
-	if (!find_package(s))
-		return NULL;
+	struct slice parts[DWARF_SECTION_COUNT];
 
-	struct split_package part = *s->package;
-
-	return package_select_unit(part.index, id, part.sections)
-		       ? open_unit(main_file, skeleton, id, part.sections)
+	if (!s->has_tried_package)
+		find_package(s);
+	s->has_tried_package = true;
+	memcpy(parts, s->package.sections, sizeof(parts));
+	return has_package(s) && package_select_unit(parts[DEBUG_CU_INDEX], id, parts)
+		       ? open_unit(main_file, skeleton, id, &s->package, parts)
 		       : NULL;
 }
 
@@ -205,7 +193,7 @@ static struct split_unit *open_from_object(struct split_units *s,
 	const char *directory = own_text(skeleton, DW_AT_comp_dir);
 	const char *name = own_text(skeleton, DW_AT_dwo_name);
 	struct split_unit *unit = NULL;
-	struct split_package object;
+	struct dwarf_image object;
 
 	if (!name && !(name = own_text(skeleton, DW_AT_GNU_dwo_name)))
 		return NULL;
@@ -213,8 +201,8 @@ static struct split_unit *open_from_object(struct split_units *s,
 							: must_format("%s/%s", directory, name));
 	add_usual_places(&c, s, name);
 	for (size_t i = 0; !unit && i < 2 * c.paths.len; i++)
-		if (load_candidate(s, &c, i, &object))
-			unit = open_unit(main_file, skeleton, id, object.sections);
+		if (load_candidate(s, &c, i, 1, &object))
+			unit = open_unit(main_file, skeleton, id, &object, object.sections);
 	return unit;
 }
 

@@ -19,7 +19,7 @@ struct split_units {
 	const struct binary *binary, *holder; /* the program, and the file with its skeletons */
 	const struct debug_dirs *dirs;
 	struct map by_id; /* struct split_unit *, NULL for one that is missing */
-	struct split_package *package;
+	struct dwarf_image package;
 	bool has_tried_package;
 };
 

@@ -16,7 +16,7 @@
 struct entry {
 	struct binary *binary;
 	struct sources sources;
-	bool is_prepared, was_rewritten;
+	bool is_prepared, was_rewritten, is_incomplete;
 	struct worker worker; /* its file is NULL if there is no usable DWARF */
 	struct job job;
 	VEC(uint64_t) wanted;
@@ -323,7 +323,13 @@ static void end_batch(struct symbolizer *s, struct entry *e)
 			    e->binary->path, e->job.failure);
 		e->worker.file = NULL;
 	}
-	if (e->job.failure || e->job.used_split_files)
+	if (e->job.is_incomplete && !e->is_incomplete)
+		notice_warn(
+			s->options.notices,
+			"no source lines for some frames of %s: a part of its debug information cannot be read",
+			e->binary->path);
+	e->is_incomplete |= e->job.is_incomplete;
+	if (e->job.failure || e->job.used_split_files || e->is_incomplete)
 		e->may_cache = false;
 	drop_wanted_if_rewritten(s, e);
 	if (e->wanted.len)

@@ -1,9 +1,5 @@
 #include "unwind/symbols/units.h"
 
-struct unit_range {
-	uint64_t start, end, unit;
-};
-
 static void add_range(struct unit_index *index, const struct dwarf_file *f, struct unit_range range)
 {
 	if (dwarf_file_is_live(f, range.start) && range.start < range.end)

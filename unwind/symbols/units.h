@@ -7,6 +7,10 @@
 
 #define NO_UNIT UINT64_MAX
 
+struct unit_range {
+	uint64_t start, end, unit;
+};
+
 struct unit_index {
 	VEC(struct unit_range) ranges;
 	struct map listed; /* the units that .debug_aranges covers */

@@ -21,7 +21,7 @@
 
 struct loaded_file {
 	const struct binary *binary; /* or NULL */
-	struct slice sections[DWARF_SECTION_COUNT];
+	struct dwarf_image image;
 	bool was_inflated;
 };
 
@@ -111,14 +111,19 @@ static void serve_request(struct dwarf_reader *reader, const char *failure)
 	AUTO_FREE uint64_t *elf_addrs = must_alloc(len, 1);
 
 	receive_or_exit(elf_addrs, len);
-	buf_add_char(&reply, failure ? REPLY_FAILURE : REPLY_RECORDS);
-	if (failure)
-		buf_add_text(&reply, failure);
-	else
-		dwarf_reader_describe(reader, (struct batch){ elf_addrs, len / sizeof(*elf_addrs) },
-				      &reply);
+	buf_add_char(&reply, REPLY_RECORDS);
+	if (!failure &&
+	    !dwarf_reader_describe(reader, (struct batch){ elf_addrs, len / sizeof(*elf_addrs) },
+				   &reply))
+		failure = "it gives no line for any address";
 	if (reader->met_skeleton)
-		reply.data[0] = REPLY_SPLIT_RECORDS;
+		reply.data[0] |= REPLY_USED_SPLIT_FILES;
+	if (reader->met_unreadable_unit)
+		reply.data[0] |= REPLY_INCOMPLETE;
+	if (failure) {
+		buf_clear(&reply);
+		buf_format(&reply, "%c%s", REPLY_FAILURE, failure);
+	}
 	lazy_sections_verify();
 	send_reply(&reply);
 }
@@ -130,8 +135,8 @@ static int load_file(const struct worker *w, struct loaded_file *f, struct error
 
 	AUTO_CLOSE int cache_fd = w->uses_cache && f->was_inflated ? cache_open() : -1;
 
-	if (!section_cache_map(cache_fd, f->binary, f->sections))
-		return dwarf_load_sections(f->binary, f->sections, err);
+	if (!section_cache_map(cache_fd, f->binary, &f->image))
+		return dwarf_image_load(&f->image, f->binary, "", 1, err);
 	f->was_inflated = false;
 	return 0;
 }
@@ -141,20 +146,21 @@ static void save_file(const struct loaded_file *f)
 	AUTO_CLOSE int cache_fd = f->was_inflated ? cache_open() : -1;
 
 	if (cache_fd >= 0)
-		section_cache_save(cache_fd, f->binary, f->sections);
+		section_cache_save(cache_fd, f->binary, f->image.sections);
 }
 
 static int open_dwarf(const struct worker *w, struct dwarf_file *dwarf, struct loaded_file *file,
 		      struct loaded_file *alt, struct error *err)
 {
+	dwarf->code_start = dwarf_code_start(file->binary);
+
 	int rc = load_file(w, file, err);
 
 	if (rc < 0)
 		return rc;
 	if (alt->binary && (rc = load_file(w, alt, err)) < 0)
 		return error_prefix(err, rc, "%s", alt->binary->path);
-	memcpy(dwarf->sections, file->sections, sizeof(dwarf->sections));
-	return dwarf_file_open(dwarf, file->binary, alt->binary ? alt->sections : NULL, err);
+	return dwarf_file_open(dwarf, &file->image, alt->binary ? &alt->image : NULL, err);
 }
 
 static _Noreturn void serve(const struct worker *w)

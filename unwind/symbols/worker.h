@@ -5,7 +5,7 @@
  * dies with the thread that started it.
  *
  * Over its socket go messages: a 64-bit length, then that many bytes. A request is a batch's
- * addresses. A reply is one byte of enum reply_kind, then records or the reason for a failure.
+ * addresses. A reply is one byte of enum reply_flags, then records or the reason for a failure.
  */
 #pragma once
 
@@ -13,10 +13,11 @@
 
 #include "unwind/symbols/debug_file.h"
 
-enum reply_kind {
-	REPLY_RECORDS,
-	REPLY_SPLIT_RECORDS, /* which depend on what .dwo files there are */
-	REPLY_FAILURE,
+enum reply_flags {
+	REPLY_RECORDS = 0,
+	REPLY_FAILURE = 1,
+	REPLY_USED_SPLIT_FILES = 2, /* the records depend on what .dwo files there are */
+	REPLY_INCOMPLETE = 4,	    /* a compilation unit could not be read */
 };
 
 struct worker {
