@@ -10,12 +10,12 @@
 #define GDB_TIME_LIMIT_NS (120 * NS_PER_S)
 
 const struct dumper_kind dumper_kinds[] = {
-	{ "native" },
-	{ "ptrace", .stops_every_thread = true },
-	{ "eu" },
-	{ "pteu", .no_lines = true },
-	{ "gdb", .runs_gdb = true, .stops_every_thread = true },
-	{ "readnever", .runs_gdb = true, .stops_every_thread = true, .no_lines = true },
+	{ .name = "native" },
+	{ .name = "ptrace", .stops_every_thread = true },
+	{ .name = "eu" },
+	{ .name = "pteu", .no_lines = true },
+	{ .name = "gdb", .runs_gdb = true, .stops_every_thread = true },
+	{ .name = "readnever", .runs_gdb = true, .stops_every_thread = true, .no_lines = true },
 	{ 0 },
 };
 
@@ -126,9 +126,12 @@ static int take_native(struct dumper *dumper, int64_t time_ns, struct snapshot_c
 static int run_gdb(struct dumper *dumper, pid_t pid, struct snapshot_cost *cost, struct error *err)
 {
 	struct pipeline *pipeline = dumper->pipeline;
-	struct gdb_options options = { dumper->kind->no_lines, GDB_TIME_LIMIT_NS,
-				       interrupt_arrived };
-	struct import import = { &pipeline->profile, &pipeline->sink, &stderr_notices };
+	struct gdb_options options = { .readnever = dumper->kind->no_lines,
+				       .time_limit_ns = GDB_TIME_LIMIT_NS,
+				       .is_cancelled = interrupt_arrived };
+	struct import import = { .profile = &pipeline->profile,
+				 .sink = &pipeline->sink,
+				 .notices = &stderr_notices };
 	uint64_t before = pipeline->received.samples;
 	int64_t start = monotonic_ns();
 

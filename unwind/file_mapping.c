@@ -42,7 +42,7 @@ void *file_map(int fd, size_t size)
 	page_size = sysconf(_SC_PAGESIZE);
 	if (!mappings.len)
 		sigaction(SIGBUS, &action, &earlier_action);
-	VEC_PUSH(&mappings, { start, size });
+	VEC_PUSH(&mappings, { .start = start, .size = size });
 	return start;
 }
 

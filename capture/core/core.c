@@ -63,7 +63,9 @@ static string_id find_executable(struct core *core)
 
 static void add_segment(struct core *core, const struct core_segment *segment)
 {
-	struct region region = { segment->start, segment->end, .is_code = segment->is_code };
+	struct region region = { .start = segment->start,
+				 .end = segment->end,
+				 .is_code = segment->is_code };
 
 	if (segment->start == core->file.vdso_addr)
 		region.path = profile_add_text(core->space.profile, "[vdso]");
@@ -79,7 +81,9 @@ static void add_regions(struct core *core)
 
 	VEC_SORT(&file->mappings, compare_mappings);
 	VEC_FOR_EACH (mapping, &file->mappings) {
-		struct region region = { mapping->start, mapping->end, mapping->file_off,
+		struct region region = { .start = mapping->start,
+					 .end = mapping->end,
+					 .file_off = mapping->file_off,
 					 .path = profile_add_string(core->space.profile,
 								    mapping->path) };
 
@@ -102,7 +106,9 @@ static void add_regions(struct core *core)
 int core_open(struct core *core, struct slice bytes, const struct core_options *options,
 	      struct profile *profile, struct unwinder *unwinder, struct error *err)
 {
-	*core = (struct core){ .binaries = { &core->file, options, unwinder } };
+	*core = (struct core){
+		.binaries = { .core = &core->file, .options = options, .unwinder = unwinder }
+	};
 
 	int rc = core_file_parse(&core->file, bytes, err);
 
@@ -113,7 +119,10 @@ int core_open(struct core *core, struct slice bytes, const struct core_options *
 			    "the core file is cut short by %" PRIu64
 			    " bytes, so stacks may be missing",
 			    core->file.missing_bytes);
-	core->space = (struct space){ core->file.arch, profile, open_binary, read_memory };
+	core->space = (struct space){ .arch = core->file.arch,
+				      .profile = profile,
+				      .open_binary = open_binary,
+				      .read = read_memory };
 	if (!core->file.mappings.len)
 		link_map_add_mappings(&core->file, &core->binaries);
 	core->executable = find_executable(core);
@@ -138,15 +147,16 @@ static bool add_stack_memory(const struct core *core, uint64_t sp, struct snapsh
 	uint64_t start = sp - MIN(sp - segment->start, core->space.arch->red_zone);
 	struct slice bytes = core_memory_at(&core->file, start);
 
-	snap->copies[snap->copy_count++] =
-		(struct memory_copy){ start, (const uint8_t *)bytes.ptr, bytes.len };
+	snap->copies[snap->copy_count++] = (struct memory_copy){
+		.addr = start, .bytes = (const uint8_t *)bytes.ptr, .len = bytes.len
+	};
 	return true;
 }
 
 static raw_stack_id walk_thread(struct core *core, const struct core_thread *thread)
 {
 	struct unwinder *unwinder = core->binaries.unwinder;
-	struct snapshot snap = { thread->regs };
+	struct snapshot snap = { .regs = thread->regs };
 	const struct walk *walk;
 
 	add_stack_memory(core, snap.regs.values[core->space.arch->sp], &snap);

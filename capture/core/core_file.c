@@ -131,9 +131,10 @@ static void read_segment(struct core_file *core, struct slice bytes, const Elf64
 	if (header->p_type == PT_NOTE)
 		read_notes(core, content);
 	if (header->p_type == PT_LOAD && header->p_vaddr + header->p_memsz > header->p_vaddr)
-		VEC_PUSH(&core->segments,
-			 { header->p_vaddr, header->p_vaddr + header->p_memsz,
-			   part_of(content, 0, header->p_memsz), header->p_flags & PF_X });
+		VEC_PUSH(&core->segments, { .start = header->p_vaddr,
+					    .end = header->p_vaddr + header->p_memsz,
+					    .bytes = part_of(content, 0, header->p_memsz),
+					    .is_code = header->p_flags & PF_X });
 }
 
 /* From 65,535 segments on, their number is in the first section header. */

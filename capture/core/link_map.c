@@ -21,8 +21,10 @@ static void add_segments(struct core_file *core, const struct binary *binary, st
 		uint64_t start = bias + segment->p_vaddr;
 
 		if (segment->p_type == PT_LOAD)
-			VEC_PUSH(&core->mappings, { start - slack, start + segment->p_filesz,
-						    segment->p_offset - slack, path });
+			VEC_PUSH(&core->mappings, { .start = start - slack,
+						    .end = start + segment->p_filesz,
+						    .file_off = segment->p_offset - slack,
+						    .path = path });
 	}
 }
 

@@ -18,7 +18,7 @@ void find_family(pid_t root, struct pids *out)
 	list_pids(proc_fd, out);
 	VEC_FOR_EACH (pid, &out->list)
 		if (*pid != root && *pid != getpid() && task_read_stat(proc_fd, *pid, &stat) == 0)
-			VEC_PUSH(&all, { stat.parent, *pid });
+			VEC_PUSH(&all, { .parent = stat.parent, .child = *pid });
 	out->list.len = 0;
 	VEC_PUSH(&out->list, root);
 	for (size_t i = 0; i < out->list.len; i++)

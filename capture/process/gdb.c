@@ -156,7 +156,9 @@ static void collect(struct sink *sink, const struct sample *sample)
 static int read_stacks(const struct gdb_run *run, const struct import *import, struct collector *c,
 		       struct error *err)
 {
-	struct import collecting = { import->profile, &c->sink, import->notices };
+	struct import collecting = { .profile = import->profile,
+				     .sink = &c->sink,
+				     .notices = import->notices };
 	struct origin origin = import->profile->origin;
 
 	if (lseek(run->stdout_fd, 0, SEEK_SET) < 0)

@@ -61,7 +61,8 @@ static int copy_stopped(const struct process *process, const struct hold_request
 {
 	const struct arch *arch = process->space.arch;
 	uint64_t words[MAX_PRSTATUS_WORDS];
-	struct iovec registers = { words, arch->prstatus_words * sizeof(words[0]) };
+	struct iovec registers = { .iov_base = words,
+				   .iov_len = arch->prstatus_words * sizeof(words[0]) };
 
 	if (ptrace(PTRACE_GETREGSET, request->tid, (long)NT_PRSTATUS, &registers) < 0 ||
 	    registers.iov_len != arch->prstatus_words * sizeof(words[0]))

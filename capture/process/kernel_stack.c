@@ -41,7 +41,7 @@ int kernel_stack_read(struct profile *p, int tasks_fd, pid_t tid, stack_id *out)
 	AUTO_CLOSE int fd = task_open(tasks_fd, tid, "stack");
 	int rc = fd < 0 ? fd : buf_read_fd(&text, fd, MIB);
 	frame_id frames[MAX_KERNEL_DEPTH];
-	struct stack stack = { frames };
+	struct stack stack = { .frames = frames };
 
 	if (rc < 0)
 		return rc;

@@ -9,20 +9,26 @@
 
 #define MAX_VDSO_SIZE MIB
 
-static const char *path_of(const struct process *process, const struct region *region)
+struct owner {
+	struct space *space;
+	struct unwinder *unwinder;
+	pid_t tid;
+};
+
+static const char *path_of(const struct owner *owner, const struct region *region)
 {
-	return profile_text(process->space.profile, region->path);
+	return profile_text(owner->space->profile, region->path);
 }
 
-static struct binary *open_vdso(struct process *process, const struct region *region)
+static struct binary *open_vdso(const struct owner *owner, const struct region *region)
 {
 	size_t size = MIN(region->end - region->start, MAX_VDSO_SIZE);
 	void *image = must_alloc(size, 1);
 	struct error ignored;
 
-	size = process_read(process, region->start, image, size);
+	size = owner->space->read(owner->space, region->start, image, size);
 
-	struct binary **slot = unwinder_binary_slot(process->unwinder, image, size);
+	struct binary **slot = unwinder_binary_slot(owner->unwinder, image, size);
 
 	if (!*slot)
 		binary_open_image(image, size, "[vdso]", -1, slot, &ignored);
@@ -32,47 +38,47 @@ static struct binary *open_vdso(struct process *process, const struct region *re
 }
 
 /* The first page holds the ELF header, the program headers and the build id. */
-static bool begins_like_mapping(struct process *process, const struct region *region,
+static bool begins_like_mapping(const struct owner *owner, const struct region *region,
 				const struct binary *binary)
 {
-	const struct region *first = first_region_of_file(&process->space, region);
+	const struct region *first = first_region_of_file(owner->space, region);
 	uint8_t page[FIRST_PAGE_SIZE];
 	size_t len = MIN(sizeof(page), binary->size);
 	/* An image has a section table of its own, which its ELF header points to. */
 	size_t from = binary->fd < 0 ? sizeof(Elf64_Ehdr) : 0;
 
-	return first && process_read(process, first->start, page, len) == len &&
+	return first && owner->space->read(owner->space, first->start, page, len) == len &&
 	       memcmp(page + from, binary->bytes + from, len - from) == 0;
 }
 
 /* On overlayfs and btrfs, the device and inode in the map can differ from the file's. */
-static bool is_mapped_file(struct process *process, const struct region *region,
+static bool is_mapped_file(const struct owner *owner, const struct region *region,
 			   const struct binary *binary)
 {
 	struct stat status;
 
 	return (fstat(binary->fd, &status) == 0 && status.st_ino == region->inode &&
 		status.st_dev == region->device) ||
-	       (binary->build_id[0] && begins_like_mapping(process, region, binary));
+	       (binary->build_id[0] && begins_like_mapping(owner, region, binary));
 }
 
 /* These links lead to the file itself, even a deleted one. map_files needs CAP_SYS_ADMIN. */
-static int open_by_link(const struct process *process, const struct region *region)
+static int open_by_link(const struct owner *owner, const struct region *region)
 {
-	AUTO_FREE char *mapping = must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-					      process->live_tid, region->start, region->end);
-	AUTO_FREE char *executable = must_format("/proc/%d/exe", process->live_tid);
+	AUTO_FREE char *mapping = must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, owner->tid,
+					      region->start, region->end);
+	AUTO_FREE char *executable = must_format("/proc/%d/exe", owner->tid);
 	int fd = open_regular_file(-1, mapping);
 
 	return fd < 0 && region->is_executable_file ? open_regular_file(-1, executable) : fd;
 }
 
-static struct binary *open_file(struct process *process, const struct region *region, int root_fd)
+static struct binary *open_file(const struct owner *owner, const struct region *region, int root_fd)
 {
-	const char *path = path_of(process, region);
+	const char *path = path_of(owner, region);
 	struct binary *binary = NULL;
 	struct error ignored;
-	int fd = open_by_link(process, region);
+	int fd = open_by_link(owner, region);
 
 	if (fd >= 0) {
 		binary_open_fd(fd, path, root_fd, &binary, &ignored);
@@ -81,59 +87,64 @@ static struct binary *open_file(struct process *process, const struct region *re
 	fd = root_fd < 0 ? -1 : open_regular_file(root_fd, path);
 	if (fd < 0 || binary_open_fd(fd, path, root_fd, &binary, &ignored) < 0)
 		return NULL;
-	if (is_mapped_file(process, region, binary))
+	if (is_mapped_file(owner, region, binary))
 		return binary;
 	binary_destroy(binary);
 	return NULL;
 }
 
-static struct binary *open_image(struct process *process, const struct region *region, int root_fd)
+static struct binary *open_image(const struct owner *owner, const struct region *region,
+				 int root_fd)
 {
 	struct binary *binary = NULL;
 	struct error ignored;
 	size_t size;
-	void *image = memory_image_read(process, region, &size);
+	void *image = memory_image_read(owner->space, region, &size);
 
 	if (image)
-		binary_open_image(image, size, path_of(process, region), root_fd, &binary,
-				  &ignored);
+		binary_open_image(image, size, path_of(owner, region), root_fd, &binary, &ignored);
 	return binary;
 }
 
 /* An inode number is not reused while we hold the file open, which we do not for an image. */
-static bool is_current(struct process *process, const struct region *region,
+static bool is_current(const struct owner *owner, const struct region *region,
 		       const struct binary *binary)
 {
-	return binary->fd < 0 ? begins_like_mapping(process, region, binary)
+	return binary->fd < 0 ? begins_like_mapping(owner, region, binary)
 			      : !binary_was_rewritten(binary);
 }
 
-static struct binary **slot_of(struct process *process, const struct region *region)
+static struct binary **slot_of(const struct owner *owner, const struct region *region)
 {
 	for (uint64_t version = 0;; version++) {
 		const uint64_t key[] = { region->device, region->inode, region->path, version };
-		struct binary **slot = unwinder_binary_slot(process->unwinder, key, sizeof(key));
+		struct binary **slot = unwinder_binary_slot(owner->unwinder, key, sizeof(key));
 
-		if (!*slot || is_current(process, region, *slot))
+		if (!*slot || is_current(owner, region, *slot))
 			return slot;
 	}
 }
 
-struct binary *mapped_file_open(struct process *process, const struct region *region)
+struct binary *mapped_file_open(struct space *space, struct unwinder *unwinder, pid_t tid,
+				const struct region *region)
 {
-	if (strcmp(path_of(process, region), "[vdso]") == 0)
-		return open_vdso(process, region);
+	const struct owner *owner =
+		&(struct owner){ .space = space, .unwinder = unwinder, .tid = tid };
+
+	if (strcmp(path_of(owner, region), "[vdso]") == 0)
+		return open_vdso(owner, region);
 	if (!region->inode)
 		return NULL;
 
-	struct binary **slot = slot_of(process, region);
+	struct binary **slot = slot_of(owner, region);
 
 	if (!*slot) {
-		int root_fd = openat(process->live_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+		AUTO_FREE char *root = must_format("/proc/%d/root", tid);
+		int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-		*slot = open_file(process, region, root_fd);
+		*slot = open_file(owner, region, root_fd);
 		if (!*slot)
-			*slot = open_image(process, region, root_fd);
+			*slot = open_image(owner, region, root_fd);
 		if (!*slot)
 			close_indirect(&root_fd);
 	}

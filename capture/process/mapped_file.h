@@ -1,7 +1,13 @@
 /* Opens the very file that a live process has mapped, whatever has become of its path. */
 #pragma once
 
-#include "capture/process/process.h"
+#include <sys/types.h>
 
-/* The binary behind a region of code, or NULL. It belongs to the process's unwinder. */
-struct binary *mapped_file_open(struct process *process, const struct region *region);
+#include "unwind/unwinder.h"
+
+/*
+ * Returns the binary behind a region of code, which belongs to the unwinder, or NULL. `tid` is any
+ * thread of the process that has not exited.
+ */
+struct binary *mapped_file_open(struct space *space, struct unwinder *unwinder, pid_t tid,
+				const struct region *region);

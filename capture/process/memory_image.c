@@ -18,7 +18,7 @@ struct trailer {
 };
 
 struct loaded_file {
-	const struct process *process;
+	struct space *space;
 	uint64_t bias;
 	Elf64_Ehdr header;
 	struct {
@@ -39,7 +39,7 @@ const struct region *first_region_of_file(const struct space *space, const struc
 
 static bool read_exactly(const struct loaded_file *file, uint64_t addr, void *bytes, size_t len)
 {
-	return process_read(file->process, addr, bytes, len) == len;
+	return file->space->read(file->space, addr, bytes, len) == len;
 }
 
 static bool read_headers(struct loaded_file *file, uint64_t start)
@@ -59,8 +59,8 @@ static bool read_headers(struct loaded_file *file, uint64_t start)
 			file->bias = start - (segment->p_vaddr - segment->p_offset);
 			has_bias = true;
 		} else if (segment->p_type == PT_DYNAMIC && has_bias) {
-			process_read(
-				file->process, file->bias + segment->p_vaddr, file->dynamic,
+			file->space->read(
+				file->space, file->bias + segment->p_vaddr, file->dynamic,
 				MIN(segment->p_filesz, MAX_DYNAMIC_ENTRIES * sizeof(Elf64_Dyn)));
 		}
 	}
@@ -139,10 +139,10 @@ static bool copy_segments(const struct loaded_file *file, uint8_t *image)
 	return true;
 }
 
-void *memory_image_read(const struct process *process, const struct region *region, size_t *size)
+void *memory_image_read(struct space *space, const struct region *region, size_t *size)
 {
-	const struct region *first = first_region_of_file(&process->space, region);
-	struct loaded_file file = { .process = process };
+	const struct region *first = first_region_of_file(space, region);
+	struct loaded_file file = { .space = space };
 	size_t end = FIRST_PAGE_SIZE;
 
 	if (!first || !read_headers(&file, first->start))

@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include "capture/process/process.h"
+#include "unwind/space.h"
 
 #define FIRST_PAGE_SIZE 4096
 
 /* The mapping of the first page of the file that `region` maps a part of, or NULL. */
 const struct region *first_region_of_file(const struct space *space, const struct region *region);
 /* Returns memory from malloc(), or NULL if `region` is not part of an ELF file. */
-void *memory_image_read(const struct process *process, const struct region *region, size_t *size);
+void *memory_image_read(struct space *space, const struct region *region, size_t *size);

@@ -6,8 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "capture/process/process.h"
 #include "capture/process/task.h"
+#include "unwind/binary.h"
 
 /* The last number of a line of them: the pid in the innermost namespace, or the uid for files. */
 static uint64_t last_number(const struct buf *status, const char *name, uint64_t otherwise)
@@ -18,15 +18,15 @@ static uint64_t last_number(const struct buf *status, const char *name, uint64_t
 }
 
 /* In seconds since 1970, rounded down generously. */
-static time_t start_time(const struct process *process)
+static time_t start_time(int tasks_fd, pid_t pid)
 {
 	enum { FIELDS_BEFORE_START = 20 }; /* from the end of the name */
-	AUTO_FREE char *path = must_format("%d/stat", process->pid);
+	AUTO_FREE char *path = must_format("%d/stat", pid);
 	CLEANUP(buf_deinit) struct buf stat = { 0 };
 	struct timespec since_boot;
 	uint64_t ticks = 0;
 
-	buf_read_file(&stat, process->tasks_fd, path, 4 * KIB);
+	buf_read_file(&stat, tasks_fd, path, 4 * KIB);
 
 	const char *name_end = strrchr(buf_text(&stat), ')');
 	struct slice rest = slice_of(name_end ? name_end : "");
@@ -39,22 +39,21 @@ static time_t start_time(const struct process *process)
 	return time(NULL) - since_boot.tv_sec + (time_t)ticks / sysconf(_SC_CLK_TCK) - 2;
 }
 
-int perf_map_file_open(struct space *space)
+int perf_map_file_open(int tasks_fd, pid_t pid, int live_fd)
 {
-	const struct process *process = CONTAINER_OF(space, struct process, space);
-	AUTO_CLOSE int root_fd = openat(process->live_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int root_fd = openat(live_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	CLEANUP(buf_deinit) struct buf status = { 0 };
 	struct stat file;
 
-	if (root_fd < 0 || task_read_status(process->tasks_fd, process->pid, &status) < 0)
+	if (root_fd < 0 || task_read_status(tasks_fd, pid, &status) < 0)
 		return -1;
 
-	AUTO_FREE char *path = must_format("/tmp/perf-%" PRIu64 ".map",
-					   last_number(&status, "NStgid", process->pid));
+	AUTO_FREE char *path =
+		must_format("/tmp/perf-%" PRIu64 ".map", last_number(&status, "NStgid", pid));
 	int fd = open_regular_file(root_fd, path);
 
 	/* Anyone can write to /tmp, and an earlier process may have had the same pid. */
-	if (fd >= 0 && fstat(fd, &file) == 0 && file.st_mtime >= start_time(process) &&
+	if (fd >= 0 && fstat(fd, &file) == 0 && file.st_mtime >= start_time(tasks_fd, pid) &&
 	    (file.st_uid == 0 || file.st_uid == last_number(&status, "Uid", 0)))
 		return fd;
 	close_indirect(&fd);

@@ -33,7 +33,7 @@ static int wait_for_sample(const struct process *process, pid_t tid, int fd, str
 	struct task_syscall syscall;
 
 	for (int64_t end = monotonic_ns() + PATIENCE_NS; monotonic_ns() < end;) {
-		poll(&(struct pollfd){ fd, POLLIN }, 1, 1);
+		poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 1);
 		if (take_sample(ring, storage))
 			return 0;
 
@@ -47,7 +47,7 @@ static int wait_for_sample(const struct process *process, pid_t tid, int fd, str
 
 int perf_peek(const struct process *process, pid_t tid, struct buf *storage, struct snapshot *snap)
 {
-	struct perf_event_attr attr = perf_sampling_attr(PERF_PROMPT_NS);
+	struct perf_event_attr attr = perf_sampling_attr(PERF_AT_ONCE_NS);
 
 	attr.disabled = true;
 	attr.wakeup_events = 1;

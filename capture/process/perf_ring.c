@@ -67,7 +67,9 @@ int perf_ring_map(struct perf_ring *ring, int fd, size_t size)
 
 	if (memory == MAP_FAILED)
 		return -errno;
-	*ring = (struct perf_ring){ (void *)memory, memory + page, size };
+	*ring = (struct perf_ring){ .control = (void *)memory,
+				    .data = memory + page,
+				    .size = size };
 	return 0;
 }
 
@@ -138,7 +140,8 @@ int perf_read_snapshot(struct cursor *sample, struct snapshot *snap)
 	uint64_t len = room ? cursor_uint(sample, WORD) : 0;
 
 	snap->copy_count = 1;
-	snap->copies[0] = (struct memory_copy){ snap->regs.values[arch_of_host()->sp], bytes,
-						MIN(len, room) };
+	snap->copies[0] = (struct memory_copy){ .addr = snap->regs.values[arch_of_host()->sp],
+						.bytes = bytes,
+						.len = MIN(len, room) };
 	return sample->failed || !snap->regs.pc ? -ENODATA : 0;
 }

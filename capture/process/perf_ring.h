@@ -11,7 +11,7 @@
 /* Each sample takes this much of a ring, however little of the stack there is to copy. */
 #define PERF_SAMPLE_SIZE (64 * KIB)
 /* The period of an event that is to sample at once. */
-#define PERF_PROMPT_NS 20000
+#define PERF_AT_ONCE_NS 20000
 
 /* An event that samples after every `period_ns` that its thread has spent on a CPU. */
 struct perf_event_attr perf_sampling_attr(int64_t period_ns);

@@ -30,7 +30,16 @@ static size_t read_space(struct space *space, uint64_t addr, void *bytes, size_t
 
 static struct binary *open_binary(struct space *space, const struct region *region)
 {
-	return mapped_file_open(CONTAINER_OF(space, struct process, space), region);
+	struct process *process = CONTAINER_OF(space, struct process, space);
+
+	return mapped_file_open(space, process->unwinder, process->live_tid, region);
+}
+
+static int open_perf_map(struct space *space)
+{
+	const struct process *process = CONTAINER_OF(space, struct process, space);
+
+	return perf_map_file_open(process->tasks_fd, process->pid, process->live_fd);
 }
 
 static int open_directory(const char *suffix, pid_t pid)
@@ -69,7 +78,7 @@ int process_open(struct process *process, pid_t pid, struct profile *profile,
 		.space = { .arch = arch_of_host(),
 			   .profile = profile,
 			   .open_binary = open_binary,
-			   .open_perf_map = perf_map_file_open,
+			   .open_perf_map = open_perf_map,
 			   .read = read_space },
 	};
 	return 0;

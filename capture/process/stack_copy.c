@@ -13,7 +13,9 @@ static struct memory_copy copy_stack(const struct process *process, uint64_t sp,
 	uint64_t start = region ? MAX(sp - process->space.arch->red_zone, region->start) : sp;
 	size_t len = region && start < region->end ? MIN(limit, region->end - start) : limit;
 
-	return (struct memory_copy){ start, buffer, process_read(process, start, buffer, len) };
+	return (struct memory_copy){ .addr = start,
+				     .bytes = buffer,
+				     .len = process_read(process, start, buffer, len) };
 }
 
 bool copy_stacks(const struct process *process, const struct copy_plan *plan, uint8_t *buffer,

@@ -20,37 +20,36 @@ static stack_id move_stack(struct move *move, stack_id id)
 	return profile_add_stack(move->profile, &stack);
 }
 
-static void move_sighting(void *context, struct sighting *sighting)
+static void move_stack_state(void *context, struct stack_state *seen)
 {
 	struct move *move = context;
 
-	if (!sighting->state)
+	if (!seen->state)
 		return;
-	if (!sighting->unread)
-		VEC_PUSH(&move->raw_stacks, &sighting->stack);
-	if (sighting->kernel_stack_plus_one)
-		sighting->kernel_stack_plus_one =
-			move_stack(move, sighting->kernel_stack_plus_one - 1) + 1;
+	if (!seen->unread)
+		VEC_PUSH(&move->raw_stacks, &seen->stack);
+	if (seen->kernel_stack_plus_one)
+		seen->kernel_stack_plus_one = move_stack(move, seen->kernel_stack_plus_one - 1) + 1;
 }
 
-void forget_unused(struct roster *roster)
+void forget_unused(struct thread_table *table)
 {
-	struct profile *profile = roster->profile;
-	struct move move = { profile, *profile };
+	struct profile *profile = table->profile;
+	struct move move = { .profile = profile, .old = *profile };
 
 	profile->frames = profile->stacks = profile->threads = (struct interner){ 0 };
 	profile_add_thread(profile, &(struct thread){ 0 });
-	VEC_FOR_EACH (member, &roster->members) {
-		move_sighting(&move, &(*member)->last_seen);
-		timeline_visit_sightings(&(*member)->timeline, move_sighting, &move);
+	VEC_FOR_EACH (thread, &table->threads) {
+		move_stack_state(&move, &(*thread)->last_seen);
+		timeline_visit_stacks(&(*thread)->timeline, move_stack_state, &move);
 	}
-	VEC_FOR_EACH (each, &roster->collected.list) {
-		move_sighting(&move, &each->span.sighting);
+	VEC_FOR_EACH (each, &table->collected.list) {
+		move_stack_state(&move, &each->interval.seen);
 		each->thread = profile_add_thread(profile, profile_thread(&move.old, each->thread));
 	}
-	VEC_FOR_EACH (program, &roster->programs)
+	VEC_FOR_EACH (program, &table->programs)
 		program_forget_readings(*program);
-	unwinder_forget(roster->unwinder, move.raw_stacks.items, move.raw_stacks.len);
+	unwinder_forget(table->unwinder, move.raw_stacks.items, move.raw_stacks.len);
 
 	interner_deinit(&move.old.frames);
 	interner_deinit(&move.old.stacks);

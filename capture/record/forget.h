@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "capture/record/roster.h"
+#include "capture/record/thread_table.h"
 
 /*
  * Frees the profile's frames, stacks and threads, and what the unwinder knows of addresses. Those
- * that the roster still needs get new ids.
+ * that the table still needs get new ids.
  */
-void forget_unused(struct roster *roster);
+void forget_unused(struct thread_table *table);

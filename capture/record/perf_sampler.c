@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "capture/record/look.h"
-#include "capture/record/prompts.h"
+#include "capture/record/first_sample.h"
+#include "capture/record/procfs.h"
 #include "capture/record/sampler.h"
 
 #define SHORTEST_STEP_NS (2 * NS_PER_MS)
@@ -9,8 +9,8 @@
  */
 #define MAP_AGE_FOR_NEW_THREAD_NS (250 * NS_PER_MS)
 #define MAX_LISTINGS 3
-#define RANDOM_LOOKS_A_STEP 6
-#define LASTING_LOOKS_A_STEP 16
+#define RANDOM_READS_A_STEP 6
+#define LASTING_READS_A_STEP 16
 #define LASTING_SLEEP_NS (200 * NS_PER_MS)
 #define FEWEST_CHANGES_PUT_OFF 4
 #define MOST_CHANGES_PUT_OFF 1024
@@ -19,7 +19,7 @@
 struct perf_sampler {
 	struct sampler sampler;
 	struct perf_stream *stream;
-	struct prompts prompts;
+	struct first_samples first_samples;
 	bool was_attached;
 	unsigned seed;
 };
@@ -29,143 +29,148 @@ static struct perf_sampler *perf_sampler_of(struct sampler *sampler)
 	return CONTAINER_OF(sampler, struct perf_sampler, sampler);
 }
 
-static void replay(struct roster *roster, struct member *member)
+static void replay(struct thread_table *table, struct recorded_thread *thread)
 {
-	if (member->timeline.changes.len)
-		timeline_replay(&member->timeline,
-				roster_read_schedule(roster, member).run_delay_ns);
+	if (thread->timeline.changes.len)
+		timeline_replay(&thread->timeline,
+				thread_table_read_sched_totals(table, thread).run_delay_ns);
 }
 
-static void remove_thread(struct roster *roster, struct member *member, int64_t time_ns)
+static void remove_thread(struct thread_table *table, struct recorded_thread *thread,
+			  int64_t time_ns)
 {
-	replay(roster, member);
-	timeline_finish(&member->timeline, time_ns);
-	roster_remove(roster, member);
+	replay(table, thread);
+	timeline_finish(&thread->timeline, time_ns);
+	thread_table_remove(table, thread);
 }
 
-static void take_sample(struct roster *roster, struct member *member, struct perf_news *news)
+static void take_sample(struct thread_table *table, struct recorded_thread *thread,
+			struct perf_news *news)
 {
-	const struct cadence *cadence = &roster->cadence;
-	struct sighting sighting = { .state = STATE_RUNNING, .method = CAPTURE_PERF };
+	const struct sampling_rate *rate = &table->rate;
+	struct stack_state seen = { .state = STATE_RUNNING, .method = CAPTURE_PERF };
 	struct snapshot snap;
 
 	/* Two events that cover one thread tick together. */
-	if (news->time_ns - member->walked_ns < MIN(cadence->period_ns / 8, 100 * NS_PER_US))
+	if (news->time_ns - thread->walked_ns < MIN(rate->period_ns / 8, 100 * NS_PER_US))
 		return;
-	member->walked_ns = news->time_ns;
+	thread->walked_ns = news->time_ns;
 
-	sighting.is_earlier = member->is_prompted;
-	member->is_prompted = false;
+	seen.is_earlier = thread->awaits_first_sample;
+	thread->awaits_first_sample = false;
 
 	int rc = perf_read_snapshot(&news->sample, &snap);
 
 	if (rc == 0)
-		sighting.stack = program_walk(member->program, &snap);
+		seen.stack = program_walk(thread->program, &snap);
 	else
-		sighting.unread = rc == -ENOEXEC ? "32-bit program" : "runs in the kernel only";
-	timeline_add_sample(&member->timeline, news->time_ns, news->cpu, &sighting);
+		seen.unread = rc == -ENOEXEC ? "32-bit program" : "runs in the kernel only";
+	timeline_add_sample(&thread->timeline, news->time_ns, news->cpu, &seen);
 }
 
 static void take_fork(struct sampler *sampler, const struct perf_news *news)
 {
-	struct roster *roster = sampler->roster;
-	const struct member *parent = roster_member(roster, news->parent.tid);
+	struct thread_table *table = sampler->table;
+	const struct recorded_thread *parent = thread_table_find(table, news->parent.tid);
 	struct program *program = parent ? parent->program : NULL;
 
-	if (!parent || roster_member(roster, news->tid))
+	if (!parent || thread_table_find(table, news->tid))
 		return;
 	if (news->pid == program->pid) {
 		program->is_stale |=
 			news->time_ns - program->refreshed_ns > MAP_AGE_FOR_NEW_THREAD_NS;
 	} else if (sampler->options->follow_children) {
-		program = program_create(news->pid, roster->profile, roster->unwinder);
+		program = program_create(news->pid, table->profile, table->unwinder);
 		program_inherit(program, parent->program);
-		roster_add_program(roster, program);
+		thread_table_add_program(table, program);
 	} else {
 		return;
 	}
-	roster_add(roster, program, news->tid, parent->name, news->time_ns, ACTIVITY_PREEMPTED);
+	thread_table_add(table, program, news->tid, parent->name, news->time_ns,
+			 SCHED_STATE_PREEMPTED);
 }
 
 /* Whichever thread called it, it now has the process's id, and is the only one. */
-static void take_exec(struct roster *roster, struct program *program, const struct perf_news *news)
+static void take_exec(struct thread_table *table, struct program *program,
+		      const struct perf_news *news)
 {
-	string_id name = profile_add_string(roster->profile, news->text);
+	string_id name = profile_add_string(table->profile, news->text);
 
-	for (size_t i = roster->members.len; program->thread_count && i-- > 0;)
-		if (roster->members.items[i]->program == program)
-			remove_thread(roster, roster->members.items[i], news->time_ns);
+	for (size_t i = table->threads.len; program->thread_count && i-- > 0;)
+		if (table->threads.items[i]->program == program)
+			remove_thread(table, table->threads.items[i], news->time_ns);
 	program_exec(program, name);
 	program->awaits_exec = false;
 
-	struct member *member =
-		roster_add(roster, program, news->tid, name, news->time_ns, ACTIVITY_ON_CPU);
+	struct recorded_thread *thread = thread_table_add(table, program, news->tid, name,
+							  news->time_ns, SCHED_STATE_ON_CPU);
 
-	member->timeline.cpu_plus_one = news->cpu + 1;
-	roster_read_schedule(roster, member);
+	thread->timeline.cpu_plus_one = news->cpu + 1;
+	thread_table_read_sched_totals(table, thread);
 }
 
-static void take_news_of_thread(struct roster *roster, struct member *member,
+static void take_news_of_thread(struct thread_table *table, struct recorded_thread *thread,
 				struct perf_news *news)
 {
-	static const enum activity activities[] = { [NEWS_SWITCH_IN] = ACTIVITY_ON_CPU,
-						    [NEWS_PREEMPTED] = ACTIVITY_PREEMPTED,
-						    [NEWS_FELL_ASLEEP] = ACTIVITY_ASLEEP };
+	static const enum sched_state sched_states[] = { [NEWS_SWITCH_IN] = SCHED_STATE_ON_CPU,
+							 [NEWS_PREEMPTED] = SCHED_STATE_PREEMPTED,
+							 [NEWS_FELL_ASLEEP] = SCHED_STATE_ASLEEP };
 
-	roster_activate(roster, member);
+	thread_table_activate(table, thread);
 	switch (news->kind) {
 	case NEWS_SAMPLE:
-		take_sample(roster, member, news);
+		take_sample(table, thread, news);
 		break;
 	case NEWS_EXIT:
-		timeline_add_switch(&member->timeline, news->time_ns, news->cpu, ACTIVITY_ASLEEP);
-		remove_thread(roster, member, news->time_ns);
+		timeline_add_switch(&thread->timeline, news->time_ns, news->cpu,
+				    SCHED_STATE_ASLEEP);
+		remove_thread(table, thread, news->time_ns);
 		break;
 	case NEWS_RENAME:
-		member->name = profile_add_string(roster->profile, news->text);
-		if (member->tid == member->program->pid)
-			member->program->name = member->name;
+		thread->name = profile_add_string(table->profile, news->text);
+		if (thread->tid == thread->program->pid)
+			thread->program->name = thread->name;
 		break;
 	case NEWS_CODE_MAPPED:
-		program_map_code(member->program, &news->mapping, news->text);
+		program_map_code(thread->program, &news->mapping, news->text);
 		break;
 	default:
-		timeline_add_switch(&member->timeline, news->time_ns, news->cpu,
-				    activities[news->kind]);
+		timeline_add_switch(&thread->timeline, news->time_ns, news->cpu,
+				    sched_states[news->kind]);
 	}
 }
 
 static void take_news(void *context, struct perf_news *news)
 {
 	struct sampler *sampler = context;
-	struct roster *roster = sampler->roster;
+	struct thread_table *table = sampler->table;
 	struct program *program;
-	struct member *member;
+	struct recorded_thread *thread;
 
 	if (news->kind == NEWS_LOSS)
 		sampler->lost += news->lost;
 	else if (news->kind == NEWS_FORK)
 		take_fork(sampler, news);
-	else if (news->kind == NEWS_EXEC && (program = roster_program(roster, news->pid)))
-		take_exec(roster, program, news);
-	else if (news->kind != NEWS_EXEC && (member = roster_member(roster, news->tid)))
-		take_news_of_thread(roster, member, news);
+	else if (news->kind == NEWS_EXEC && (program = thread_table_find_program(table, news->pid)))
+		take_exec(table, program, news);
+	else if (news->kind != NEWS_EXEC && (thread = thread_table_find(table, news->tid)))
+		take_news_of_thread(table, thread, news);
 }
 
-static void look_at_sleeper(struct perf_sampler *self, struct member *member, int64_t now_ns)
+static void read_sleeper(struct perf_sampler *self, struct recorded_thread *thread, int64_t now_ns)
 {
 	struct sampler *sampler = &self->sampler;
-	struct sighting sighting;
+	struct stack_state seen;
 
-	replay(sampler->roster, member);
-	if (!look_at(sampler->roster, member, STOP_NEVER, sampler->options->kernel_frames,
-		     &sighting))
+	replay(sampler->table, thread);
+	if (!procfs_read_thread(sampler->table, thread, STOP_NEVER, sampler->options->kernel_frames,
+				&seen))
 		return;
-	if (sighting.state == STATE_RUNNING) {
-		timeline_saw_running(&member->timeline);
-		prompts_offer(&self->prompts, self->stream, member, now_ns);
+	if (seen.state == STATE_RUNNING) {
+		timeline_saw_running(&thread->timeline);
+		first_samples_request(&self->first_samples, self->stream, thread, now_ns);
 	} else {
-		timeline_saw_sleep(&member->timeline, monotonic_ns(), &sighting);
+		timeline_saw_sleep(&thread->timeline, monotonic_ns(), &seen);
 	}
 }
 
@@ -173,44 +178,44 @@ static void look_at_sleeper(struct perf_sampler *self, struct member *member, in
  * A replay reads the thread's run delay, which costs more than a hundred switches do. Among many
  * brief sleeps it is shared out by estimate in any case, so their replay may wait.
  */
-static bool may_put_off_replay(const struct member *member, int64_t now_ns)
+static bool may_put_off_replay(const struct recorded_thread *thread, int64_t now_ns)
 {
-	size_t count = member->timeline.changes.len;
+	size_t count = thread->timeline.changes.len;
 
-	return member->walked_ns && count >= FEWEST_CHANGES_PUT_OFF &&
+	return thread->walked_ns && count >= FEWEST_CHANGES_PUT_OFF &&
 	       count <= MOST_CHANGES_PUT_OFF &&
-	       now_ns - member->timeline.changes.items[0].time_ns < LONGEST_PUT_OFF_NS;
+	       now_ns - thread->timeline.changes.items[0].time_ns < LONGEST_PUT_OFF_NS;
 }
 
 /* Returns how many threads are in a sleep whose stack is not known. */
 static size_t replay_active(struct perf_sampler *self, int64_t now_ns)
 {
 	struct sampler *sampler = &self->sampler;
-	struct roster *roster = sampler->roster;
+	struct thread_table *table = sampler->table;
 	bool wants_sleeps = sampler->options->mode != RECORD_CPU;
 	size_t kept = 0, sleepers = 0;
 
-	VEC_FOR_EACH (tid, &roster->active) {
-		struct member *member = roster_member(roster, *tid);
+	VEC_FOR_EACH (tid, &table->active) {
+		struct recorded_thread *thread = thread_table_find(table, *tid);
 
-		if (!member || !member->is_active)
+		if (!thread || !thread->is_active)
 			continue;
 		if (!wants_sleeps)
-			timeline_replay(&member->timeline, 0);
-		else if (!may_put_off_replay(member, now_ns))
-			replay(roster, member);
+			timeline_replay(&thread->timeline, 0);
+		else if (!may_put_off_replay(thread, now_ns))
+			replay(table, thread);
 
-		bool wants_look = wants_sleeps && timeline_wants_sighting(&member->timeline);
+		bool wants_stack = wants_sleeps && timeline_wants_sleep_stack(&thread->timeline);
 
-		sleepers += wants_look;
-		member->is_active = wants_look || member->timeline.changes.len;
-		if (member->timeline.activity != ACTIVITY_ASLEEP &&
-		    member->timeline.activity != ACTIVITY_UNSURE)
-			prompts_offer(&self->prompts, self->stream, member, now_ns);
-		if (member->is_active)
-			roster->active.items[kept++] = *tid;
+		sleepers += wants_stack;
+		thread->is_active = wants_stack || thread->timeline.changes.len;
+		if (thread->timeline.sched_state != SCHED_STATE_ASLEEP &&
+		    thread->timeline.sched_state != SCHED_STATE_UNKNOWN)
+			first_samples_request(&self->first_samples, self->stream, thread, now_ns);
+		if (thread->is_active)
+			table->active.items[kept++] = *tid;
 	}
-	roster->active.len = kept;
+	table->active.len = kept;
 	return sleepers;
 }
 
@@ -219,21 +224,21 @@ static size_t replay_active(struct perf_sampler *self, int64_t now_ns)
  * bound the cost, a sleep is read for certain only once it has lasted a while, which is longer the
  * more of them there are. Of the others a few are read at random, and stand in for the rest.
  */
-static void look_at_sleepers(struct perf_sampler *self, size_t count, int64_t now_ns)
+static void read_sleepers(struct perf_sampler *self, size_t count, int64_t now_ns)
 {
-	struct roster *roster = self->sampler.roster;
-	int64_t lasting_ns = MIN(self->sampler.step_ns * (int64_t)count / LASTING_LOOKS_A_STEP,
+	struct thread_table *table = self->sampler.table;
+	int64_t lasting_ns = MIN(self->sampler.step_ns * (int64_t)count / LASTING_READS_A_STEP,
 				 LASTING_SLEEP_NS);
 
-	VEC_FOR_EACH (tid, &roster->active) {
-		struct member *member = roster_member(roster, *tid);
-		const struct timeline *timeline = &member->timeline;
+	VEC_FOR_EACH (tid, &table->active) {
+		struct recorded_thread *thread = thread_table_find(table, *tid);
+		const struct timeline *timeline = &thread->timeline;
 
-		if (timeline_wants_sighting(timeline) &&
-		    (rand_r(&self->seed) % count < RANDOM_LOOKS_A_STEP ||
-		     !member->last_seen.state ||
+		if (timeline_wants_sleep_stack(timeline) &&
+		    (rand_r(&self->seed) % count < RANDOM_READS_A_STEP ||
+		     !thread->last_seen.state ||
 		     now_ns - timeline_last_change_ns(timeline) > lasting_ns))
-			look_at_sleeper(self, member, now_ns);
+			read_sleeper(self, thread, now_ns);
 	}
 }
 
@@ -242,20 +247,20 @@ static void step(struct sampler *sampler, int64_t now_ns)
 	struct perf_sampler *self = perf_sampler_of(sampler);
 
 	perf_stream_read(self->stream, now_ns, take_news, sampler);
-	prompts_retire(&self->prompts, sampler->roster, now_ns);
+	first_samples_retire(&self->first_samples, sampler->table, now_ns);
 
 	size_t sleepers = replay_active(self, now_ns);
 
 	if (sleepers)
-		look_at_sleepers(self, sleepers, now_ns);
-	roster_drop_empty_programs(sampler->roster);
+		read_sleepers(self, sleepers, now_ns);
+	thread_table_drop_empty_programs(sampler->table);
 }
 
 static void advance(struct sampler *sampler, int64_t now_ns)
 {
-	VEC_FOR_EACH (member, &sampler->roster->members) {
-		replay(sampler->roster, *member);
-		timeline_advance(&(*member)->timeline, now_ns);
+	VEC_FOR_EACH (thread, &sampler->table->threads) {
+		replay(sampler->table, *thread);
+		timeline_advance(&(*thread)->timeline, now_ns);
 	}
 }
 
@@ -265,7 +270,7 @@ static void advance(struct sampler *sampler, int64_t now_ns)
  */
 static int cover_threads(struct perf_sampler *self, struct program *program, struct error *err)
 {
-	const struct cadence *cadence = &self->sampler.roster->cadence;
+	const struct sampling_rate *rate = &self->sampler.table->rate;
 	struct pids *tids = &program->process.threads;
 	CLEANUP(map_deinit) struct map covered = { 0 };
 
@@ -276,8 +281,7 @@ static int cover_threads(struct perf_sampler *self, struct program *program, str
 			int rc = map_find(&covered, *tid)
 					 ? 0
 					 : perf_stream_add(self->stream, *tid,
-							   cadence->period_ns * cadence->slowdown,
-							   err);
+							   rate->period_ns * rate->slowdown, err);
 
 			if (rc < 0 && rc != -ESRCH)
 				return rc;
@@ -291,8 +295,8 @@ static int cover_threads(struct perf_sampler *self, struct program *program, str
 
 static int64_t choose_step(const struct perf_sampler *self)
 {
-	const struct cadence *cadence = &self->sampler.roster->cadence;
-	int64_t ns = cadence->period_ns * cadence->slowdown;
+	const struct sampling_rate *rate = &self->sampler.table->rate;
+	int64_t ns = rate->period_ns * rate->slowdown;
 	int64_t ring_ns = ns * (int64_t)perf_stream_capacity(self->stream);
 
 	/* With no sleepers to catch, only the rings set the pace. */
@@ -301,7 +305,7 @@ static int64_t choose_step(const struct perf_sampler *self)
 	return MIN(MAX(MIN(ns, LONGEST_STEP_NS), SHORTEST_STEP_NS), ring_ns / 4);
 }
 
-static void enrol_threads(struct roster *roster, struct program *program, int64_t now_ns)
+static void enrol_threads(struct thread_table *table, struct program *program, int64_t now_ns)
 {
 	static const struct pids none;
 
@@ -311,25 +315,25 @@ static void enrol_threads(struct roster *roster, struct program *program, int64_
 	program->is_stale = true;
 	if (program_keep_current(program) == 0)
 		program_adopt_maps(program);
-	look_over_threads(roster, program,
-			  program->refresh_result ? &none : &program->process.threads, now_ns,
-			  remove_thread);
+	procfs_sync_threads(table, program,
+			    program->refresh_result ? &none : &program->process.threads, now_ns,
+			    remove_thread);
 }
 
 static int attach(struct sampler *sampler, struct error *err)
 {
 	struct perf_sampler *self = perf_sampler_of(sampler);
-	struct roster *roster = sampler->roster;
+	struct thread_table *table = sampler->table;
 	struct error ignored;
 
 	perf_stream_remove_all(self->stream);
 	if (self->was_attached) {
 		step(sampler, monotonic_ns());
 		if (sampler->options->follow_children)
-			look_for_children(roster);
+			procfs_add_children(table);
 	}
 	self->was_attached = true;
-	VEC_FOR_EACH (program, &roster->programs) {
+	VEC_FOR_EACH (program, &table->programs) {
 		int rc = program_refresh(*program, &ignored) ? 0
 							     : cover_threads(self, *program, err);
 
@@ -339,26 +343,26 @@ static int attach(struct sampler *sampler, struct error *err)
 
 	int64_t now = monotonic_ns();
 
-	VEC_FOR_EACH (member, &roster->members) {
-		replay(roster, *member);
-		timeline_lose_track(&(*member)->timeline, now);
+	VEC_FOR_EACH (thread, &table->threads) {
+		replay(table, *thread);
+		timeline_lose_track(&(*thread)->timeline, now);
 	}
-	VEC_FOR_EACH (program, &roster->programs)
-		enrol_threads(roster, *program, now);
-	VEC_FOR_EACH (member, &roster->members)
-		roster_activate(roster, *member);
+	VEC_FOR_EACH (program, &table->programs)
+		enrol_threads(table, *program, now);
+	VEC_FOR_EACH (thread, &table->threads)
+		thread_table_activate(table, *thread);
 	sampler->step_ns = choose_step(self);
 	return 0;
 }
 
 static void destroy(struct sampler *sampler)
 {
-	prompts_deinit(&perf_sampler_of(sampler)->prompts);
+	first_samples_deinit(&perf_sampler_of(sampler)->first_samples);
 	perf_stream_destroy(perf_sampler_of(sampler)->stream);
 	free(perf_sampler_of(sampler));
 }
 
-int perf_sampler_create(struct roster *roster, const struct recorder_options *options,
+int perf_sampler_create(struct thread_table *table, const struct recorder_options *options,
 			struct sampler **out, struct error *err)
 {
 	struct perf_stream *stream;
@@ -369,10 +373,15 @@ int perf_sampler_create(struct roster *roster, const struct recorder_options *op
 
 	struct perf_sampler *self = must_alloc(1, sizeof(*self));
 
-	self->sampler =
-		(struct sampler){ attach, step, advance, remove_thread, destroy, roster, options };
+	self->sampler = (struct sampler){ .attach = attach,
+					  .step = step,
+					  .advance = advance,
+					  .remove = remove_thread,
+					  .destroy = destroy,
+					  .table = table,
+					  .options = options };
 	self->stream = stream;
-	roster->cadence.kernel_is_unsampled = !perf_stream_samples_kernel(stream);
+	table->rate.kernel_is_unsampled = !perf_stream_samples_kernel(stream);
 	*out = &self->sampler;
 	return 0;
 }

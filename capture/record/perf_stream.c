@@ -59,7 +59,7 @@ static int open_ring_owners(struct perf_stream *stream)
 		int fd = perf_open(&attr, 0, cpu);
 
 		if (fd >= 0)
-			VEC_PUSH(&stream->rings, { cpu, fd });
+			VEC_PUSH(&stream->rings, { .cpu = cpu, .fd = fd });
 		else if (fd != -ENODEV) /* offline */
 			return fd;
 	}
@@ -160,9 +160,9 @@ int perf_stream_add(struct perf_stream *stream, pid_t tid, int64_t period_ns, st
 	return 0;
 }
 
-int perf_stream_prompt(struct perf_stream *stream, pid_t tid, uint32_t cpu)
+int perf_stream_sample_once(struct perf_stream *stream, pid_t tid, uint32_t cpu)
 {
-	struct perf_event_attr attr = perf_sampling_attr(PERF_PROMPT_NS);
+	struct perf_event_attr attr = perf_sampling_attr(PERF_AT_ONCE_NS);
 
 	attr.exclude_kernel = stream->exclude_kernel;
 	attr.disabled = true;

@@ -56,7 +56,7 @@ int perf_stream_add(struct perf_stream *stream, pid_t tid, int64_t period_ns, st
  * Has the thread sampled once, as soon as it runs on that CPU. Returns a descriptor for the caller
  * to close, or a negative errno.
  */
-int perf_stream_prompt(struct perf_stream *stream, pid_t tid, uint32_t cpu);
+int perf_stream_sample_once(struct perf_stream *stream, pid_t tid, uint32_t cpu);
 /* Leaves all threads, also those that inherited events. What is in the rings stays there. */
 void perf_stream_remove_all(struct perf_stream *stream);
 

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "capture/record/look.h"
+#include "capture/record/procfs.h"
 #include "capture/record/sampler.h"
 
 #define SHORTEST_STEP_NS (2 * NS_PER_MS)
@@ -12,12 +12,13 @@ struct poll_sampler {
 	int64_t searched_ns;
 };
 
-static void remove_thread(struct roster *roster, struct member *member, int64_t time_ns)
+static void remove_thread(struct thread_table *table, struct recorded_thread *thread,
+			  int64_t time_ns)
 {
-	roster_remove(roster, member);
+	thread_table_remove(table, thread);
 }
 
-static void list_threads(struct roster *roster, struct program *program, int64_t now_ns)
+static void list_threads(struct thread_table *table, struct program *program, int64_t now_ns)
 {
 	static const struct pids none;
 	struct process *process = &program->process;
@@ -30,14 +31,14 @@ static void list_threads(struct roster *roster, struct program *program, int64_t
 		list_pids(process->tasks_fd, &process->threads);
 	else if (program_keep_current(program) == 0)
 		program_adopt_maps(program);
-	look_over_threads(roster, program, program->refresh_result ? &none : &process->threads,
-			  now_ns, remove_thread);
+	procfs_sync_threads(table, program, program->refresh_result ? &none : &process->threads,
+			    now_ns, remove_thread);
 }
 
 /* /proc does not tell a thread that runs from one that waits for a CPU, but its totals do. */
-static double share_on_cpu(struct roster *roster, struct member *member)
+static double share_on_cpu(struct thread_table *table, struct recorded_thread *thread)
 {
-	struct schedule growth = roster_read_schedule(roster, member);
+	struct sched_totals growth = thread_table_read_sched_totals(table, thread);
 	int64_t total_ns = growth.on_cpu_ns + growth.run_delay_ns;
 
 	return total_ns ? (double)growth.on_cpu_ns / (double)total_ns : 1;
@@ -47,37 +48,37 @@ static void step(struct sampler *sampler, int64_t now_ns)
 {
 	struct poll_sampler *self = CONTAINER_OF(sampler, struct poll_sampler, sampler);
 	const struct recorder_options *options = sampler->options;
-	struct roster *roster = sampler->roster;
+	struct thread_table *table = sampler->table;
 	enum stop_policy policy = options->no_stop ? STOP_NEVER : STOP_WHEN_NEEDED;
 
 	if (options->follow_children && now_ns - self->searched_ns > CHILD_SEARCH_NS) {
 		self->searched_ns = now_ns;
-		look_for_children(roster);
+		procfs_add_children(table);
 	}
-	VEC_FOR_EACH (program, &roster->programs)
-		list_threads(roster, *program, now_ns);
-	roster_drop_empty_programs(roster);
-	VEC_FOR_EACH (each, &roster->members) {
-		struct member *member = *each;
-		struct sighting sighting;
+	VEC_FOR_EACH (program, &table->programs)
+		list_threads(table, *program, now_ns);
+	thread_table_drop_empty_programs(table);
+	VEC_FOR_EACH (each, &table->threads) {
+		struct recorded_thread *thread = *each;
+		struct stack_state seen;
 
-		if (look_at(roster, member, policy, options->kernel_frames, &sighting))
-			timeline_assume(
-				&member->timeline, now_ns, &sighting,
-				sighting.state == STATE_RUNNING ? share_on_cpu(roster, member) : 0);
+		if (procfs_read_thread(table, thread, policy, options->kernel_frames, &seen))
+			timeline_assume(&thread->timeline, now_ns, &seen,
+					seen.state == STATE_RUNNING ? share_on_cpu(table, thread)
+								    : 0);
 	}
 }
 
 static int attach(struct sampler *sampler, struct error *err)
 {
-	struct roster *roster = sampler->roster;
-	int64_t ns = roster->cadence.period_ns * roster->cadence.slowdown;
+	struct thread_table *table = sampler->table;
+	int64_t ns = table->rate.period_ns * table->rate.slowdown;
 
 	sampler->step_ns = MIN(MAX(ns, SHORTEST_STEP_NS), LONGEST_STEP_NS);
-	VEC_FOR_EACH (program, &roster->programs) {
+	VEC_FOR_EACH (program, &table->programs) {
 		(*program)->is_stale = true;
 		if (!(*program)->awaits_exec)
-			list_threads(roster, *program, monotonic_ns());
+			list_threads(table, *program, monotonic_ns());
 	}
 	return 0;
 }
@@ -91,11 +92,17 @@ static void destroy(struct sampler *sampler)
 	free(CONTAINER_OF(sampler, struct poll_sampler, sampler));
 }
 
-struct sampler *poll_sampler_create(struct roster *roster, const struct recorder_options *options)
+struct sampler *poll_sampler_create(struct thread_table *table,
+				    const struct recorder_options *options)
 {
 	struct poll_sampler *self = must_alloc(1, sizeof(*self));
 
-	self->sampler =
-		(struct sampler){ attach, step, advance, remove_thread, destroy, roster, options };
+	self->sampler = (struct sampler){ .attach = attach,
+					  .step = step,
+					  .advance = advance,
+					  .remove = remove_thread,
+					  .destroy = destroy,
+					  .table = table,
+					  .options = options };
 	return &self->sampler;
 }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "capture/process/mapped_file.h"
 
 static struct program *program_of(struct space *sampled)
 {
@@ -47,7 +46,7 @@ static struct binary *open_binary(struct space *sampled, const struct region *re
 		const struct region *live = space_region_at(&process->space, region->start);
 
 		if (is_same_mapping(live, region))
-			binary = mapped_file_open(process, live);
+			binary = process->space.open_binary(&process->space, live);
 	}
 	return binary || !region->inode ? binary : open_by_path(program, region);
 }

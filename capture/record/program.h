@@ -35,7 +35,7 @@ int program_keep_current(struct program *program);
 /* After a refresh, for a process that was not followed up to now. */
 void program_adopt_maps(struct program *program);
 
-/* They hold ids of the unwinder's. */
+/* Drops the reader's memory of each thread's last stack, which holds ids of the unwinder. */
 void program_forget_readings(struct program *program);
 
 void program_inherit(struct program *child, const struct program *parent);

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "capture/process/kernel_stack.h"
 #include "capture/record/forget.h"
-#include "capture/record/look.h"
+#include "capture/record/procfs.h"
 #include "capture/record/sampler.h"
 
 #define FLUSH_INTERVAL_NS NS_PER_S
@@ -23,7 +23,7 @@ struct recorder {
 	struct recorder_options options;
 	struct profile *profile;
 	struct sink *sink;
-	struct roster roster;
+	struct thread_table table;
 	struct pids paused;	 /* the processes to take up again */
 	struct sampler *sampler; /* NULL while paused */
 	bool is_polling, has_warned_of_kernel;
@@ -36,7 +36,7 @@ struct recorder {
 	unsigned calm_flushes, jitter_seed;
 	bool has_lost_track; /* since the last flush */
 	uint64_t unreported_loss;
-	struct thread_spans emitting;
+	struct thread_intervals emitting;
 	struct recorder_stats stats;
 };
 
@@ -51,14 +51,14 @@ static int attach_by_polling(struct recorder *r, struct error *err)
 			    options->no_stop ? "running threads will have no stack"
 					     : "falling back on brief stops of running threads");
 	r->is_polling = true;
-	r->sampler = poll_sampler_create(&r->roster, options);
+	r->sampler = poll_sampler_create(&r->table, options);
 	return r->sampler->attach(r->sampler, err);
 }
 
 static void remove_threads(struct recorder *r)
 {
-	while (r->roster.members.len)
-		r->sampler->remove(&r->roster, r->roster.members.items[0], r->stepped_ns);
+	while (r->table.threads.len)
+		r->sampler->remove(&r->table, r->table.threads.items[0], r->stepped_ns);
 }
 
 static void end_sampler(struct recorder *r)
@@ -71,13 +71,13 @@ static void end_sampler(struct recorder *r)
 /* If it fails, the recorder is paused. */
 static int attach(struct recorder *r, struct error *err)
 {
-	int rc = r->sampler ? 0 : perf_sampler_create(&r->roster, &r->options, &r->sampler, err);
+	int rc = r->sampler ? 0 : perf_sampler_create(&r->table, &r->options, &r->sampler, err);
 
 	if (r->sampler && (rc = r->sampler->attach(r->sampler, err)) < 0)
 		end_sampler(r);
 	if (rc < 0)
 		return attach_by_polling(r, err);
-	if (r->roster.cadence.kernel_is_unsampled && !r->has_warned_of_kernel)
+	if (r->table.rate.kernel_is_unsampled && !r->has_warned_of_kernel)
 		notice_warn(r->options.notices,
 			    "time spent in the kernel will have no stack; run as root to see it");
 	r->has_warned_of_kernel = true;
@@ -121,33 +121,33 @@ static bool is_wanted(enum record_mode mode, enum thread_state state)
 	return mode == RECORD_WALL || (mode == RECORD_CPU) == (state == STATE_RUNNING);
 }
 
-static stack_id stack_of(struct recorder *r, const struct sighting *sighting)
+static stack_id stack_of(struct recorder *r, const struct stack_state *seen)
 {
-	if (sighting->unread)
-		return profile_add_unread_stack(r->profile, sighting->unread);
+	if (seen->unread)
+		return profile_add_unread_stack(r->profile, seen->unread);
 
-	stack_id stack = unwinder_named_stack(r->roster.unwinder, sighting->stack);
+	stack_id stack = unwinder_named_stack(r->table.unwinder, seen->stack);
 
 	/* A sleep's kernel frames say nothing of the wait for a CPU that follows it. */
-	if (!sighting->kernel_stack_plus_one || sighting->state == STATE_RUNNABLE)
+	if (!seen->kernel_stack_plus_one || seen->state == STATE_RUNNABLE)
 		return stack;
-	return kernel_stack_join(r->profile, sighting->kernel_stack_plus_one - 1, stack);
+	return kernel_stack_join(r->profile, seen->kernel_stack_plus_one - 1, stack);
 }
 
-static void emit(struct recorder *r, thread_id thread, const struct span *span)
+static void emit(struct recorder *r, thread_id thread, const struct interval *interval)
 {
-	const struct sighting *sighting = &span->sighting;
+	const struct stack_state *seen = &interval->seen;
 	struct sample sample = {
-		.time_ns = span->start_ns + r->epoch_offset_ns,
-		.weight = span->periods,
-		.stack = stack_of(r, sighting),
+		.time_ns = interval->start_ns + r->epoch_offset_ns,
+		.weight = interval->periods,
+		.stack = stack_of(r, seen),
 		.thread = thread,
-		.state = sighting->state,
-		.method = sighting->method,
-		.syscall = sighting->syscall,
-		.cpu_plus_one = span->cpu_plus_one,
-		.flags = sighting->is_earlier ? SAMPLE_EARLIER_STACK : 0,
-		.duration_ns = (int64_t)span->periods * r->roster.cadence.period_ns,
+		.state = seen->state,
+		.method = seen->method,
+		.syscall = seen->syscall,
+		.cpu_plus_one = interval->cpu_plus_one,
+		.flags = seen->is_earlier ? SAMPLE_EARLIER_STACK : 0,
+		.duration_ns = (int64_t)interval->periods * r->table.rate.period_ns,
 	};
 	enum stack_end end = profile_stack(r->profile, sample.stack).end;
 
@@ -169,16 +169,16 @@ static void emit_loss(struct recorder *r)
 	r->unreported_loss = 0;
 }
 
-/* Naming lets sampling go on, which collects more spans, so these are set aside first. */
+/* Naming lets sampling go on, which collects more intervals, so these are set aside first. */
 static void emit_collected(struct recorder *r)
 {
-	struct thread_spans spare = r->emitting;
+	struct thread_intervals spare = r->emitting;
 
-	r->emitting = r->roster.collected;
-	r->roster.collected = spare;
+	r->emitting = r->table.collected;
+	r->table.collected = spare;
 	VEC_FOR_EACH (each, &r->emitting.list)
-		if (is_wanted(r->options.mode, each->span.sighting.state))
-			emit(r, each->thread, &each->span);
+		if (is_wanted(r->options.mode, each->interval.seen.state))
+			emit(r, each->thread, &each->interval);
 	r->emitting.list.len = 0;
 	emit_loss(r);
 	sink_flush(r->sink);
@@ -193,8 +193,8 @@ static void note_loss(struct recorder *r)
 
 static void name_command(struct recorder *r)
 {
-	if (!r->profile->origin.command && r->roster.programs.len)
-		r->profile->origin.command = r->roster.programs.items[0]->executable;
+	if (!r->profile->origin.command && r->table.programs.len)
+		r->profile->origin.command = r->table.programs.items[0]->executable;
 }
 
 void recorder_flush(struct recorder *r)
@@ -202,8 +202,8 @@ void recorder_flush(struct recorder *r)
 	if (!r->sampler)
 		return;
 	r->sampler->advance(r->sampler, r->stepped_ns);
-	VEC_FOR_EACH (member, &r->roster.members)
-		roster_collect(&r->roster, *member);
+	VEC_FOR_EACH (thread, &r->table.threads)
+		thread_table_collect(&r->table, *thread);
 	emit_collected(r);
 	r->flushed_ns = monotonic_ns();
 	/* From now, since a file ignores a flush that comes within a second of its last write. */
@@ -215,9 +215,9 @@ static void set_slowdown(struct recorder *r, uint32_t slowdown)
 {
 	notice_warn(r->options.notices,
 		    "%s; sampling at %.4g Hz from now on, with the same weights",
-		    slowdown > r->roster.cadence.slowdown ? "cannot keep up" : "caught up",
+		    slowdown > r->table.rate.slowdown ? "cannot keep up" : "caught up",
 		    (double)r->options.hz / slowdown);
-	r->roster.cadence.slowdown = slowdown;
+	r->table.rate.slowdown = slowdown;
 	r->calm_flushes = 0;
 	reattach(r);
 }
@@ -225,7 +225,7 @@ static void set_slowdown(struct recorder *r, uint32_t slowdown)
 /* The time for naming and reporting is left out: a lower rate would hardly shorten it. */
 static void adjust_rate(struct recorder *r)
 {
-	uint32_t slowdown = r->roster.cadence.slowdown;
+	uint32_t slowdown = r->table.rate.slowdown;
 	int64_t busy = 100 * (thread_cpu_ns() - r->flushed_cpu_ns) /
 		       MAX(monotonic_ns() - r->flushed_ns, FLUSH_INTERVAL_NS / 2);
 
@@ -256,7 +256,7 @@ void recorder_step(struct recorder *r)
 
 static size_t size_of(const struct recorder *r)
 {
-	return unwinder_stack_count(r->roster.unwinder) + interner_count(&r->profile->threads);
+	return unwinder_stack_count(r->table.unwinder) + interner_count(&r->profile->threads);
 }
 
 bool recorder_has_grown(const struct recorder *r)
@@ -266,12 +266,12 @@ bool recorder_has_grown(const struct recorder *r)
 
 	/* Only right after a flush. Living threads come back at the next one. */
 	return r->stepped_ns <= r->flushed_ns &&
-	       size_of(r) > 2 * (r->kept_size + r->roster.members.len) + growth;
+	       size_of(r) > 2 * (r->kept_size + r->table.threads.len) + growth;
 }
 
 void recorder_forget(struct recorder *r)
 {
-	forget_unused(&r->roster);
+	forget_unused(&r->table);
 	r->forgot_ns = r->stepped_ns;
 	r->kept_size = size_of(r);
 	r->next_flush_ns = monotonic_ns() + FLUSH_INTERVAL_NS;
@@ -290,11 +290,11 @@ void recorder_set_end(struct recorder *r, int64_t end_ns)
 /* Among several processes, one that can be read is enough. */
 static int open_programs(struct recorder *r, struct error *err)
 {
-	struct roster *roster = &r->roster;
+	struct thread_table *table = &r->table;
 	int failure = error_set(err, ESRCH, "the processes have exited");
 
 	VEC_FOR_EACH (pid, &r->paused.list) {
-		struct program *program = program_create(*pid, r->profile, roster->unwinder);
+		struct program *program = program_create(*pid, r->profile, table->unwinder);
 		struct error why;
 		int rc = program_refresh(program, &why);
 
@@ -303,21 +303,21 @@ static int open_programs(struct recorder *r, struct error *err)
 			*err = why;
 		}
 		program->awaits_exec = r->options.from_exec;
-		if (rc == 0 && !roster_program(roster, program->pid))
-			roster_add_program(roster, program);
+		if (rc == 0 && !thread_table_find_program(table, program->pid))
+			thread_table_add_program(table, program);
 		else
 			program_destroy(program);
 	}
-	if (roster->programs.len && failure != -ESRCH)
+	if (table->programs.len && failure != -ESRCH)
 		notice_warn(r->options.notices, "%s; it is left out", err->message);
-	return roster->programs.len ? 0 : failure;
+	return table->programs.len ? 0 : failure;
 }
 
 static void close_programs(struct recorder *r)
 {
-	VEC_FOR_EACH (program, &r->roster.programs)
+	VEC_FOR_EACH (program, &r->table.programs)
 		(*program)->awaits_exec = false;
-	roster_drop_empty_programs(&r->roster);
+	thread_table_drop_empty_programs(&r->table);
 }
 
 int recorder_resume(struct recorder *r, struct error *err)
@@ -329,7 +329,7 @@ int recorder_resume(struct recorder *r, struct error *err)
 	int rc = open_programs(r, err);
 
 	if (rc == 0 && r->stepped_ns && r->options.follow_children)
-		look_for_children(&r->roster);
+		procfs_add_children(&r->table);
 	if (rc == 0)
 		rc = attach(r, err);
 	if (rc < 0)
@@ -338,8 +338,8 @@ int recorder_resume(struct recorder *r, struct error *err)
 	r->options.from_exec = false;
 	r->stepped_ns = r->next_step_ns = r->flushed_ns = monotonic_ns();
 	r->stats.resumed_ns = r->stepped_ns;
-	VEC_FOR_EACH (member, &r->roster.members)
-		timeline_start_at(&(*member)->timeline, r->stepped_ns);
+	VEC_FOR_EACH (thread, &r->table.threads)
+		timeline_start_at(&(*thread)->timeline, r->stepped_ns);
 	r->flushed_cpu_ns = thread_cpu_ns();
 	r->next_flush_ns = r->stepped_ns + FLUSH_INTERVAL_NS;
 	r->epoch_offset_ns = wall_clock_ns() - monotonic_ns();
@@ -354,7 +354,7 @@ void recorder_pause(struct recorder *r)
 		note_loss(r);
 		name_command(r);
 		r->paused.list.len = 0;
-		VEC_FOR_EACH (program, &r->roster.programs)
+		VEC_FOR_EACH (program, &r->table.programs)
 			VEC_PUSH(&r->paused.list, (*program)->pid);
 		end_sampler(r);
 	}
@@ -378,16 +378,21 @@ struct recorder *recorder_create(const struct pids *pids, const struct recorder_
 {
 	struct recorder *r = must_alloc(1, sizeof(*r));
 
-	*r = (struct recorder){ *options, profile, sink, .end_ns = INT64_MAX,
+	*r = (struct recorder){ .options = *options,
+				.profile = profile,
+				.sink = sink,
+				.end_ns = INT64_MAX,
 				.forgot_ns = monotonic_ns() };
 	r->options.unwinder.symbols.meanwhile = sample_meanwhile;
 	r->options.unwinder.symbols.context = r;
-	r->roster = (struct roster){ profile,
-				     unwinder_create(profile, &r->options.unwinder),
-				     { NS_PER_S / options->hz, 1 } };
+	r->table =
+		(struct thread_table){ .profile = profile,
+				       .unwinder = unwinder_create(profile, &r->options.unwinder),
+				       .rate = { .period_ns = NS_PER_S / options->hz,
+						 .slowdown = 1 } };
 	VEC_FOR_EACH (pid, &pids->list)
 		VEC_PUSH(&r->paused.list, *pid);
-	set_origin(profile, r->roster.cadence.period_ns);
+	set_origin(profile, r->table.rate.period_ns);
 	return r;
 }
 
@@ -397,8 +402,8 @@ void recorder_destroy(struct recorder *r)
 		return;
 	if (r->sampler)
 		end_sampler(r);
-	roster_deinit(&r->roster);
-	unwinder_destroy(r->roster.unwinder);
+	thread_table_deinit(&r->table);
+	unwinder_destroy(r->table.unwinder);
 	VEC_FREE(&r->paused.list);
 	VEC_FREE(&r->emitting.list);
 	free(r);
@@ -408,9 +413,9 @@ struct recorder_stats recorder_stats(const struct recorder *r)
 {
 	struct recorder_stats stats = r->stats;
 
-	stats.stops = r->roster.stops.stopped;
-	stats.longest_stop_ns = r->roster.stops.longest_ns;
-	stats.threads = r->roster.members.len;
-	stats.slowdown = r->roster.cadence.slowdown;
+	stats.stops = r->table.stops.stopped;
+	stats.longest_stop_ns = r->table.stops.longest_ns;
+	stats.threads = r->table.threads.len;
+	stats.slowdown = r->table.rate.slowdown;
 	return stats;
 }

@@ -10,11 +10,11 @@
 
 static const char not_sampled[] = "not sampled";
 
-void timeline_init(struct timeline *t, const struct cadence *cadence, int64_t start_ns,
-		   enum activity activity, uint64_t seed)
+void timeline_init(struct timeline *t, const struct sampling_rate *rate, int64_t start_ns,
+		   enum sched_state sched_state, uint64_t seed)
 {
-	*t = (struct timeline){ .cadence = cadence,
-				.activity = activity,
+	*t = (struct timeline){ .rate = rate,
+				.sched_state = sched_state,
 				.random = hash_bytes(&seed, sizeof(seed)) };
 	timeline_start_at(t, start_ns);
 }
@@ -22,12 +22,12 @@ void timeline_init(struct timeline *t, const struct cadence *cadence, int64_t st
 void timeline_start_at(struct timeline *t, int64_t start_ns)
 {
 	t->since_ns = t->spent_ns = t->covered_ns = start_ns;
-	t->period_end_ns = start_ns + t->cadence->period_ns;
+	t->period_end_ns = start_ns + t->rate->period_ns;
 }
 
 void timeline_deinit(struct timeline *t)
 {
-	VEC_FREE(&t->spans);
+	VEC_FREE(&t->intervals);
 	VEC_FREE(&t->changes);
 	VEC_FREE(&t->samples);
 }
@@ -39,47 +39,49 @@ static double chance(struct timeline *t)
 	return (double)(t->random >> 11) * 0x1p-53;
 }
 
-static bool is_same_sighting(const struct sighting *a, const struct sighting *b)
+static bool is_same_stack_state(const struct stack_state *a, const struct stack_state *b)
 {
 	return a->unread == b->unread && a->stack == b->stack && a->state == b->state &&
 	       a->kernel_stack_plus_one == b->kernel_stack_plus_one && a->syscall == b->syscall &&
 	       a->method == b->method && a->is_earlier == b->is_earlier;
 }
 
-static void cover(struct timeline *t, int64_t periods, const struct sighting *sighting)
+static void cover(struct timeline *t, int64_t periods, const struct stack_state *seen)
 {
-	struct span *last = t->spans.len ? &t->spans.items[t->spans.len - 1] : NULL;
+	struct interval *last = t->intervals.len ? &t->intervals.items[t->intervals.len - 1] : NULL;
 
 	if (periods <= 0)
 		return;
-	if (last && last->cpu_plus_one == t->cpu_plus_one &&
-	    is_same_sighting(&last->sighting, sighting))
+	if (last && last->cpu_plus_one == t->cpu_plus_one && is_same_stack_state(&last->seen, seen))
 		last->periods += periods;
 	else
-		VEC_PUSH(&t->spans, { t->covered_ns, periods, t->cpu_plus_one, *sighting });
-	t->covered_ns += periods * t->cadence->period_ns;
+		VEC_PUSH(&t->intervals, { .start_ns = t->covered_ns,
+					  .periods = periods,
+					  .cpu_plus_one = t->cpu_plus_one,
+					  .seen = *seen });
+	t->covered_ns += periods * t->rate->period_ns;
 }
 
-static void cover_until(struct timeline *t, int64_t time_ns, const struct sighting *sighting)
+static void cover_until(struct timeline *t, int64_t time_ns, const struct stack_state *seen)
 {
-	cover(t, (time_ns - t->covered_ns) / t->cadence->period_ns, sighting);
+	cover(t, (time_ns - t->covered_ns) / t->rate->period_ns, seen);
 }
 
-static void cover_on_cpu(struct timeline *t, int64_t periods, const struct sighting *sighting)
+static void cover_on_cpu(struct timeline *t, int64_t periods, const struct stack_state *seen)
 {
-	cover(t, periods, sighting);
-	t->unpaid_cpu_ns -= periods * t->cadence->period_ns;
+	cover(t, periods, seen);
+	t->unpaid_cpu_ns -= periods * t->rate->period_ns;
 }
 
-static struct sighting stand_in(const struct sighting *earlier, enum thread_state state)
+static struct stack_state stand_in(const struct stack_state *earlier, enum thread_state state)
 {
-	struct sighting sighting = *earlier;
+	struct stack_state seen = *earlier;
 
 	if (!earlier->state)
-		sighting = (struct sighting){ .unread = not_sampled, .method = CAPTURE_PERF };
-	sighting.state = state;
-	sighting.is_earlier = !sighting.unread;
-	return sighting;
+		seen = (struct stack_state){ .unread = not_sampled, .method = CAPTURE_PERF };
+	seen.state = state;
+	seen.is_earlier = !seen.unread;
+	return seen;
 }
 
 static size_t rank_of_sleep(int64_t ns)
@@ -92,10 +94,10 @@ static size_t rank_of_sleep(int64_t ns)
 }
 
 /*
- * Most brief sleeps fall between two looks. Whichever was seen last would be a long one too often,
- * so the last of about the same length stands in.
+ * Most brief sleeps begin and end between two steps. The sleep that was read last would too often
+ * be a long one, so the last of about the same length stands in.
  */
-static const struct sighting *similar_sleep(const struct timeline *t, size_t rank)
+static const struct stack_state *similar_sleep(const struct timeline *t, size_t rank)
 {
 	for (size_t distance = 0; distance < SLEEP_CLASSES; distance++) {
 		if (rank >= distance && t->last_sleeps[rank - distance].state)
@@ -106,21 +108,22 @@ static const struct sighting *similar_sleep(const struct timeline *t, size_t ran
 	return &t->sleep;
 }
 
-static struct sighting sighting_of_sleep(const struct timeline *t, int64_t length_ns)
+static struct stack_state stack_of_sleep(const struct timeline *t, int64_t length_ns)
 {
 	if (t->sleep.state)
 		return t->sleep;
 
-	const struct sighting *similar = similar_sleep(t, rank_of_sleep(length_ns));
+	const struct stack_state *similar = similar_sleep(t, rank_of_sleep(length_ns));
 
 	return stand_in(similar, similar->state ? similar->state : STATE_SLEEPING);
 }
 
-static struct sighting unsampled_running(const struct timeline *t)
+static struct stack_state unsampled_running(const struct timeline *t)
 {
-	if (t->cadence->kernel_is_unsampled)
-		return (struct sighting){ "in the kernel", .state = STATE_RUNNING,
-					  .method = CAPTURE_PERF };
+	if (t->rate->kernel_is_unsampled)
+		return (struct stack_state){ .unread = "in the kernel",
+					     .state = STATE_RUNNING,
+					     .method = CAPTURE_PERF };
 	return stand_in(&t->last_running, STATE_RUNNING);
 }
 
@@ -130,11 +133,11 @@ static struct sighting unsampled_running(const struct timeline *t)
  */
 static void close_period(struct timeline *t)
 {
-	int64_t period_ns = t->cadence->period_ns;
+	int64_t period_ns = t->rate->period_ns;
 
 	if (t->covered_ns < t->period_end_ns &&
-	    t->unpaid_cpu_ns >= (t->cadence->slowdown + 1) * period_ns) {
-		struct sighting running = unsampled_running(t);
+	    t->unpaid_cpu_ns >= (t->rate->slowdown + 1) * period_ns) {
+		struct stack_state running = unsampled_running(t);
 
 		cover_on_cpu(t, 1, &running);
 	}
@@ -145,7 +148,7 @@ static void close_period(struct timeline *t)
 }
 
 /* Each moment off the CPU is as likely as any other to stand for its period. */
-static void spend_in_period(struct timeline *t, int64_t ns, const struct sighting *off_cpu)
+static void spend_in_period(struct timeline *t, int64_t ns, const struct stack_state *off_cpu)
 {
 	t->spent_ns += ns;
 	if (!off_cpu) {
@@ -158,9 +161,9 @@ static void spend_in_period(struct timeline *t, int64_t ns, const struct sightin
 }
 
 /* `off_cpu` is NULL for time on a CPU. */
-static void spend(struct timeline *t, int64_t until_ns, const struct sighting *off_cpu)
+static void spend(struct timeline *t, int64_t until_ns, const struct stack_state *off_cpu)
 {
-	int64_t period_ns = t->cadence->period_ns;
+	int64_t period_ns = t->rate->period_ns;
 
 	while (until_ns >= t->period_end_ns) {
 		spend_in_period(t, t->period_end_ns - t->spent_ns, off_cpu);
@@ -176,39 +179,40 @@ static void spend(struct timeline *t, int64_t until_ns, const struct sighting *o
 }
 
 /* The last `woken_ns` of a sleep were a wait for a CPU. */
-static void spend_present_activity(struct timeline *t, int64_t until_ns, int64_t woken_ns)
+static void spend_present_state(struct timeline *t, int64_t until_ns, int64_t woken_ns)
 {
-	struct sighting off_cpu;
+	struct stack_state off_cpu;
 
-	if (t->activity == ACTIVITY_ON_CPU) {
+	if (t->sched_state == SCHED_STATE_ON_CPU) {
 		spend(t, until_ns, NULL);
 		return;
 	}
-	if (t->activity == ACTIVITY_PREEMPTED || t->found_running) {
+	if (t->sched_state == SCHED_STATE_PREEMPTED || t->found_running) {
 		off_cpu = stand_in(&t->last_running, STATE_RUNNABLE);
 	} else {
-		off_cpu = sighting_of_sleep(t, until_ns - t->since_ns);
+		off_cpu = stack_of_sleep(t, until_ns - t->since_ns);
 		spend(t, until_ns - woken_ns, &off_cpu);
 		off_cpu.state = STATE_RUNNABLE;
 	}
 	spend(t, until_ns, &off_cpu);
 }
 
-static void pay_sample(struct timeline *t, const struct sighting *sighting)
+static void pay_sample(struct timeline *t, const struct stack_state *seen)
 {
-	int64_t period_ns = t->cadence->period_ns;
+	int64_t period_ns = t->rate->period_ns;
 	int64_t owed = (t->unpaid_cpu_ns + period_ns - 1) / period_ns;
 
-	t->last_running = *sighting;
-	if (t->unpaid_cpu_ns > -period_ns && !sighting->is_earlier)
-		cover_on_cpu(t, MAX(MIN(owed, (int64_t)t->cadence->slowdown), 1), sighting);
+	t->last_running = *seen;
+	if (t->unpaid_cpu_ns > -period_ns && !seen->is_earlier)
+		cover_on_cpu(t, MAX(MIN(owed, (int64_t)t->rate->slowdown), 1), seen);
 }
 
 void timeline_add_sample(struct timeline *t, int64_t time_ns, uint32_t cpu,
-			 const struct sighting *sighting)
+			 const struct stack_state *seen)
 {
-	VEC_PUSH(&t->changes, { time_ns, cpu, ACTIVITY_ON_CPU, true });
-	VEC_PUSH(&t->samples, *sighting);
+	VEC_PUSH(&t->changes,
+		 { .time_ns = time_ns, .cpu = cpu, .sched_state = SCHED_STATE_ON_CPU, true });
+	VEC_PUSH(&t->samples, *seen);
 }
 
 /* What the first change says of the time before it. */
@@ -216,11 +220,12 @@ static void settle_start(struct timeline *t)
 {
 	const struct change *first = t->changes.items;
 
-	if (t->activity == ACTIVITY_UNSURE) {
-		if (first->is_sample || first->activity != ACTIVITY_ON_CPU)
-			t->activity = ACTIVITY_ON_CPU;
+	if (t->sched_state == SCHED_STATE_UNKNOWN) {
+		if (first->is_sample || first->sched_state != SCHED_STATE_ON_CPU)
+			t->sched_state = SCHED_STATE_ON_CPU;
 		else
-			t->activity = t->found_running ? ACTIVITY_PREEMPTED : ACTIVITY_ASLEEP;
+			t->sched_state =
+				t->found_running ? SCHED_STATE_PREEMPTED : SCHED_STATE_ASLEEP;
 		t->found_running = false;
 	}
 	if (!t->cpu_plus_one)
@@ -230,18 +235,18 @@ static void settle_start(struct timeline *t)
 /* Takes preemptions out of the run delay. Returns the share of each sleep that the rest makes. */
 static double share_of_waking(struct timeline *t, int64_t run_delay_ns)
 {
-	enum activity activity = t->activity;
+	enum sched_state sched_state = t->sched_state;
 	int64_t since_ns = t->since_ns, asleep_ns = 0;
 
 	t->unpaid_wake_ns += run_delay_ns;
 	VEC_FOR_EACH (change, &t->changes) {
 		int64_t ns = MAX(change->time_ns - since_ns, 0);
 
-		if (activity == ACTIVITY_PREEMPTED)
+		if (sched_state == SCHED_STATE_PREEMPTED)
 			t->unpaid_wake_ns -= ns;
-		else if (activity == ACTIVITY_ASLEEP)
+		else if (sched_state == SCHED_STATE_ASLEEP)
 			asleep_ns += ns;
-		activity = change->activity;
+		sched_state = change->sched_state;
 		since_ns += ns;
 	}
 
@@ -255,20 +260,20 @@ static double share_of_waking(struct timeline *t, int64_t run_delay_ns)
 static void apply(struct timeline *t, const struct change *change, double waking_share)
 {
 	int64_t length_ns = MAX(change->time_ns - t->since_ns, 0);
-	/* If it woke during the look, what was seen may be a later sleep. */
+	/* If it woke while it was being read, what was seen may be a later sleep. */
 	bool is_doubtful = t->sleep.state && change->time_ns < t->sleep_seen_ns;
 
 	t->sleep.is_earlier = is_doubtful && !t->sleep.unread;
-	if (t->activity != ACTIVITY_ON_CPU || change->time_ns >= t->period_end_ns)
-		spend_present_activity(t, change->time_ns,
-				       (int64_t)((double)length_ns * waking_share));
+	if (t->sched_state != SCHED_STATE_ON_CPU || change->time_ns >= t->period_end_ns)
+		spend_present_state(t, change->time_ns,
+				    (int64_t)((double)length_ns * waking_share));
 	else if (change->time_ns > t->spent_ns)
 		spend_in_period(t, change->time_ns - t->spent_ns, NULL);
 	if (t->sleep.state) {
 		t->last_sleeps[rank_of_sleep(length_ns)] = t->sleep;
-		t->sleep = (struct sighting){ 0 };
+		t->sleep = (struct stack_state){ 0 };
 	}
-	t->activity = change->activity;
+	t->sched_state = change->sched_state;
 	t->since_ns += length_ns;
 	t->cpu_plus_one = change->cpu + 1;
 }
@@ -280,7 +285,7 @@ void timeline_replay(struct timeline *t, int64_t run_delay_ns)
 	settle_start(t);
 
 	double waking_share = share_of_waking(t, run_delay_ns);
-	const struct sighting *sample = t->samples.items;
+	const struct stack_state *sample = t->samples.items;
 
 	VEC_FOR_EACH (change, &t->changes) {
 		apply(t, change, waking_share);
@@ -292,11 +297,11 @@ void timeline_replay(struct timeline *t, int64_t run_delay_ns)
 
 void timeline_lose_track(struct timeline *t, int64_t time_ns)
 {
-	spend_present_activity(t, time_ns, 0);
-	t->activity = ACTIVITY_UNSURE;
+	spend_present_state(t, time_ns, 0);
+	t->sched_state = SCHED_STATE_UNKNOWN;
 	t->since_ns = t->spent_ns;
 	t->found_running = false;
-	t->sleep = (struct sighting){ 0 };
+	t->sleep = (struct stack_state){ 0 };
 }
 
 int64_t timeline_last_change_ns(const struct timeline *t)
@@ -304,31 +309,30 @@ int64_t timeline_last_change_ns(const struct timeline *t)
 	return t->changes.len ? t->changes.items[t->changes.len - 1].time_ns : t->since_ns;
 }
 
-bool timeline_wants_sighting(const struct timeline *t)
+bool timeline_wants_sleep_stack(const struct timeline *t)
 {
 	if (t->changes.len)
-		return t->changes.items[t->changes.len - 1].activity == ACTIVITY_ASLEEP;
+		return t->changes.items[t->changes.len - 1].sched_state == SCHED_STATE_ASLEEP;
 	return !t->sleep.state && !t->found_running &&
-	       (t->activity == ACTIVITY_ASLEEP || t->activity == ACTIVITY_UNSURE);
+	       (t->sched_state == SCHED_STATE_ASLEEP || t->sched_state == SCHED_STATE_UNKNOWN);
 }
 
-void timeline_saw_sleep(struct timeline *t, int64_t time_ns, const struct sighting *sighting)
+void timeline_saw_sleep(struct timeline *t, int64_t time_ns, const struct stack_state *seen)
 {
-	t->sleep = *sighting;
+	t->sleep = *seen;
 	t->sleep_seen_ns = time_ns;
 }
 
 void timeline_saw_running(struct timeline *t)
 {
-	t->found_running = t->activity == ACTIVITY_UNSURE;
+	t->found_running = t->sched_state == SCHED_STATE_UNKNOWN;
 }
 
-void timeline_visit_sightings(struct timeline *t,
-			      void (*visit)(void *context, struct sighting *sighting),
-			      void *context)
+void timeline_visit_stacks(struct timeline *t,
+			   void (*visit)(void *context, struct stack_state *seen), void *context)
 {
-	VEC_FOR_EACH (span, &t->spans)
-		visit(context, &span->sighting);
+	VEC_FOR_EACH (interval, &t->intervals)
+		visit(context, &interval->seen);
 	VEC_FOR_EACH (sample, &t->samples)
 		visit(context, sample);
 	for (size_t i = 0; i < SLEEP_CLASSES; i++)
@@ -341,56 +345,56 @@ void timeline_visit_sightings(struct timeline *t,
 /* At the start of a thread's recording, a stack that was seen soon after must do. */
 static void fill_in_stacks(struct timeline *t)
 {
-	VEC_FOR_EACH (span, &t->spans) {
-		enum thread_state state = span->sighting.state;
-		const struct sighting *later = &t->last_running;
+	VEC_FOR_EACH (interval, &t->intervals) {
+		enum thread_state state = interval->seen.state;
+		const struct stack_state *later = &t->last_running;
 
-		if (span->sighting.unread != not_sampled)
+		if (interval->seen.unread != not_sampled)
 			continue;
 		if (state != STATE_RUNNING && (state != STATE_RUNNABLE || !later->state))
 			later = similar_sleep(t, 0);
-		span->sighting = stand_in(later, state);
+		interval->seen = stand_in(later, state);
 	}
 }
 
 void timeline_advance(struct timeline *t, int64_t time_ns)
 {
 	/* If it has been on a CPU all along, its first sample will say so. */
-	int64_t first_sample_ns = t->since_ns + 2 * t->cadence->period_ns * t->cadence->slowdown;
+	int64_t first_sample_ns = t->since_ns + 2 * t->rate->period_ns * t->rate->slowdown;
 
-	if (t->activity == ACTIVITY_ON_CPU || t->activity == ACTIVITY_PREEMPTED)
-		spend_present_activity(t, time_ns, 0);
+	if (t->sched_state == SCHED_STATE_ON_CPU || t->sched_state == SCHED_STATE_PREEMPTED)
+		spend_present_state(t, time_ns, 0);
 	else if (!t->found_running || time_ns > first_sample_ns)
-		spend_present_activity(t, time_ns - SLEEP_HOLDBACK_NS, 0);
+		spend_present_state(t, time_ns - SLEEP_HOLDBACK_NS, 0);
 	fill_in_stacks(t);
 }
 
 /* Takes periods off the end that were given to waiting, until `wanted` are free before `end_ns`. */
 static void make_room(struct timeline *t, int64_t wanted, int64_t end_ns)
 {
-	int64_t period_ns = t->cadence->period_ns;
+	int64_t period_ns = t->rate->period_ns;
 
-	while (t->covered_ns + wanted * period_ns > end_ns && t->spans.len) {
-		struct span *last = &t->spans.items[t->spans.len - 1];
+	while (t->covered_ns + wanted * period_ns > end_ns && t->intervals.len) {
+		struct interval *last = &t->intervals.items[t->intervals.len - 1];
 
-		if (last->sighting.state == STATE_RUNNING)
+		if (last->seen.state == STATE_RUNNING)
 			break;
 		t->covered_ns -= period_ns;
-		t->spans.len -= --last->periods == 0;
+		t->intervals.len -= --last->periods == 0;
 	}
 }
 
 void timeline_finish(struct timeline *t, int64_t time_ns)
 {
-	int64_t period_ns = t->cadence->period_ns;
+	int64_t period_ns = t->rate->period_ns;
 
-	spend_present_activity(t, time_ns, 0);
+	spend_present_state(t, time_ns, 0);
 
 	/* One draw for both, so that a thread that never left its CPU gets no time off it. */
 	int64_t luck_ns = (int64_t)(chance(t) * (double)period_ns);
 	int64_t end_ns = t->period_end_ns - (t->spent_ns + luck_ns < t->period_end_ns) * period_ns;
 	int64_t owed = MAX(t->unpaid_cpu_ns + luck_ns, 0) / period_ns;
-	struct sighting running = stand_in(&t->last_running, STATE_RUNNING);
+	struct stack_state running = stand_in(&t->last_running, STATE_RUNNING);
 
 	if (owed)
 		make_room(t, owed, end_ns);
@@ -399,17 +403,17 @@ void timeline_finish(struct timeline *t, int64_t time_ns)
 	fill_in_stacks(t);
 }
 
-void timeline_assume(struct timeline *t, int64_t time_ns, const struct sighting *sighting,
+void timeline_assume(struct timeline *t, int64_t time_ns, const struct stack_state *seen,
 		     double cpu_share)
 {
-	int64_t period_ns = t->cadence->period_ns;
+	int64_t period_ns = t->rate->period_ns;
 	int64_t periods = (time_ns + period_ns / 2 - t->covered_ns) / period_ns;
-	struct sighting rest = *sighting;
+	struct stack_state rest = *seen;
 
-	if (periods > 0 && sighting->state == STATE_RUNNING) {
+	if (periods > 0 && seen->state == STATE_RUNNING) {
 		int64_t on_cpu = (int64_t)((double)periods * cpu_share + chance(t));
 
-		cover(t, on_cpu, sighting);
+		cover(t, on_cpu, seen);
 		periods -= on_cpu;
 		rest.state = STATE_RUNNABLE;
 	}

@@ -8,8 +8,8 @@
 #include "samples/sample.h"
 #include "unwind/unwinder.h"
 
-/* A look at a thread. A zeroed one, whose state is unknown, is none. */
-struct sighting {
+/* A thread's stack and state at one moment. A zeroed one means that none is known. */
+struct stack_state {
 	const char *unread; /* why there is no stack, or NULL; a literal */
 	raw_stack_id stack;
 	stack_id kernel_stack_plus_one;
@@ -19,25 +19,30 @@ struct sighting {
 	bool is_earlier; /* it stands in for a stack that was not seen */
 };
 
-/* Whole periods that were spent alike. */
-struct span {
+/* Consecutive periods with the same stack and state. */
+struct interval {
 	int64_t start_ns;
 	uint64_t periods;
 	uint32_t cpu_plus_one;
-	struct sighting sighting;
+	struct stack_state seen;
 };
 
-enum activity { ACTIVITY_UNSURE, ACTIVITY_ON_CPU, ACTIVITY_PREEMPTED, ACTIVITY_ASLEEP };
+enum sched_state {
+	SCHED_STATE_UNKNOWN,
+	SCHED_STATE_ON_CPU,
+	SCHED_STATE_PREEMPTED,
+	SCHED_STATE_ASLEEP
+};
 
 struct change {
 	int64_t time_ns;
 	uint32_t cpu;
-	uint8_t activity; /* from then on */
-	bool is_sample;	  /* of the oldest of timeline.samples */
+	uint8_t sched_state; /* from then on */
+	bool is_sample;	     /* of the oldest of timeline.samples */
 };
 
 /* Shared by all threads. */
-struct cadence {
+struct sampling_rate {
 	int64_t period_ns;
 	uint32_t slowdown; /* a sample is taken every so many periods */
 	bool kernel_is_unsampled;
@@ -47,46 +52,46 @@ struct cadence {
 #define SLEEP_CLASSES 7
 
 struct timeline {
-	const struct cadence *cadence;
-	VEC(struct span) spans; /* the result; the caller takes and clears it */
+	const struct sampling_rate *rate;
+	VEC(struct interval) intervals; /* the result; the caller takes and clears it */
 
 	VEC(struct change) changes; /* that have not been replayed */
-	VEC(struct sighting) samples;
-	enum activity activity;
-	bool found_running; /* while it was unsure */
+	VEC(struct stack_state) samples;
+	enum sched_state sched_state;
+	bool found_running; /* while its sched_state was unknown */
 	int64_t since_ns;   /* the last change */
 	uint32_t cpu_plus_one;
 
 	int64_t spent_ns;      /* time up to here is accounted for */
-	int64_t covered_ns;    /* spans reach up to here */
+	int64_t covered_ns;    /* intervals reach up to here */
 	int64_t period_end_ns; /* of the period that spent_ns is in */
 	int64_t off_cpu_ns;    /* in that period */
-	struct sighting off_cpu_pick;
+	struct stack_state off_cpu_pick;
 	int64_t unpaid_cpu_ns;	/* time on a CPU less the periods given to it */
 	int64_t unpaid_wake_ns; /* time between waking and running that no sleep has taken yet */
 
-	struct sighting sleep; /* of the present one */
+	struct stack_state sleep; /* of the present one */
 	int64_t sleep_seen_ns;
-	struct sighting last_running, last_sleeps[SLEEP_CLASSES];
+	struct stack_state last_running, last_sleeps[SLEEP_CLASSES];
 	uint64_t random;
 };
 
-void timeline_init(struct timeline *t, const struct cadence *cadence, int64_t start_ns,
-		   enum activity activity, uint64_t seed);
+void timeline_init(struct timeline *t, const struct sampling_rate *rate, int64_t start_ns,
+		   enum sched_state sched_state, uint64_t seed);
 void timeline_deinit(struct timeline *t);
 /* Moves the start of one that has not been fed. Earlier changes then take no time. */
 void timeline_start_at(struct timeline *t, int64_t start_ns);
 
 /* Both only queue. Times must not go back. */
 static inline void timeline_add_switch(struct timeline *t, int64_t time_ns, uint32_t cpu,
-				       enum activity activity)
+				       enum sched_state sched_state)
 {
-	VEC_PUSH(&t->changes, { time_ns, cpu, activity });
+	VEC_PUSH(&t->changes, { time_ns, cpu, sched_state });
 }
 
 /* One that is marked as earlier gets no period of its own: it only stands in. */
 void timeline_add_sample(struct timeline *t, int64_t time_ns, uint32_t cpu,
-			 const struct sighting *sighting);
+			 const struct stack_state *seen);
 /*
  * Accounts for what is queued. `run_delay_ns` is how long the thread has waited for a CPU since the
  * last replay, as the scheduler counts: no record tells when a sleeper was woken.
@@ -95,28 +100,27 @@ void timeline_replay(struct timeline *t, int64_t run_delay_ns);
 /* Switches may have been missed since the last replay. */
 void timeline_lose_track(struct timeline *t, int64_t time_ns);
 
-/* What is only queued counts for these two. */
+/* These two also consider the changes that have not been replayed. */
 int64_t timeline_last_change_ns(const struct timeline *t);
 /* Whether it may be in a sleep whose stack is not known. */
-bool timeline_wants_sighting(const struct timeline *t);
+bool timeline_wants_sleep_stack(const struct timeline *t);
 /* It was read asleep, after the last replay and before `time_ns`. */
-void timeline_saw_sleep(struct timeline *t, int64_t time_ns, const struct sighting *sighting);
+void timeline_saw_sleep(struct timeline *t, int64_t time_ns, const struct stack_state *seen);
 /* It could not be read because it runs or waits for a CPU. */
 void timeline_saw_running(struct timeline *t);
 
-/* Calls `visit` once for each sighting that it holds, zeroed ones too. */
-void timeline_visit_sightings(struct timeline *t,
-			      void (*visit)(void *context, struct sighting *sighting),
-			      void *context);
+/* Calls `visit` once for each stack_state that it holds, zeroed ones too. */
+void timeline_visit_stacks(struct timeline *t,
+			   void (*visit)(void *context, struct stack_state *seen), void *context);
 
-/* Makes spans up to about `time_ns`. All changes up to then must have been replayed. */
+/* Makes intervals up to about `time_ns`. All changes up to then must have been replayed. */
 void timeline_advance(struct timeline *t, int64_t time_ns);
 /* The same, for the last time. A part of a period counts by chance, in proportion. */
 void timeline_finish(struct timeline *t, int64_t time_ns);
 
 /*
- * Where there are no switches to go by: it is as seen, in all periods up to about `time_ns`. If it
- * runs, it does so on a CPU for `cpu_share` of the time.
+ * For a sampler that sees no switches. All periods up to about `time_ns` get this stack and state.
+ * A running thread is taken to have been on a CPU for `cpu_share` of the time.
  */
-void timeline_assume(struct timeline *t, int64_t time_ns, const struct sighting *sighting,
+void timeline_assume(struct timeline *t, int64_t time_ns, const struct stack_state *seen,
 		     double cpu_share);

@@ -14,14 +14,14 @@ enum { WORK = 1, LONG_WAIT, SHORT_WAIT, ANY_STACK };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order in which tests list them
 struct phase {
-	enum activity activity;
+	enum sched_state sched_state;
 	int64_t ns;
 	raw_stack_id stack;
 	int64_t woken_ns; /* the end of a sleep that is a wait for a CPU */
 };
 
 struct thread_model {
-	struct cadence cadence;
+	struct sampling_rate rate;
 	struct timeline timeline;
 	int64_t step_ns;
 	int64_t now_ns, next_step_ns, cpu_until_sample_ns, run_delay_ns;
@@ -29,20 +29,20 @@ struct thread_model {
 
 static void begin(struct thread_model *m, uint32_t slowdown, int64_t step_ns, uint64_t seed)
 {
-	*m = (struct thread_model){ .cadence = { PERIOD_NS, slowdown },
+	*m = (struct thread_model){ .rate = { PERIOD_NS, slowdown },
 				    .step_ns = step_ns,
 				    .next_step_ns = step_ns,
 				    .cpu_until_sample_ns = PERIOD_NS * slowdown };
-	timeline_init(&m->timeline, &m->cadence, 0, ACTIVITY_UNSURE, seed);
+	timeline_init(&m->timeline, &m->rate, 0, SCHED_STATE_UNKNOWN, seed);
 }
 
 static void step(struct thread_model *m, const struct phase *phase, int64_t left_ns)
 {
-	struct sighting sleep = { .stack = phase->stack, .state = STATE_SLEEPING };
+	struct stack_state sleep = { .stack = phase->stack, .state = STATE_SLEEPING };
 
 	timeline_replay(&m->timeline, m->run_delay_ns);
 	m->run_delay_ns = 0;
-	if (timeline_wants_sighting(&m->timeline) && phase->activity == ACTIVITY_ASLEEP &&
+	if (timeline_wants_sleep_stack(&m->timeline) && phase->sched_state == SCHED_STATE_ASLEEP &&
 	    left_ns > phase->woken_ns)
 		timeline_saw_sleep(&m->timeline, m->now_ns, &sleep);
 	m->next_step_ns += m->step_ns;
@@ -50,10 +50,10 @@ static void step(struct thread_model *m, const struct phase *phase, int64_t left
 
 static void live_through(struct thread_model *m, const struct phase *phase, int64_t extra_ns)
 {
-	struct sighting running = { .stack = phase->stack, .state = STATE_RUNNING };
-	bool on_cpu = phase->activity == ACTIVITY_ON_CPU;
+	struct stack_state running = { .stack = phase->stack, .state = STATE_RUNNING };
+	bool on_cpu = phase->sched_state == SCHED_STATE_ON_CPU;
 
-	timeline_add_switch(&m->timeline, m->now_ns, 0, phase->activity);
+	timeline_add_switch(&m->timeline, m->now_ns, 0, phase->sched_state);
 	for (int64_t left_ns = phase->ns + extra_ns; left_ns > 0;) {
 		int64_t ns = MIN(left_ns, m->next_step_ns - m->now_ns);
 
@@ -63,14 +63,15 @@ static void live_through(struct thread_model *m, const struct phase *phase, int6
 		left_ns -= ns;
 		if (on_cpu && (m->cpu_until_sample_ns -= ns) == 0) {
 			timeline_add_sample(&m->timeline, m->now_ns, 0, &running);
-			m->cpu_until_sample_ns = PERIOD_NS * m->cadence.slowdown;
+			m->cpu_until_sample_ns = PERIOD_NS * m->rate.slowdown;
 		}
 		if (m->now_ns == m->next_step_ns && left_ns)
 			step(m, phase, left_ns);
 		else if (m->now_ns == m->next_step_ns)
 			m->next_step_ns++;
 	}
-	m->run_delay_ns += phase->activity == ACTIVITY_PREEMPTED ? phase->ns : phase->woken_ns;
+	m->run_delay_ns +=
+		phase->sched_state == SCHED_STATE_PREEMPTED ? phase->ns : phase->woken_ns;
 }
 
 static void finish(struct thread_model *m)
@@ -93,35 +94,35 @@ static uint64_t periods_of(const struct thread_model *m, enum thread_state state
 {
 	uint64_t periods = 0;
 
-	VEC_FOR_EACH (span, &m->timeline.spans)
-		if ((!state || span->sighting.state == state) &&
-		    (stack == ANY_STACK || span->sighting.stack == stack))
-			periods += span->periods;
+	VEC_FOR_EACH (interval, &m->timeline.intervals)
+		if ((!state || interval->seen.state == state) &&
+		    (stack == ANY_STACK || interval->seen.stack == stack))
+			periods += interval->periods;
 	return periods;
 }
 
 /* Within a point; at a lowered rate, which blurs the edges of phases, within two. */
 #define assert_share(m, state, stack, percent)                                                     \
 	assert_float_equal(100.0 * periods_of(m, state, stack) * PERIOD_NS / (m)->now_ns, percent, \
-			   MIN((m)->cadence.slowdown, 2))
+			   MIN((m)->rate.slowdown, 2))
 
 static void assert_spans_tile_its_life(const struct thread_model *m)
 {
 	int64_t end_ns = 0;
 
-	VEC_FOR_EACH (span, &m->timeline.spans) {
-		assert_int_equal(span->start_ns, end_ns);
-		end_ns += (int64_t)span->periods * PERIOD_NS;
+	VEC_FOR_EACH (interval, &m->timeline.intervals) {
+		assert_int_equal(interval->start_ns, end_ns);
+		end_ns += (int64_t)interval->periods * PERIOD_NS;
 	}
-	assert_true(llabs(end_ns - m->now_ns) <= PERIOD_NS * (m->cadence.slowdown + 1));
+	assert_true(llabs(end_ns - m->now_ns) <= PERIOD_NS * (m->rate.slowdown + 1));
 }
 
 static void check_mixed_thread(int64_t unit_ns, uint32_t slowdown, int64_t step_ns)
 {
-	const struct phase phases[] = { { ACTIVITY_ON_CPU, 2 * unit_ns, WORK },
-					{ ACTIVITY_PREEMPTED, 2 * unit_ns },
-					{ ACTIVITY_ON_CPU, unit_ns, WORK },
-					{ ACTIVITY_ASLEEP, 5 * unit_ns, LONG_WAIT, unit_ns },
+	const struct phase phases[] = { { SCHED_STATE_ON_CPU, 2 * unit_ns, WORK },
+					{ SCHED_STATE_PREEMPTED, 2 * unit_ns },
+					{ SCHED_STATE_ON_CPU, unit_ns, WORK },
+					{ SCHED_STATE_ASLEEP, 5 * unit_ns, LONG_WAIT, unit_ns },
 					{ 0 } };
 	struct thread_model m;
 
@@ -155,10 +156,10 @@ static void shares_hold_at_a_lowered_rate(void **state)
 
 static void a_brief_sleep_is_not_credited_to_a_long_one(void **state)
 {
-	const struct phase phases[] = { { ACTIVITY_ON_CPU, NS_PER_MS, WORK },
-					{ ACTIVITY_ASLEEP, 35 * NS_PER_MS, LONG_WAIT },
-					{ ACTIVITY_ON_CPU, 11 * NS_PER_MS, WORK },
-					{ ACTIVITY_ASLEEP, 3 * NS_PER_MS, SHORT_WAIT },
+	const struct phase phases[] = { { SCHED_STATE_ON_CPU, NS_PER_MS, WORK },
+					{ SCHED_STATE_ASLEEP, 35 * NS_PER_MS, LONG_WAIT },
+					{ SCHED_STATE_ON_CPU, 11 * NS_PER_MS, WORK },
+					{ SCHED_STATE_ASLEEP, 3 * NS_PER_MS, SHORT_WAIT },
 					{ 0 } };
 	struct thread_model m;
 
@@ -174,11 +175,11 @@ static void a_long_sleep_is_one_span_with_its_own_stack(void **state)
 	struct thread_model m;
 
 	begin(&m, 1, PERIOD_NS, 3);
-	live_through(&m, &(struct phase){ ACTIVITY_ASLEEP, 10 * NS_PER_S, LONG_WAIT }, 0);
+	live_through(&m, &(struct phase){ SCHED_STATE_ASLEEP, 10 * NS_PER_S, LONG_WAIT }, 0);
 	finish(&m);
-	assert_int_equal(m.timeline.spans.len, 1);
-	assert_int_equal(m.timeline.spans.items[0].periods, 500);
-	assert_false(m.timeline.spans.items[0].sighting.is_earlier);
+	assert_int_equal(m.timeline.intervals.len, 1);
+	assert_int_equal(m.timeline.intervals.items[0].periods, 500);
+	assert_false(m.timeline.intervals.items[0].seen.is_earlier);
 	timeline_deinit(&m.timeline);
 }
 
@@ -187,12 +188,12 @@ static void a_preempted_thread_has_an_earlier_stack(void **state)
 	struct thread_model m;
 
 	begin(&m, 1, PERIOD_NS, 4);
-	live_through(&m, &(struct phase){ ACTIVITY_ON_CPU, NS_PER_S, WORK }, 0);
-	live_through(&m, &(struct phase){ ACTIVITY_PREEMPTED, NS_PER_S }, 0);
+	live_through(&m, &(struct phase){ SCHED_STATE_ON_CPU, NS_PER_S, WORK }, 0);
+	live_through(&m, &(struct phase){ SCHED_STATE_PREEMPTED, NS_PER_S }, 0);
 	finish(&m);
-	assert_int_equal(m.timeline.spans.len, 2);
-	assert_false(m.timeline.spans.items[0].sighting.is_earlier);
-	assert_true(m.timeline.spans.items[1].sighting.is_earlier);
+	assert_int_equal(m.timeline.intervals.len, 2);
+	assert_false(m.timeline.intervals.items[0].seen.is_earlier);
+	assert_true(m.timeline.intervals.items[1].seen.is_earlier);
 	assert_int_equal(periods_of(&m, STATE_RUNNABLE, WORK), 50);
 	timeline_deinit(&m.timeline);
 }
@@ -205,7 +206,7 @@ static void threads_too_brief_for_a_sample_still_count(void **state)
 		struct thread_model m;
 
 		begin(&m, 1, PERIOD_NS, seed);
-		live_through(&m, &(struct phase){ ACTIVITY_ON_CPU, PERIOD_NS / 4, WORK }, 0);
+		live_through(&m, &(struct phase){ SCHED_STATE_ON_CPU, PERIOD_NS / 4, WORK }, 0);
 		finish(&m);
 		running += periods_of(&m, STATE_RUNNING, ANY_STACK);
 		all += periods_of(&m, STATE_UNKNOWN, ANY_STACK);

@@ -1,0 +1,23 @@
+/* What a recording is to sample, and how often. */
+#pragma once
+
+#include "unwind/unwinder.h"
+
+#define MAX_RECORD_HZ 10000
+
+enum record_mode {
+	RECORD_WALL,   /* each thread's samples add up to its wall time */
+	RECORD_CPU,    /* only those on a CPU */
+	RECORD_OFFCPU, /* all the others */
+};
+
+struct recorder_options {
+	uint32_t hz; /* from 1 to MAX_RECORD_HZ */
+	enum record_mode mode;
+	bool no_stop;	      /* even where perf is not allowed */
+	bool kernel_frames;   /* on top of sleepers' stacks */
+	bool follow_children; /* processes that the targets start from now on */
+	bool from_exec;	      /* the targets are held before an exec, and count from there */
+	struct unwinder_options unwinder;
+	const struct notices *notices;
+};
