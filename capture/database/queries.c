@@ -4,29 +4,30 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "capture/database/session.h"
+#include "capture/database/statement_copy.h"
+#include "capture/database/thread_pointer.h"
 
 #define POOL_OF_THREADS 2 /* a value of thread_handling */
 
 struct server {
 	bool is_examined, is_readable;
-	struct layout layout;
+	struct statement_layout layout;
 	uint64_t thread_pointer_distance; /* of a live one */
 	uint64_t valid_sessions, invalid_sessions;
 	string_id path;
 };
 
-struct session_copy {
-	int result; /* of session_read() */
-	struct session session;
+struct thread_copy {
+	int result; /* of statement_read() */
+	struct statement_copy statement;
 };
 
 /* The thread that is being read. The tracer sees no other change that is made after its start. */
 struct shared {
-	struct session_source source; /* its layout is NULL if there is nothing to read */
-	struct layout layout;
+	struct statement_source source; /* its layout is NULL if there is nothing to read */
+	struct statement_layout layout;
 	pid_t own_pid;
-	struct session_copy copy;
+	struct thread_copy copy;
 };
 
 struct queries {
@@ -36,11 +37,11 @@ struct queries {
 	const struct notices *notices;
 	struct debug_dirs debug_dirs;
 	VEC(struct server) servers; /* by the index of the program's binary, plus one */
-	struct buf text;
+	const struct server_kind *const *kinds;
 	struct shared *shared;
 	struct server *server;
 	bool has_early_copy;
-	struct session_copy early_copy; /* for a thread that may run on while its stack is read */
+	struct thread_copy early_copy; /* for a thread that may run on while its stack is read */
 };
 
 static struct queries *queries_of(struct inspector *inspector)
@@ -64,27 +65,33 @@ static void destroy(struct inspector *inspector)
 			warn(queries, server,
 			     "its sessions are not where its code says, or may not be read");
 	VEC_FREE(&queries->servers);
-	buf_deinit(&queries->text);
 	munmap(queries->shared, sizeof(*queries->shared));
 	free(queries);
 }
 
-static const struct region *program_code(struct space *space)
+static int derive(const struct queries *queries, const struct server_program *program,
+		  struct statement_layout *layout, struct error *err)
 {
-	VEC_FOR_EACH (index, &space->code)
-		if (space->regions.items[*index].is_executable_file)
-			return space_code_at(space, space->regions.items[*index].start);
-	return NULL;
+	const struct server_kind *const *kind = queries->kinds;
+
+	if (!program->binary)
+		return error_set(err, ENOENT, "the program's file cannot be read");
+	if (gelf_getclass(program->binary->elf) != ELFCLASS64)
+		return error_set(err, ENOTSUP, "it is not a 64-bit program");
+	while (*kind && !program_exports(program, (*kind)->telltale))
+		kind++;
+	if (!*kind)
+		return error_set(err, ENOTSUP, "it is not MariaDB, MySQL or PostgreSQL");
+	if (program->binary->machine != EM_X86_64)
+		return error_set(err, ENOTSUP, "queries can be read on x86-64 only");
+	return (*kind)->derive(program, &queries->debug_dirs, layout, err);
 }
 
 /* `live_tid` is 0 for a core. */
 static int examine(const struct queries *queries, struct server *server,
-		   const struct binary *program, pid_t live_tid, struct error *err)
+		   const struct server_program *program, pid_t live_tid, struct error *err)
 {
-	if (!program)
-		return error_set(err, ENOENT, "the program's file cannot be read");
-
-	int rc = layout_derive(program, &queries->debug_dirs, &server->layout, err);
+	int rc = derive(queries, program, &server->layout, err);
 
 	if (rc < 0 || !server->layout.session_slot || !live_tid)
 		return rc;
@@ -109,101 +116,85 @@ static void warn_of_pool(const struct queries *queries, struct space *space, str
 			"the server has a thread pool: idle connections have no thread, and are not shown");
 }
 
-/* Sets queries->server, and returns the program's code if its sessions can be read. */
-static const struct region *choose_server(struct queries *queries, struct space *space,
-					  pid_t live_tid)
+static void begin_process(struct inspector *inspector, struct observed_process *process)
 {
-	const struct region *code = program_code(space);
-	const struct binary *program = code ? code->binary : NULL;
-	struct server *server = VEC_SLOT(&queries->servers, program ? program->index + 1 : 0);
+	struct queries *queries = queries_of(inspector);
+	struct server_program program;
+	/* A process that is exiting has no code. */
+	bool has_code = server_program_init(&program, process->space);
+	struct server *server =
+		VEC_SLOT(&queries->servers, program.binary ? program.binary->index + 1 : 0);
 	struct error err;
 
-	queries->server = server;
-	/* A process that is exiting has no code. */
-	if (!server->is_examined && (code || !live_tid)) {
+	if (!server->is_examined && (has_code || !process->live)) {
 		server->is_examined = true;
-		server->path = code ? code->path : profile_add_text(queries->profile, "the core");
-		server->is_readable = examine(queries, server, program, live_tid, &err) == 0;
-		if (!server->is_readable)
+		server->path =
+			has_code ? program.path : profile_add_text(queries->profile, "the core");
+		server->is_readable =
+			examine(queries, server, &program,
+				process->live ? process->live->live_tid : 0, &err) == 0;
+		if (server->is_readable)
+			warn_of_pool(queries, process->space, server->layout.thread_handling,
+				     program.bias);
+		else if (!process->is_bystander)
 			warn(queries, server, err.message);
-		else if (code)
-			warn_of_pool(queries, space, server->layout.thread_handling, code->bias);
 	}
-	return server->is_readable ? code : NULL;
+	queries->server = server;
+	queries->shared->layout = server->layout;
+	queries->shared->source = (struct statement_source){
+		.layout = server->is_readable ? &queries->shared->layout : NULL,
+		.remote.space = process->live ? NULL : process->space,
+		.bias = program.bias,
+	};
 }
 
-static void copy_session(const struct session_source *source, struct session_copy *copy)
+static void copy_statement(const struct statement_source *source, struct thread_copy *copy)
 {
-	copy->result = session_read(source, &copy->session);
+	copy->result = statement_read(source, &copy->statement);
 }
 
 static void copy_unmoving(struct inspector *inspector, const struct process *process)
 {
 	struct shared *shared = queries_of(inspector)->shared;
-	struct session_source source = shared->source;
+	struct statement_source source = shared->source;
 
 	if (!source.layout)
 		return;
 	/* The tracer's time limit must be able to end whatever it waits for. */
 	if (getpid() != shared->own_pid)
-		source.memory_fd_plus_one = process->memory_fd + 1;
-	copy_session(&source, &shared->copy);
+		source.remote.memory_fd_plus_one = process->memory_fd + 1;
+	copy_statement(&source, &shared->copy);
 }
 
 static void before_thread(struct inspector *inspector, struct observed_process *process,
 			  const struct observed_thread *thread, bool may_run_on)
 {
 	struct queries *queries = queries_of(inspector);
-	const struct region *code =
-		choose_server(queries, process->space, process->live ? process->live->live_tid : 0);
 	struct shared *shared = queries->shared;
-
-	shared->source.layout = NULL;
-	if (!code)
-		return;
-
 	uint64_t distance = queries->server->thread_pointer_distance;
 
-	shared->layout = queries->server->layout;
-	shared->source = (struct session_source){
-		.layout = &shared->layout,
-		.tid = thread->tid,
-		.bias = code->bias,
-		.thread_pointer = distance ? thread_pointer_of(thread->tid, distance)
-					   : thread->thread_pointer,
-		.core = process->live ? NULL : process->space,
-	};
+	if (!shared->source.layout)
+		return;
+	shared->source.remote.tid = thread->tid;
+	shared->source.thread_pointer =
+		distance ? thread_pointer_of(thread->tid, distance) : thread->thread_pointer;
 	queries->has_early_copy = may_run_on;
 	if (queries->has_early_copy)
-		copy_session(&shared->source, &queries->early_copy);
+		copy_statement(&shared->source, &queries->early_copy);
 }
 
 /* For a thread that ran on: whether early_copy, be it of no session, holds for its stack. */
 static bool has_stayed(struct queries *queries, const struct observed_thread *thread)
 {
-	const struct session_source *source = &queries->shared->source;
-	struct session_copy *copy = &queries->early_copy;
+	const struct statement_source *source = &queries->shared->source;
+	struct thread_copy *copy = &queries->early_copy;
 
 	if (!queries->has_early_copy || copy->result < 0) {
-		copy_session(source, copy);
+		copy_statement(source, copy);
 		if (copy->result < 0 || !thread->error)
 			return copy->result < 0;
 	}
-	return session_is_unchanged(source, &copy->session);
-}
-
-static string_id add_statement(struct queries *queries, const struct session *session)
-{
-	struct slice text = { session->text, session->text_len };
-
-	buf_clear(&queries->text);
-	if (queries->mode == QUERIES_RAW)
-		buf_add_slice(&queries->text, text);
-	else
-		sql_add_masked(&queries->text, text, queries->server->layout.dialect);
-	if (session->is_cut)
-		buf_add_text(&queries->text, " ...");
-	return profile_add_string(queries->profile, buf_slice(&queries->text));
+	return statement_is_unchanged(source, &copy->statement);
 }
 
 static bool waits_for_socket(const struct task_syscall *syscall)
@@ -226,33 +217,35 @@ static bool waits_for_socket(const struct task_syscall *syscall)
 }
 
 /* A cached thread keeps the session of a closed connection, but it does not wait for a socket. */
-static bool has_client(const struct layout *layout, const struct session *session,
-		       const struct task_syscall *syscall)
+static bool has_client(const struct statement_layout *layout,
+		       const struct statement_copy *statement, const struct task_syscall *syscall)
 {
-	if (layout->fields[SESSION_CLIENT].base)
-		return session->fields[SESSION_CLIENT];
-	return waits_for_socket(syscall) ||
-	       (session->fields[SESSION_IN_TRANSACTION] && session->fields[SESSION_ID]);
+	if (layout->fields[STATEMENT_CLIENT].base)
+		return statement->fields[STATEMENT_CLIENT];
+	return waits_for_socket(syscall) || (statement->fields[STATEMENT_IN_TRANSACTION] &&
+					     statement->fields[STATEMENT_CONNECTION_ID]);
 }
 
-static void describe(struct queries *queries, const struct session_copy *copy, bool belongs,
+static void describe(struct queries *queries, const struct thread_copy *copy, bool belongs,
 		     const struct task_syscall *syscall, struct sample *sample)
 {
-	const struct session *session = &copy->session;
+	const struct statement_copy *statement = &copy->statement;
 
 	queries->server->invalid_sessions += copy->result == -EINVAL;
 	if (copy->result < 0)
 		return;
 	queries->server->valid_sessions++;
-	if (!belongs || session->is_torn) {
+	if (!belongs || statement->is_torn) {
 		sample->query = profile_add_text(queries->profile, CHANGED_STATEMENT);
 		return;
 	}
-	sample->query = add_statement(queries, session);
-	if (!sample->query && !has_client(&queries->server->layout, session, syscall))
+	sample->query = statement_intern(
+		queries->profile, (struct slice){ statement->text, statement->text_len },
+		statement->is_cut, queries->mode, queries->server->layout.dialect);
+	if (!sample->query && !has_client(&queries->server->layout, statement, syscall))
 		return;
-	sample->connection_id = session->fields[SESSION_ID];
-	if (session->fields[SESSION_IN_TRANSACTION])
+	sample->connection_id = statement->fields[STATEMENT_CONNECTION_ID];
+	if (statement->fields[STATEMENT_IN_TRANSACTION])
 		sample->flags |= SAMPLE_IN_TRANSACTION;
 }
 
@@ -260,7 +253,7 @@ static void after_thread(struct inspector *inspector, struct observed_process *p
 			 struct observed_thread *thread)
 {
 	struct queries *queries = queries_of(inspector);
-	const struct session_copy *copy =
+	const struct thread_copy *copy =
 		thread->copy_is_current ? &queries->shared->copy : &queries->early_copy;
 
 	if (!queries->shared->source.layout)
@@ -269,24 +262,27 @@ static void after_thread(struct inspector *inspector, struct observed_process *p
 	bool belongs = thread->copy_is_current || has_stayed(queries, thread);
 
 	describe(queries, copy, belongs, &thread->syscall, &thread->sample);
-	if (!process->live && copy->result == 0 && copy->session.is_torn)
+	if (!process->live && copy->result == 0 && copy->statement.is_torn)
 		thread->sample.query =
 			profile_add_text(queries->profile, "[statement not in the core]");
 }
 
 struct inspector *queries_inspector_create(struct profile *profile, enum query_mode mode,
+					   const struct server_kind *const *kinds,
 					   const struct debug_dirs *debug_dirs,
 					   const struct notices *notices)
 {
 	struct queries *queries = must_alloc(1, sizeof(*queries));
 
 	*queries = (struct queries){
-		.inspector = { .before_thread = before_thread,
+		.inspector = { .begin_process = begin_process,
+			       .before_thread = before_thread,
 			       .copy = copy_unmoving,
 			       .after_thread = after_thread,
 			       .destroy = destroy },
 		.profile = profile,
 		.mode = mode,
+		.kinds = kinds,
 		.notices = notices,
 		.debug_dirs = *debug_dirs,
 		.shared = mmap(NULL, sizeof(*queries->shared), PROT_READ | PROT_WRITE,

@@ -64,7 +64,7 @@ static void literals_are_masked(void **state)
 		check_masked(postgresql_cases[i], SQL_POSTGRESQL);
 }
 
-#define CODE(bytes) ((struct function_code){ { bytes, sizeof(bytes) - 1 }, 0x1000 })
+#define CODE(bytes) ((struct getter_code){ { bytes, sizeof(bytes) - 1 }, 0x1000 })
 
 static void check_load(struct place place, enum place_base base, uint64_t offset, uint8_t size)
 {
@@ -101,7 +101,7 @@ static void fields_are_found(void **state)
 
 static void thread_variables_are_found(void **state)
 {
-	const struct function_code forms[] = {
+	const struct getter_code forms[] = {
 		/* mov rax, fs:[-8]; ret */
 		CODE("\x64\x48\x8b\x04\x25\xf8\xff\xff\xff\xc3"),
 		/* mov rax, fs:[0]; mov rax, [rax-8]; ret */
@@ -116,7 +116,7 @@ static void thread_variables_are_found(void **state)
 
 static void nothing_is_guessed(void **state)
 {
-	const struct function_code forms[] = {
+	const struct getter_code forms[] = {
 		CODE(""),
 		CODE("\x8b\x47\x10"),			  /* no ret */
 		CODE("\x8b\x47\x10\x74\x01\xc3"),	  /* je */

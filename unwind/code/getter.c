@@ -24,10 +24,10 @@ struct machine {
 struct decoder {
 	csh handle;
 	cs_insn *insn;
-	struct function_code rest;
+	struct getter_code rest;
 };
 
-static void decoder_init(struct decoder *d, struct function_code code)
+static void decoder_init(struct decoder *d, struct getter_code code)
 {
 	*d = (struct decoder){ .rest = code };
 	if (cs_open(CS_ARCH_X86, CS_MODE_64, &d->handle) != CS_ERR_OK)
@@ -216,7 +216,7 @@ static bool step(struct machine *m, const cs_insn *insn)
 	}
 }
 
-struct getter getter_follow(struct function_code code, uint64_t second_argument)
+struct getter getter_follow(struct getter_code code, uint64_t second_argument)
 {
 	struct machine m = { .registers = {
 				     [RDI] = { BASE_ARGUMENT },
@@ -233,7 +233,7 @@ struct getter getter_follow(struct function_code code, uint64_t second_argument)
 	return (struct getter){ .first_field = m.first_field };
 }
 
-uint64_t field_cleared_by(struct function_code code, uint32_t bits)
+uint64_t field_cleared_by(struct getter_code code, uint32_t bits)
 {
 	CLEANUP(decoder_deinit) struct decoder decoder;
 	uint64_t offset = 0;

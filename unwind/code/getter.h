@@ -22,7 +22,7 @@ struct place {
 	uint64_t mask; /* of the bits that count; 0 if all do */
 };
 
-struct function_code {
+struct getter_code {
 	struct slice bytes;
 	uint64_t elf_addr;
 };
@@ -36,9 +36,9 @@ struct getter {
  * Follows code that has no branch and no call. Whatever cannot be told for certain has
  * BASE_UNKNOWN. A result that is compared with zero stands for the value that was compared.
  */
-struct getter getter_follow(struct function_code code, uint64_t second_argument);
+struct getter getter_follow(struct getter_code code, uint64_t second_argument);
 /* The offset of the one 32-bit field in which the function clears exactly `bits`, or 0. */
-uint64_t field_cleared_by(struct function_code code, uint32_t bits);
+uint64_t field_cleared_by(struct getter_code code, uint32_t bits);
 
 /* What a load of `size` bytes from `offset` past the address yields. */
 struct place place_load(struct place address, uint64_t offset, uint8_t size);

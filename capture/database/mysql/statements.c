@@ -1,0 +1,177 @@
+#include "capture/database/mysql/statements.h"
+
+#include "capture/database/members.h"
+
+/* Constants of the client protocol and of the plugin interface. */
+#define SERVER_STATUS_IN_TRANS 0x1
+#define SERVER_STATUS_IN_TRANS_READONLY 0x2000
+#define OPTION_BEGIN (1 << 20)
+
+static struct place field_of(struct place place)
+{
+	return place_loaded_from(BASE_ARGUMENT, place);
+}
+
+static struct place field_at(uint64_t offset, uint8_t size)
+{
+	return field_of(place_load((struct place){ BASE_ARGUMENT }, offset, size));
+}
+
+/* On x86-64, the program's own thread-local variables end at the thread pointer. */
+static int64_t thread_local_named(const struct binary *program, const struct exports *exports,
+				  const char *name)
+{
+	const GElf_Phdr *segment = binary_segment(program, PT_TLS);
+	Elf64_Sym symbol;
+
+	if (!segment || !exports_find(exports, name, &symbol) ||
+	    ELF64_ST_TYPE(symbol.st_info) != STT_TLS || symbol.st_value >= segment->p_memsz)
+		return 0;
+
+	uint64_t end = segment->p_vaddr + segment->p_memsz;
+	uint64_t padding = -end & (MAX(segment->p_align, 1) - 1);
+
+	return (int64_t)(symbol.st_value - segment->p_memsz - padding);
+}
+
+static int64_t thread_local_returned_by(const struct server_program *program, const char *name)
+{
+	struct place place =
+		place_loaded_from(BASE_THREAD_POINTER, program_getter(program, name).result);
+
+	return place.loads == 1 && place.size == 8 ? (int64_t)place.offsets[0] : 0;
+}
+
+/* OPTION_BEGIN misses the transactions that autocommit=0 begins. */
+static struct place mariadb_transaction_flag(const struct server_program *program)
+{
+	uint64_t status =
+		field_cleared_by(program_function(program, "_Z23trans_rollback_implicitP3THD"),
+				 SERVER_STATUS_IN_TRANS | SERVER_STATUS_IN_TRANS_READONLY);
+	struct place flag = field_at(status, 4);
+
+	if (!status)
+		return field_of(
+			getter_follow(program_function(program, "thd_test_options"), OPTION_BEGIN)
+				.result);
+	flag.mask = SERVER_STATUS_IN_TRANS;
+	return flag;
+}
+
+static void derive_mariadb(const struct server_program *program, struct statement_layout *layout)
+{
+	struct place string = program_getter(program, "thd_query_string").result;
+	struct place *fields = layout->fields;
+
+	layout->session_slot = thread_local_returned_by(
+		program,
+		program_exports(program, "_current_thd") ? "_current_thd" : "_Z12_current_thdv");
+	fields[STATEMENT_TEXT] = field_of(place_load(string, 0, 8));
+	fields[STATEMENT_TEXT_LEN] = field_of(place_load(string, 8, 8));
+	fields[STATEMENT_STAMP] = field_of(program_getter(program, "thd_query_id").result);
+	fields[STATEMENT_IN_TRANSACTION] = mariadb_transaction_flag(program);
+	layout->thread_handling = program_variable(program, "thread_handling");
+}
+
+static void derive_mysql(const struct server_program *program, struct statement_layout *layout)
+{
+	struct getter string = program_getter(program, "_Z16thd_query_unsafeP3THD");
+	struct place start_time =
+		program_getter(program, "_ZN3THD25query_start_timeval_truncEj").first_field;
+	struct place *fields = layout->fields;
+
+	layout->session_slot =
+		thread_local_named(program->binary, &program->exports, "current_thd");
+	fields[STATEMENT_TEXT] = field_of(string.result);
+	fields[STATEMENT_TEXT_LEN] = field_of(string.second_result);
+	if (start_time.base) {
+		fields[STATEMENT_STAMP] = field_at(start_time.offsets[0], 8);
+		fields[STATEMENT_STAMP_REST] = field_at(start_time.offsets[0] + 8, 8);
+	}
+	fields[STATEMENT_IN_TRANSACTION] = field_of(
+		program_getter(program, "_Z36thd_in_active_multi_stmt_transactionPK3THD").result);
+}
+
+/* In class THD. */
+static const char *const mariadb_members[STATEMENT_FIELD_COUNT] = {
+	[STATEMENT_CONNECTION_ID] = "thread_id",
+	[STATEMENT_TEXT] = "query_string.string.str",
+	[STATEMENT_TEXT_LEN] = "query_string.string.length",
+	[STATEMENT_STAMP] = "query_id",
+	[STATEMENT_IN_TRANSACTION] = "server_status",
+};
+static const char *const mysql_members[STATEMENT_FIELD_COUNT] = {
+	[STATEMENT_CONNECTION_ID] = "m_thread_id",
+	[STATEMENT_TEXT] = "m_query_string.str",
+	[STATEMENT_TEXT_LEN] = "m_query_string.length",
+	[STATEMENT_STAMP] = "start_time.tv_sec",
+	[STATEMENT_STAMP_REST] = "start_time.tv_usec",
+	[STATEMENT_IN_TRANSACTION] = "server_status",
+};
+
+static void derive_from_dwarf(const struct sources *sources, const char *const *paths,
+			      struct statement_layout *layout)
+{
+	struct member members[STATEMENT_FIELD_COUNT];
+	struct exports symbols;
+
+	for (size_t i = 0; i < STATEMENT_FIELD_COUNT; i++)
+		members[i] = (struct member){ paths[i] };
+	members_find(sources, "THD", members, STATEMENT_FIELD_COUNT);
+	for (size_t i = 0; i < STATEMENT_FIELD_COUNT; i++) {
+		if (!members[i].size || members[i].size > 8)
+			continue;
+		layout->fields[i] = field_at(members[i].offset, members[i].size);
+		layout->fields[i].mask = i == STATEMENT_IN_TRANSACTION ? SERVER_STATUS_IN_TRANS : 0;
+	}
+	exports_init_unexported(&symbols, sources->dwarf);
+	if (!layout->session_slot)
+		layout->session_slot = thread_local_named(sources->binary, &symbols, "_ZL7THR_THD");
+}
+
+/* NULL if nothing is. */
+static const char *what_is_missing(const struct statement_layout *layout)
+{
+	const struct place *fields = layout->fields;
+
+	if (layout->session_slot >= 0)
+		return "which session a thread serves";
+	if (!fields[STATEMENT_CONNECTION_ID].base)
+		return "where a connection's id is kept";
+	if (fields[STATEMENT_TEXT].size != 8 || !fields[STATEMENT_TEXT_LEN].base)
+		return "where the statement is kept";
+	return NULL;
+}
+
+static int derive(const struct server_program *program, const struct debug_dirs *dirs,
+		  struct statement_layout *layout, struct error *err)
+{
+	bool is_mysql = program_exports(program, "_Z16thd_query_unsafeP3THD");
+	Elf64_Sym vtable;
+
+	(is_mysql ? derive_mysql : derive_mariadb)(program, layout);
+	layout->fields[STATEMENT_CONNECTION_ID] =
+		field_of(program_getter(program, "thd_get_thread_id").result);
+	if (exports_find(&program->exports, "_ZTV3THD", &vtable)) {
+		layout->fields[STATEMENT_VTABLE] = field_at(0, 8);
+		layout->vtable_start = vtable.st_value;
+		layout->vtable_end = vtable.st_value + vtable.st_size;
+	}
+	if (!what_is_missing(layout))
+		return 0;
+
+	CLEANUP(sources_deinit) struct sources sources;
+
+	sources_init(&sources, program->binary, dirs);
+	sources_find_dwarf(&sources, NULL);
+	if (sources.dwarf)
+		derive_from_dwarf(&sources, is_mysql ? mysql_members : mariadb_members, layout);
+	if (!what_is_missing(layout))
+		return 0;
+	return error_set(err, ENOTSUP, "its exported functions do not reveal %s, %s",
+			 what_is_missing(layout),
+			 sources.dwarf ? "nor does its debug information"
+				       : "and it has no debug information");
+}
+
+const struct server_kind mysql_kind = { .telltale = "thd_get_thread_id", .derive = derive };

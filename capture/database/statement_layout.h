@@ -1,0 +1,43 @@
+/*
+ * Where a database server keeps the statement that a thread runs. These are plain offsets, so
+ * whatever can read the thread's memory can follow them.
+ */
+#pragma once
+
+#include "capture/database/server_program.h"
+#include "samples/sql_mask.h"
+#include "unwind/symbols/debug_file.h"
+
+/* Those after STATEMENT_TEXT_LEN may be unknown. */
+enum statement_field {
+	STATEMENT_CONNECTION_ID,
+	STATEMENT_TEXT,
+	STATEMENT_TEXT_LEN, /* unknown where a NUL ends the text */
+	STATEMENT_STAMP,    /* with the next, differs from one statement to another */
+	STATEMENT_STAMP_REST,
+	STATEMENT_VTABLE,
+	STATEMENT_CLIENT, /* 0 in a process that serves none */
+	STATEMENT_IN_TRANSACTION,
+	STATEMENT_FIELD_COUNT,
+};
+
+struct statement_layout {
+	enum sql_dialect dialect;
+	/*
+	 * The offset from the thread pointer of the word that points to the thread's session. It is
+	 * 0 if a process has one session.
+	 */
+	int64_t session_slot;
+	/* From the session's address, or else from the program's. */
+	struct place fields[STATEMENT_FIELD_COUNT];
+	struct place thread_handling;	   /* MariaDB's setting */
+	uint64_t vtable_start, vtable_end; /* elf_addrs */
+};
+
+/* One family of servers. capture/inspectors.c lists them. */
+struct server_kind {
+	const char *telltale; /* a symbol that they export, and other programs do not */
+	/* Fills a zeroed layout. The message of a failure says what is missing. */
+	int (*derive)(const struct server_program *program, const struct debug_dirs *dirs,
+		      struct statement_layout *layout, struct error *err);
+};
