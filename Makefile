@@ -9,6 +9,9 @@ PREFIX ?= /usr/local
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
+# A cross build sets these two.
+MACHINE := $(shell uname -m)
+SYSROOT :=
 HTTP ?= 1
 export HTTP
 
@@ -27,8 +30,8 @@ ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. $(PACKAGE_CFL
 ALL_CFLAGS += -DWITH_HTTP=$(HTTP) $(if $(filter 0,$(DEBUGINFOD)),-DWITHOUT_DEBUGINFOD)
 ALL_LDFLAGS = -Wl,--as-needed -Wl,-z,now $(SANITIZE) $(LDFLAGS)
 # These have no file for pkg-config, at least on older systems. The last two joined libc in 2.34.
-LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -ldeflate -liberty -lunistring -ldl -pthread \
-       $(MORE_LIBS)
+OTHER_LIBS = -ldeflate -liberty -lunistring -ldl -pthread $(MORE_LIBS)
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(OTHER_LIBS)
 
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)
 # Everything but main(), for the program and for the tests.
@@ -42,7 +45,7 @@ PROGRAM := $(BUILD)/stackpmp
 all: $(PROGRAM) ## build build/stackpmp
 
 include capture/bpf/bpf.mk
-include packaging/deps.mk packaging/packaging.mk
+include packaging/deps.mk packaging/packaging.mk packaging/static.mk packaging/release.mk
 include tests/targets/targets.mk tests/tests.mk tests/lint.mk
 include tests/bench/bench.mk tests/fuzz/fuzz.mk $(sort $(wildcard tests/systems/*.mk))
 
@@ -63,8 +66,8 @@ $(BUILD)/summarize/rules/rules.o: $(wildcard summarize/rules/*.rules)
 $(BUILD)/summarize/report/flame.o: $(wildcard summarize/report/page/*)
 
 # Compiles again what depends on a switch such as BPF=0, when that has changed.
-SWITCHES = BPF=$(BPF) HTTP=$(HTTP) DEBUGINFOD=$(DEBUGINFOD)
-SWITCHED := $(shell grep -lE 'WITH_(BPF|HTTP)|DEBUGINFOD' $(SOURCES))
+SWITCHES = BPF=$(BPF) HTTP=$(HTTP) DEBUGINFOD=$(DEBUGINFOD)$(if $(STATIC_OF), ISAL=$(ISAL))
+SWITCHED := $(shell grep -lE 'WITH_(BPF|HTTP|STATIC_ISAL)|DEBUGINFOD' $(SOURCES))
 
 $(SWITCHED:%.c=$(BUILD)/%.o) $(LIBRARY): $(BUILD)/switches
 
@@ -80,8 +83,10 @@ stop_if_any = $(if $1,$(error $1))
 $(BUILD)/libraries-checked: $(BUILD)/switches Makefile
 	@$(call stop_if_any,$(LIBRARY_FAULTS))touch $@
 
-install: $(PROGRAM) ## install under PREFIX (/usr/local), staged in DESTDIR
-	install -D -m 755 $(PROGRAM) "$(DESTDIR)$(PREFIX)/bin/stackpmp"
+INSTALLED_PROGRAM := $(PROGRAM)
+
+install: $(INSTALLED_PROGRAM) ## install under PREFIX (/usr/local), staged in DESTDIR
+	install -D -m 755 $(INSTALLED_PROGRAM) "$(DESTDIR)$(PREFIX)/bin/stackpmp"
 	for page in man/*.[1-9]; do \
 		install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man$${page##*.}" $$page || exit; \
 	done

@@ -1,6 +1,6 @@
 #include "base/inflate_stream.h"
 
-#if !defined(LINKED_STATICALLY) && __has_include(<isa-l/igzip_lib.h>)
+#if (!defined(LINKED_STATICALLY) || defined(WITH_STATIC_ISAL)) && __has_include(<isa-l/igzip_lib.h>)
 
 #include <dlfcn.h>
 #include <isa-l/igzip_lib.h>
@@ -14,12 +14,17 @@ static __typeof__(isal_inflate) *inflate;
 
 size_t inflate_stream_size(void)
 {
+#ifdef LINKED_STATICALLY
+	init = isal_inflate_init;
+	inflate = isal_inflate;
+#else
 	void *library = inflate ? NULL : dlopen("libisal.so.2", RTLD_NOW);
 
 	if (library) {
 		init = dlsym(library, "isal_inflate_init");
 		inflate = dlsym(library, "isal_inflate");
 	}
+#endif
 	return init && inflate ? sizeof(struct inflate_stream) : 0;
 }
 

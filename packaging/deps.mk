@@ -1,6 +1,9 @@
 # Debian and Ubuntu packages, from the lists in packaging/packages/.
 
-.PHONY: deps deps-bench
+.PHONY: deps deps-bench deps-build
+
+deps-build: ## install what the build alone needs (Debian, Ubuntu)
+	@packaging/install-build-packages
 
 deps: ## install what the build, the tests and lint need (Debian, Ubuntu)
 	@packaging/install-packages packaging/packages/base/*
@@ -23,6 +26,6 @@ tests/node_modules/.package-lock.json: tests/package-lock.json
 	@touch $@
 
 # In `make -j deps test`, nothing else may start before the packages are there.
-ifneq ($(filter deps deps-bench,$(MAKECMDGOALS)),)
+ifneq ($(filter deps deps-bench deps-build,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif

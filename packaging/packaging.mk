@@ -1,13 +1,11 @@
-# Ways to get the program onto a server: a Debian package, one static file, and the sources.
+# What is installed beside the program, a Debian package for this system, and the sources.
 
 DEB_MAINTAINER ?= stackpmp maintainers
 ZSH_FUNCTIONS ?= $(PREFIX)/share/zsh/site-functions
 
 DIST := $(BUILD)/stackpmp-$(VERSION).tar.gz
-STATIC_BUILD := $(BUILD)/static
-STATIC_SWITCHES := HTTP=0 DEBUGINFOD=0
 
-.PHONY: deb dist static install-completion
+.PHONY: deb dist install-completion
 
 install: install-completion
 
@@ -16,39 +14,23 @@ install-completion:
 		"$(DESTDIR)$(PREFIX)/share/bash-completion/completions/stackpmp"
 	install -D -m 644 packaging/completion/_stackpmp "$(DESTDIR)$(ZSH_FUNCTIONS)/_stackpmp"
 
+# $(call stage,FOLDER,PROGRAM,ZSH_FOLDER) installs into FOLDER what a package holds.
+stage = umask 022 && $(MAKE) --silent --old-file=$2 install DESTDIR=$1 PREFIX=/usr \
+		INSTALLED_PROGRAM=$2 ZSH_FUNCTIONS=/usr/share/zsh/$3 && \
+	install -D -m 644 -t $1/usr/share/doc/stackpmp README.md && \
+	install -D -m 644 -t $1/usr/share/doc/stackpmp/docs docs/*.md && \
+	gzip -9n $1/usr/share/man/*/*
+
+# $(call make_deb,WORK_FOLDER,PROGRAM,ARCHITECTURE,OUTPUT_FOLDER)
+make_deb = rm -rf $1 && $(call stage,$1/debian/stackpmp,$2,vendor-completions) && \
+	packaging/make-deb $1 $(VERSION) $3 '$(DEB_MAINTAINER)' $4
+
 deb: $(PROGRAM) ## build build/stackpmp_VERSION_ARCH.deb
-	@rm -rf $(BUILD)/deb
-	@umask 022 && $(MAKE) --silent install DESTDIR=$(BUILD)/deb/debian/stackpmp PREFIX=/usr \
-		ZSH_FUNCTIONS=/usr/share/zsh/vendor-completions
-	@packaging/make-deb $(BUILD)/deb $(VERSION) '$(DEB_MAINTAINER)' $(BUILD)
+	+@$(call make_deb,$(BUILD)/deb,$(PROGRAM),$(shell dpkg --print-architecture),$(BUILD))
 
 dist: ## pack the sources into build/stackpmp-VERSION.tar.gz
 	@mkdir -p $(BUILD)
 	@packaging/make-dist $(DIST)
-
-static: $(PROGRAM) ## build build/stackpmp-static: one file, without HTTP and debuginfod
-	@$(MAKE) --no-print-directory $(STATIC_SWITCHES) BUILD=$(STATIC_BUILD) STATIC_OF=$(BUILD) \
-		$(BUILD)/stackpmp-static
-
-ifdef STATIC_OF
-override CPPFLAGS += -DLINKED_STATICALLY
-# What no switch touches need not be compiled again.
-SWITCH_PATTERN := HTTP|DEBUGINFOD|BPF|LINKED_STATICALLY
-SWITCHED_HEADERS := $(shell grep -rlE --include='*.h' '^.\s*(el)?if.*($(SWITCH_PATTERN))' \
-	$(wildcard $(SOURCE_FOLDERS)))
-UNSWITCHED := $(if $(SWITCHED_HEADERS),,$(shell grep -LE '$(SWITCH_PATTERN)' $(SOURCES)))
-REUSED := $(filter $(wildcard $(UNSWITCHED:%.c=$(STATIC_OF)/%.o)),$(SOURCES:%.c=$(STATIC_OF)/%.o))
-
-$(REUSED:$(STATIC_OF)/%=$(BUILD)/%): $(BUILD)/%: $(STATIC_OF)/%
-	@mkdir -p $(@D)
-	@cp $< $@
-
-# As a group, because the order in which pkg-config lists the archives is not always right.
-$(STATIC_OF)/stackpmp-static: $(BUILD)/cmd/main.o $(LIBRARY)
-	@echo LD $@
-	@$(CC) -static -s -Wl,--gc-sections $(LDFLAGS) -o $@ $^ -Wl,--start-group $(LIBS) \
-		$(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -Wl,--end-group
-endif
 
 SYSTEMD_UNITS ?= $(PREFIX)/lib/systemd/system
 

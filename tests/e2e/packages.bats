@@ -19,6 +19,10 @@ assert_takes_snapshot() {
 	assert_whole_stacks
 }
 
+require_x86_64() {
+	[[ $(uname -m) == x86_64 ]] || skip "a release is made on x86-64"
+}
+
 # On the folder ./root, which has a package database of its own.
 private_dpkg() {
 	PATH=$PATH:/usr/sbin:/sbin dpkg --root="$PWD/root" --log=dpkg.log --force-not-root "$@"
@@ -58,6 +62,27 @@ private_dpkg() {
 	local in_root=(unshare --mount sh -ec 'mount --rbind /proc root/proc; exec chroot root /stackpmp "$@"' -)
 	assert_takes_snapshot "${in_root[@]}"
 	assert_takes_snapshot "${in_root[@]}" -d ptrace --unwinder libunwind
+}
+
+@test "the release's Debian package needs no other, and holds the static program" {
+	require_x86_64
+	mkdir -p root/var/lib/dpkg
+	private_dpkg --install "$BUILD/release/stackpmp_${VERSION}_amd64.deb"
+	cmp root/usr/bin/stackpmp "$BUILD/stackpmp-static"
+	cmp root/usr/bin/stackpmp "$BUILD/release/stackpmp-$VERSION-x86_64"
+	grep -q '^ExecStart=/usr/bin/stackpmp ' root/usr/lib/systemd/system/stackpmp.service
+}
+
+@test "the release's RPM package needs no other, works, and is removed" {
+	require_x86_64
+	require_root
+	rpm --root="$PWD/root" --install "$BUILD/release/stackpmp-$VERSION-1.x86_64.rpm"
+	rpm --root="$PWD/root" --verify --nouser --nogroup stackpmp
+	cmp root/usr/bin/stackpmp "$BUILD/stackpmp-static"
+	assert_takes_snapshot root/usr/bin/stackpmp
+	zcat root/usr/share/man/man1/stackpmp.1.gz | cmp - "$ROOT/man/stackpmp.1"
+	rpm --root="$PWD/root" --erase stackpmp
+	assert_equal "$(find root/usr ! -type d)" ""
 }
 
 @test "the source archive builds and installs" {

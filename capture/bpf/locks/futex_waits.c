@@ -9,7 +9,7 @@
 #include "capture/waits/waits.h"
 #include "samples/lock_watch.h"
 
-EMBED_FILE(waits_image, "build/bpf/futex_waits.bpf.o")
+EMBED_FILE(waits_image, BPF_OBJECTS "/futex_waits.bpf.o")
 
 /* Where glibc keeps a condition variable's pair of futexes: up to 2.40, and since. */
 static const uint64_t condition_offsets[] = { 40, 32 };

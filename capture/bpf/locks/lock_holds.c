@@ -8,7 +8,7 @@
 #include "capture/waits/lock_name.h"
 #include "samples/lock_watch.h"
 
-EMBED_FILE(holds_image, "build/bpf/lock_holds.bpf.o")
+EMBED_FILE(holds_image, BPF_OBJECTS "/lock_holds.bpf.o")
 
 struct holder {
 	struct lock_session session;

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/embed.h"
 
-EMBED_FILE(spans_image, "build/bpf/spans.bpf.o")
-EMBED_FILE(lean_image, "build/bpf/lean_spans.bpf.o")
+EMBED_FILE(spans_image, BPF_OBJECTS "/spans.bpf.o")
+EMBED_FILE(lean_image, BPF_OBJECTS "/lean_spans.bpf.o")
 
 #define INITIAL_PID_NAMESPACE 0xeffffffc
 #define RING_SIZE (8 * MIB)

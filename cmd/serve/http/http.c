@@ -35,7 +35,6 @@
 /* clang-format on */
 
 #define DECLARE(name) __typeof__(MHD_##name) *(name);
-#define LOAD(name) is_whole &= (mhd.name = dlsym(library, "MHD_" #name)) != NULL;
 
 static struct {
 	EACH_FUNCTION(DECLARE)
@@ -60,6 +59,20 @@ struct http {
 	uint64_t refusals;
 };
 
+#ifdef LINKED_STATICALLY
+
+#define LINK(name) mhd.name = MHD_##name;
+
+int http_load(struct error *err)
+{
+	EACH_FUNCTION(LINK)
+	return 0;
+}
+
+#else
+
+#define LOAD(name) is_whole &= (mhd.name = dlsym(library, "MHD_" #name)) != NULL;
+
 int http_load(struct error *err)
 {
 	void *library = dlopen(LIBRARY, RTLD_NOW);
@@ -73,6 +86,8 @@ int http_load(struct error *err)
 	return error_set(err, ENOENT,
 			 "--listen needs " LIBRARY "; install libmicrohttpd12 or libmicrohttpd");
 }
+
+#endif
 
 static struct MHD_Response *create_response(const struct answer *answer)
 {
