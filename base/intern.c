@@ -8,6 +8,8 @@
 
 #define CHUNK_SIZE (64 * KIB)
 
+enum lifetime { LASTING, TEMPORARY, SPARED, DROPPED };
+
 struct intern_slot {
 	uint32_t hash;
 	uint32_t id_plus_one; /* 0 in an empty slot */
@@ -22,6 +24,11 @@ void interner_deinit(struct interner *in)
 {
 	VEC_FOR_EACH (chunk, &in->chunks)
 		free(*chunk);
+	VEC_FOR_EACH (id, &in->temporary)
+		free((char *)interned(in, *id).ptr);
+	VEC_FREE(&in->temporary);
+	VEC_FREE(&in->lifetimes);
+	VEC_FREE(&in->unused_ids);
 	VEC_FREE(&in->chunks);
 	VEC_FREE(&in->entries);
 	free(in->slots);
@@ -47,15 +54,20 @@ static struct intern_slot *probe(const struct interner *in, const void *bytes, s
 	}
 }
 
-static void grow_slots(struct interner *in)
+static enum lifetime lifetime_of(const struct interner *in, uint32_t id)
 {
-	size_t count = MAX(in->slot_count * 2, 64);
+	return id < in->lifetimes.len ? in->lifetimes.items[id] : LASTING;
+}
+
+static void rebuild_slots(struct interner *in, size_t count)
+{
 	struct intern_slot *slots = must_alloc(count, sizeof(*slots));
 
 	for (size_t i = 0; i < in->slot_count; i++) {
 		size_t at = in->slots[i].hash;
+		uint32_t id_plus_one = in->slots[i].id_plus_one;
 
-		if (!in->slots[i].id_plus_one)
+		if (!id_plus_one || lifetime_of(in, id_plus_one - 1) == DROPPED)
 			continue;
 		while (slots[at & (count - 1)].id_plus_one)
 			at++;
@@ -86,20 +98,80 @@ static const char *store(struct interner *in, const void *bytes, size_t len)
 	return copy;
 }
 
-uint32_t intern(struct interner *in, const void *bytes, size_t len)
+/* An empty slot that it returns has its hash, and is for the caller to fill. */
+static inline struct intern_slot *claim_slot(struct interner *in, const void *bytes, size_t len)
 {
 	uint32_t hash = hash_bytes(bytes, len);
 
 	if (in->entries.len * 2 >= in->slot_count)
-		grow_slots(in);
+		rebuild_slots(in, MAX(in->slot_count * 2, 64));
 
 	struct intern_slot *slot = probe(in, bytes, len, hash);
 
+	slot->hash = hash;
+	return slot;
+}
+
+uint32_t intern(struct interner *in, const void *bytes, size_t len)
+{
+	struct intern_slot *slot = claim_slot(in, bytes, len);
+
 	if (!slot->id_plus_one) {
 		VEC_PUSH(&in->entries, { store(in, bytes, len), len });
-		*slot = (struct intern_slot){ hash, in->entries.len };
+		slot->id_plus_one = in->entries.len;
+	} else if (slot->id_plus_one <= in->lifetimes.len) {
+		in->lifetimes.items[slot->id_plus_one - 1] = LASTING;
 	}
 	return slot->id_plus_one - 1;
+}
+
+uint32_t intern_temporarily(struct interner *in, const void *bytes, size_t len)
+{
+	struct intern_slot *slot = claim_slot(in, bytes, len);
+
+	if (slot->id_plus_one)
+		return slot->id_plus_one - 1;
+
+	uint32_t id =
+		in->unused_ids.len ? in->unused_ids.items[--in->unused_ids.len] : in->entries.len;
+	char *copy = must_alloc(len + 1, 1);
+
+	*VEC_SLOT(&in->entries, id) = (struct slice){ len ? memcpy(copy, bytes, len) : copy, len };
+	*VEC_SLOT(&in->lifetimes, id) = TEMPORARY;
+	VEC_PUSH(&in->temporary, id);
+	slot->id_plus_one = id + 1;
+	return id;
+}
+
+void interner_spare(struct interner *in, uint32_t id)
+{
+	if (lifetime_of(in, id) == TEMPORARY)
+		in->lifetimes.items[id] = SPARED;
+}
+
+void interner_sweep(struct interner *in)
+{
+	size_t kept = 0;
+
+	VEC_FOR_EACH (id, &in->temporary) {
+		uint8_t *lifetime = &in->lifetimes.items[*id];
+		char *copy = (char *)interned(in, *id).ptr;
+
+		if (*lifetime == LASTING) {
+			VEC_PUSH(&in->chunks, copy);
+		} else if (*lifetime == SPARED) {
+			*lifetime = TEMPORARY;
+			in->temporary.items[kept++] = *id;
+		} else {
+			*lifetime = DROPPED;
+			free(copy);
+			in->entries.items[*id] = slice_of("");
+			VEC_PUSH(&in->unused_ids, *id);
+		}
+	}
+	if (kept < in->temporary.len)
+		rebuild_slots(in, in->slot_count);
+	in->temporary.len = kept;
 }
 
 uint32_t interner_find(const struct interner *in, const void *bytes, size_t len)

@@ -15,6 +15,10 @@ struct interner {
 	VEC(char *) chunks;
 	char *free_start;
 	size_t free_len;
+
+	VEC(uint32_t) temporary; /* the entries that began so; each has an allocation of its own */
+	VEC(uint8_t) lifetimes;	 /* by id */
+	VEC(uint32_t) unused_ids;
 };
 
 #define NOT_INTERNED UINT32_MAX
@@ -24,6 +28,13 @@ void interner_deinit(struct interner *in);
 uint32_t intern(struct interner *in, const void *bytes, size_t len);
 /* The id, or NOT_INTERNED. */
 uint32_t interner_find(const struct interner *in, const void *bytes, size_t len);
+
+/* Like intern(), but a sweep drops the entry, unless intern() is asked for the same bytes too. */
+uint32_t intern_temporarily(struct interner *in, const void *bytes, size_t len);
+/* Lets an entry outlive the next sweep. */
+void interner_spare(struct interner *in, uint32_t id);
+/* Drops the temporary entries, whose ids go to later temporary ones. The others stay in place. */
+void interner_sweep(struct interner *in);
 
 static inline uint32_t interner_count(const struct interner *in)
 {

@@ -8,15 +8,15 @@
 
 #define SPILL_SIZE (64 * KIB)
 
-static struct backlog *backlog_of(struct sink *sink)
+/* Only whole runs go to the file, so that it and the memory can each be read on their own. */
+static void spill(struct sink *sink)
 {
-	return CONTAINER_OF(sink, struct backlog, sink);
-}
-
-static void spill(struct backlog *b)
-{
+	struct backlog *b = CONTAINER_OF(sink, struct backlog, sink);
 	struct buf *bytes = &b->memory.buf;
 
+	if (bytes->len < b->spill_at)
+		return;
+	pmp_writer_end_run(b->writer);
 	if (b->fd < 0)
 		b->fd = temp_file_open();
 	if (b->fd >= 0 && disk_has_room(b->fd) && lseek(b->fd, b->file_len, SEEK_SET) >= 0 &&
@@ -27,94 +27,47 @@ static void spill(struct backlog *b)
 	b->spill_at = bytes->len + SPILL_SIZE;
 }
 
-/* Each writer's bytes can be read on their own, so the file and the memory can. */
-static void renew_writer(struct backlog *b)
-{
-	pmp_writer_destroy(b->writer);
-	if (b->memory.buf.len >= b->spill_at)
-		spill(b);
-	b->writer = pmp_writer_create(&b->profile, &b->memory);
-}
-
-void backlog_forget(struct backlog *b)
-{
-	if (b->saver)
-		saver_forget(b->saver);
-	renew_writer(b);
-}
-
-static void add(struct sink *sink, const struct sample *sample)
-{
-	struct backlog *b = backlog_of(sink);
-
-	if (b->saver)
-		sink_add(saver_sink(b->saver), sample);
-	sink_add(pmp_writer_sink(b->writer), sample);
-}
-
-static void add_event(struct sink *sink, const struct event *event)
-{
-	struct backlog *b = backlog_of(sink);
-
-	if (b->saver)
-		sink_add_event(saver_sink(b->saver), event);
-	sink_add_event(pmp_writer_sink(b->writer), event);
-}
-
-static void flush(struct sink *sink)
-{
-	struct backlog *b = backlog_of(sink);
-
-	if (b->saver)
-		sink_flush(saver_sink(b->saver));
-	if (b->memory.buf.len >= b->spill_at)
-		renew_writer(b);
-}
-
-int backlog_open(struct backlog *b, const char *save_path, struct error *err)
-{
-	*b = (struct backlog){ .sink = { add, NULL, add_event, flush },
-			       .fd = -1,
-			       .spill_at = SPILL_SIZE };
-
-	profile_init(&b->profile);
-
-	int rc = save_path ? saver_open(save_path, &b->profile, &b->saver, err) : 0;
-
-	if (rc < 0) {
-		profile_deinit(&b->profile);
-		return rc;
-	}
-	output_open_memory(&b->memory);
-	b->writer = pmp_writer_create(&b->profile, &b->memory);
-	return 0;
-}
-
-static int replay(struct backlog *b, const struct import *import, struct error *err)
+static int replay(struct sink *sink, struct error *err)
 {
 	static const char name[] = "the recording";
+	struct backlog *b = CONTAINER_OF(sink, struct backlog, sink);
+	const struct import import = { .profile = &b->later_profile,
+				       .sink = b->later,
+				       .notices = &stderr_notices };
 	CLEANUP(input_deinit) struct input newest;
 
+	pmp_writer_end_run(b->writer);
+	profile_deinit(b->profile);
+	sink->next = b->later;
 	input_init_memory(&newest, buf_slice(&b->memory.buf));
 	/* A write that failed may have left a part of its bytes. */
 	if (b->file_len && (ftruncate(b->fd, b->file_len) < 0 || lseek(b->fd, 0, SEEK_SET) < 0))
 		return error_system(err, errno, "cannot read %s back", name);
 
-	int rc = b->file_len ? import_fd(import, b->fd, name, err) : 0;
+	int rc = b->file_len ? import_fd(&import, b->fd, name, err) : 0;
 
-	return rc < 0 || !b->memory.buf.len ? rc : import_input(import, &newest, name, err);
+	return rc < 0 || !b->memory.buf.len ? rc : import_input(&import, &newest, name, err);
 }
 
-int backlog_close(struct backlog *b, struct profile *profile, struct sink *sink)
+void backlog_init(struct backlog *b, struct profile *profile)
 {
-	struct error err;
-	int status = b->saver && saver_close(b->saver, &err) < 0 ? fail(&err) : EXIT_DONE;
+	*b = (struct backlog){ .profile = profile, .fd = -1, .spill_at = SPILL_SIZE };
+	profile_init(&b->later_profile);
+	output_open_memory(&b->memory);
+	b->writer = pmp_writer_create(profile, &b->memory);
+	b->sink = (struct sink){ .flush = spill,
+				 .forget_ids = sink_holds_no_ids,
+				 .finish = replay,
+				 .next = pmp_writer_sink(b->writer) };
+	b->sink.next->flush = NULL; /* large chunks compress better */
+}
 
+void backlog_deinit(struct backlog *b)
+{
+	if (!b->writer)
+		return;
 	pmp_writer_destroy(b->writer);
-	profile_deinit(&b->profile);
-	if (replay(b, &(struct import){ profile, sink, &stderr_notices }, &err) < 0)
-		status = fail(&err);
 	output_abandon(&b->memory);
 	close_indirect(&b->fd);
-	return status;
+	profile_deinit(&b->later_profile);
 }

@@ -1,17 +1,19 @@
 /*
- * Saves a recording's samples (-k), and holds them until its report is made, so that the report's
- * tables do not grow beside the target all the while. They wait in the .pmp format, in a nameless
- * file in $TMPDIR or /tmp, or in memory while they are few or if that file cannot be written.
+ * A stage that holds a recording's samples until it has ended, so that the report's tables do not
+ * grow beside the target all the while. They wait in the .pmp format, in a nameless file in $TMPDIR
+ * or /tmp, or in memory while they are few or if that file cannot be written.
  */
 #pragma once
 
-#include "cmd/saver.h"
 #include "samples/pmp/writer.h"
 
 struct backlog {
-	struct profile profile;
-	struct sink sink;    /* takes that profile's ids */
-	struct saver *saver; /* may be NULL */
+	struct sink sink;
+	/* When the sink finishes, this becomes its `next`, and gets all with that profile's ids. */
+	struct sink *later;
+	struct profile later_profile;
+
+	struct profile *profile;
 	struct pmp_writer *writer;
 	struct output memory; /* what is newer than the file */
 	int fd;		      /* negative until it is needed */
@@ -19,12 +21,7 @@ struct backlog {
 	size_t spill_at; /* a size of `memory` */
 };
 
-/* `save_path` may be NULL. On failure there is nothing to close. */
-int backlog_open(struct backlog *backlog, const char *save_path, struct error *err);
-/* Call it before the profile's ids take on new meanings. */
-void backlog_forget(struct backlog *backlog);
-/*
- * Adds all that it was given to `sink`, with the ids of `profile`, and releases everything. If
- * saving has failed, it says so and `sink` still gets the samples. Returns the exit status so far.
- */
-int backlog_close(struct backlog *backlog, struct profile *profile, struct sink *sink);
+/* Borrows the source's profile, and empties it when the sink finishes. */
+void backlog_init(struct backlog *backlog, struct profile *profile);
+/* Accepts a zeroed one. */
+void backlog_deinit(struct backlog *backlog);

@@ -66,8 +66,7 @@ static struct live_options live_options_of(struct dumper *dumper)
 
 	if (dumper->no_stop)
 		options.threads.stop_policy = STOP_NEVER;
-	/* A lock's owner may be a thread that the filters leave out. */
-	if (!pipeline->saver && !pipeline->wants_waits) {
+	if (!pipeline_needs_every_thread(pipeline)) {
 		options.wants_tid = wants_tid;
 		options.threads.wants_thread = wants_thread;
 	}

@@ -2,13 +2,15 @@
 
 #include "cmd/messages.h"
 
-static int check_not_written(const char *path, const struct output_settings *output,
-			     struct error *err)
+int files_check_not_written(const struct arguments *paths, const struct output_settings *output,
+			    struct error *err)
 {
-	const char *source = strcmp(path, "-") == 0 ? "/dev/stdin" : path;
+	VEC_FOR_EACH (path, &paths->words) {
+		const char *source = strcmp(*path, "-") == 0 ? "/dev/stdin" : *path;
 
-	if (is_same_file(source, output->path) || is_same_file(source, output->save_path))
-		return error_set(err, EINVAL, "%s is both read and written", path);
+		if (is_same_file(source, output->path) || is_same_file(source, output->save_path))
+			return error_set(err, EINVAL, "%s is both read and written", *path);
+	}
 	return 0;
 }
 
@@ -20,9 +22,8 @@ int files_run(const struct arguments *paths, const struct file_settings *files,
 	struct error err;
 	bool failed = false;
 
-	VEC_FOR_EACH (path, &paths->words)
-		if (check_not_written(*path, &settings->output, &err) < 0)
-			return fail_usage(&err);
+	if (files_check_not_written(paths, &settings->output, &err) < 0)
+		return fail_usage(&err);
 	if (pipeline_open(&pipeline, settings, &err) < 0)
 		return fail(&err);
 	sources.waits = pipeline.wants_waits ? WAITS_ALL : WAITS_IN_DEADLOCKS;

@@ -5,5 +5,3 @@
 
 void interrupt_catch(void);
 bool interrupt_arrived(void);
-/* Sleeps, and returns false as soon as there has been an interrupt. */
-bool interrupt_sleep(int64_t ns);

@@ -13,14 +13,22 @@
 #define DEFAULT_RATE 1000
 
 struct timed_run {
+	struct source source;
 	struct lock_session_options options;
-	struct watch watch;
 	struct lock_session *session;
+	int64_t next_step_ns; /* 0 until it has started */
+	struct lock_session_stats stats;
 };
 
-static const char *describe(const struct timed_run *run, const struct lock_session_stats *stats,
-			    struct buf *line)
+static struct timed_run *run_of(struct source *source)
 {
+	return CONTAINER_OF(source, struct timed_run, source);
+}
+
+static void describe(struct source *source, struct buf *line)
+{
+	const struct timed_run *run = run_of(source);
+	const struct lock_session_stats *stats = &run->stats;
 	bool is_holds = run->options.timing == TIMING_HOLDS;
 
 	buf_format(line, "%" PRIu64 " %s%s in %s, %" PRIu64 " kept singly; %" PRIu64 " lost",
@@ -36,23 +44,13 @@ static const char *describe(const struct timed_run *run, const struct lock_sessi
 			   stats->hits, (double)stats->trap_ns / NS_PER_US,
 			   100.0 * (double)stats->hits * (double)stats->trap_ns /
 				   (double)MAX(stats->elapsed_ns, 1));
-	return buf_text(line);
 }
 
-static void watch_until_over(struct timed_run *run)
+static int start_timing(struct source *source)
 {
-	if (!run->watch.child.pid)
-		say_status("watching locks; Ctrl-C ends it and prints the report");
-	while (watch_wait(&run->watch, NULL, 0, lock_session_step(run->session)))
-		;
-	lock_session_finish(run->session);
-	if (run->watch.end == WATCH_TARGET_EXITED && !run->watch.child.pid)
-		say("the process%s exited", run->watch.pids.list.len == 1 ? " has" : "es have");
-}
-
-/* Says what went wrong, and returns the exit status so far. */
-static int time_locks(struct timed_run *run, struct pipeline *pipeline)
-{
+	struct timed_run *run = run_of(source);
+	struct pipeline *pipeline = source->pipeline;
+	struct watch *watch = source->watch;
 	struct error err;
 
 	if (lock_session_open(&run->options, &pipeline->profile, &pipeline->sink, &run->session,
@@ -61,57 +59,60 @@ static int time_locks(struct timed_run *run, struct pipeline *pipeline)
 		say(WITHOUT_BPF);
 		return EXIT_FAILED;
 	}
-	if (run->options.timing == TIMING_HOLDS)
+	if (run->options.timing == TIMING_HOLDS) {
 		say("--hold adds about a microsecond to every lock and unlock, which can halve a busy server's throughput; --watch is the one for production");
-	if (run->options.timing == TIMING_HOLDS && run->watch.child.pid &&
-	    child_load(&run->watch.child, &err) < 0)
+		if (watch_load_command(watch) != EXIT_DONE)
+			return EXIT_FAILED;
+	}
+	if (lock_session_attach(run->session, &watch->pids, &err) < 0)
 		return fail(&err);
-	if (lock_session_attach(run->session, &run->watch.pids, &err) < 0)
-		return fail(&err);
-	pipeline->report_options.live_time_ns = wall_clock_ns();
-	lock_session_start(run->session, run->watch.duration_ns);
-	if (watch_start(&run->watch, &err) < 0)
-		return fail(&err);
-	watch_until_over(run);
+	lock_session_start(run->session, watch->duration_ns);
+	if (!watch->child.pid)
+		say_status("watching locks; Ctrl-C ends it and prints the report");
 	return EXIT_DONE;
+}
+
+static enum watch_end step_timing(struct source *source)
+{
+	run_of(source)->next_step_ns = lock_session_step(run_of(source)->session);
+	return WATCH_GOES_ON;
+}
+
+static int64_t next_step(struct source *source)
+{
+	return run_of(source)->next_step_ns;
+}
+
+static void end_timing(struct source *source)
+{
+	struct timed_run *run = run_of(source);
+
+	if (run->next_step_ns) {
+		lock_session_finish(run->session);
+		run->stats = lock_session_stats(run->session);
+	}
+	lock_session_close(run->session);
 }
 
 int locks_timed_run(const struct timed_settings *settings, const struct arguments *arguments,
 		    const struct unwinder_options *unwinder_options,
 		    const struct pipeline_settings *pipeline_settings)
 {
-	CLEANUP(buf_deinit) struct buf line = { 0 };
 	const char *only = pipeline_settings->locks.only;
-	struct timed_run run = { {
+	struct timed_run run = { .source = { .open = start_timing, .step = step_timing, .deadline = next_step, .close = end_timing, .describe = describe },
+ .options = {
 		.timing = settings->times_holds ? TIMING_HOLDS : TIMING_WAITS,
 		.slower_than_ns = settings->slower_than_ns,
 		.rate = settings->rate ? settings->rate : DEFAULT_RATE,
 		.follows_children = arguments->after_dashes || settings->watch.target.all,
 		.unwinder = *unwinder_options,
 		.notices = &stderr_notices,
-	} };
-	struct pipeline pipeline;
-	struct error err;
+	}, };
 
 	if (only && !lock_address_parse(only, &run.options.only_addr))
 		run.options.only_symbol = only;
-	if (pipeline_open(&pipeline, pipeline_settings, &err) < 0)
-		return fail(&err);
-
-	bool failed = watch_open(&run.watch, &settings->watch, arguments) != EXIT_DONE ||
-		      time_locks(&run, &pipeline) != EXIT_DONE;
-	struct lock_session_stats stats = { 0 };
-
-	if (!failed)
-		stats = lock_session_stats(run.session);
-	lock_session_close(run.session);
-	watch_close(&run.watch);
-
-	int status = pipeline_finish(&pipeline, failed);
-
-	if (!failed)
-		say_status("%s", describe(&run, &stats, &line));
-	return status;
+	return report_sources((struct source *[]){ &run.source, NULL }, &settings->watch, arguments,
+			      pipeline_settings);
 }
 #else
 int locks_timed_run(const struct timed_settings *settings, const struct arguments *arguments,

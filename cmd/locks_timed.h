@@ -1,8 +1,7 @@
 /* `stackpmp locks --watch` and `--hold`. */
 #pragma once
 
-#include "cmd/pipeline.h"
-#include "cmd/watch.h"
+#include "cmd/source.h"
 #include "unwind/unwinder.h"
 
 struct timed_settings {

@@ -64,6 +64,15 @@ void arguments_deinit(struct arguments *arguments)
 	VEC_FREE(&arguments->words);
 }
 
+const struct option_spec *option_in_group(const struct option_group *group, const char *name)
+{
+	const struct option_spec *spec = group->specs;
+
+	while (spec->name && strcmp(spec->name, name) != 0)
+		spec++;
+	return spec->name ? spec : NULL;
+}
+
 static bool needs_value(const struct option_spec *spec)
 {
 	return spec->value_name && spec->value_name[0] != '[';

@@ -39,6 +39,9 @@ struct option_set {
 	void *settings;
 };
 
+/* NULL if the group has none of that name. */
+const struct option_spec *option_in_group(const struct option_group *group, const char *name);
+
 struct arguments {
 	VEC(char *) words;   /* what is not an option */
 	size_t after_dashes; /* how many of the last words followed "--" */

@@ -6,7 +6,7 @@ static void add_format_names(struct buf *text)
 		buf_format(text, "%s%s", format == report_formats ? "" : ", ", (*format)->name);
 }
 
-static int set_format(void *field, const char *value, struct error *err)
+int set_report_format(void *field, const char *value, struct error *err)
 {
 	const struct report_format **format = field;
 	CLEANUP(buf_deinit) struct buf names = { 0 };
@@ -43,7 +43,7 @@ static int set_report_path(void *field, const char *value, struct error *err)
 #define FIELD(name) offsetof(struct output_settings, name)
 
 static const struct option_spec specs[] = {
-	{ "format", 'f', "FORMAT", set_format, FIELD(format),
+	{ "format", 'f', "FORMAT", set_report_format, FIELD(format),
 	  "the report; the first is the default:", add_format_names },
 	{ "frames", 0, "STYLE", set_style, FIELD(frames),
 	  "how frames are shown: line, function, full, classic" },

@@ -19,3 +19,5 @@ struct output_settings {
 };
 
 extern const struct option_group output_option_group;
+
+option_setter set_report_format; /* const struct report_format * */

@@ -11,82 +11,148 @@ void pipeline_settings_deinit(struct pipeline_settings *settings)
 	rule_settings_deinit(&settings->rules);
 }
 
-static void count(struct sample_counts *counts, const struct profile *profile,
-		  const struct sample *sample)
+static void count_sample(struct sink *sink, const struct sample *sample)
 {
-	enum stack_end end = profile_stack(profile, sample->stack).end;
+	struct sample_counts *counts = CONTAINER_OF(sink, struct sample_counts, sink);
+	enum stack_end end = profile_stack(counts->profile, sample->stack).end;
 
 	counts->samples++;
 	counts->truncated += stack_end_is_truncation(end);
 	counts->unread += end == STACK_UNREAD;
 }
 
-static void receive(struct sink *sink, const struct sample *sample)
+static void count_event(struct sink *sink, const struct event *event)
 {
-	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
+	struct sample_counts *counts = CONTAINER_OF(sink, struct sample_counts, sink);
 
-	count(&pipeline->received, &pipeline->profile, sample);
-	if (pipeline->saver)
-		sink_add(saver_sink(pipeline->saver), sample);
-	/* The rules need the frames that the filter may take away. */
-	if (!pipeline->drops_idle || rules_idleness(pipeline->rules, sample) == NOT_IDLE)
-		sink_add(&pipeline->filter.sink, sample);
+	counts->events++;
+	counts->losses += event->kind == EVENT_LOSS;
+	counts->saw_deadlock |= event->kind == EVENT_LOCK_WAIT && (event->flags & EVENT_DEADLOCK);
 }
 
-static void end_received_snapshot(struct sink *sink, int64_t time_ns)
+static struct sink *start_counting(struct sample_counts *counts, const struct profile *profile)
 {
-	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
-
-	if (pipeline->saver)
-		sink_end_snapshot(saver_sink(pipeline->saver), time_ns);
-	sink_end_snapshot(&pipeline->filter.sink, time_ns);
+	*counts = (struct sample_counts){
+		.sink = { .add = count_sample,
+			  .add_event = count_event,
+			  .forget_ids = sink_holds_no_ids },
+		.profile = profile,
+	};
+	return &counts->sink;
 }
 
-static void receive_event(struct sink *sink, const struct event *event)
+static void hold_span(struct sink *sink, const struct event *event)
 {
-	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
-
-	pipeline->received.events++;
-	pipeline->saw_deadlock |= event->kind == EVENT_LOCK_WAIT && (event->flags & EVENT_DEADLOCK);
-	if (pipeline->saver)
-		sink_add_event(saver_sink(pipeline->saver), event);
-	if (!pipeline->format->shows_spans)
-		span_stacks_add(&pipeline->span_stacks, event);
-	lock_view_add(&pipeline->lock_view, event);
+	span_stacks_add(&CONTAINER_OF(sink, struct pipeline, span_sink)->spans, event);
 }
 
-static void flush_received(struct sink *sink)
+/*
+ * Samples and microseconds cannot be added, and the samples say more. Nor can spans be added to the
+ * waits and holds within them.
+ */
+static int release_spans(struct sink *sink, struct error *err)
 {
-	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
+	struct pipeline *p = CONTAINER_OF(sink, struct pipeline, span_sink);
 
-	if (pipeline->saver)
-		sink_flush(saver_sink(pipeline->saver));
+	if (p->received.samples && p->spans.has_spans)
+		say("-f %s shows the samples alone; -f spans and -f perfetto show the spans too",
+		    p->format->name);
+	if (p->lock_view.left_out_any)
+		say("-f %s leaves out the times of locks; -f locks and -f perfetto show them",
+		    p->format->name);
+	if (p->lock_view.added_any && p->spans.has_spans)
+		say("-f %s shows the times of locks alone; -f spans and -f perfetto show the spans",
+		    p->format->name);
+	if (p->received.samples || p->lock_view.added_any)
+		return 0;
+	return span_stacks_drain(&p->spans, p->report_profile, sink->next, err);
 }
 
-static void report_selected_event(struct sink *sink, const struct event *event)
+/* Stacks that were made from events do not show what a thread was doing. */
+static void drop_idle(struct sink *sink, const struct sample *sample)
 {
-	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, selected_sink);
+	struct pipeline *p = CONTAINER_OF(sink, struct pipeline, idle_filter);
 
-	/* A loss alone is nothing to report. */
-	pipeline->selected.events += pipeline->report->sink->add_event && event->kind != EVENT_LOSS;
-	sink_add_event(pipeline->report->sink, event);
+	if (!p->received.samples || rules_idleness(p->rules, sample) == NOT_IDLE)
+		sink_add(sink->next, sample);
 }
 
-static void report_selected(struct sink *sink, const struct sample *sample)
+/*
+ * --stuck and the rules need the samples and frames that the filter may take away, so only --from
+ * and --to come before them.
+ */
+static void link_stages(struct pipeline *p)
 {
-	struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, selected_sink);
+	const struct pipeline_settings *settings = p->settings;
+	struct profile *profile = p->report_profile;
 
-	count(&pipeline->selected, &pipeline->profile, sample);
-	sink_add(pipeline->report->sink, sample);
+	p->sink = (struct sink){ .forget_ids = sink_holds_no_ids };
+	p->span_sink = (struct sink){ .add_event = p->format->shows_spans ? NULL : hold_span,
+				      .finish = release_spans };
+	p->spans = (struct span_stacks){ 0 };
+	p->lock_view =
+		(struct lock_view){ .sink = { .add_event = lock_view_add, .is_filter = true },
+				    .options = &settings->locks,
+				    .profile = profile,
+				    .rules = p->rules,
+				    .makes_samples = !p->format->shows_lock_times };
+	filter_init(&p->time_filter, profile, &p->times_only, NULL);
+	stuck_init(&p->stuck, profile);
+	p->idle_filter = (struct sink){ .add = drop_idle, .is_filter = true };
+	filter_init(&p->filter, profile,
+		    settings->rules.stuck ? &p->all_but_times : &settings->filter, NULL);
+
+	struct sink *const stages[] = {
+		start_counting(&p->received, &p->profile),
+		p->saver ? saver_sink(p->saver) : NULL,
+		settings->defers_report ? &p->backlog.sink : NULL,
+		&p->span_sink,
+		&p->lock_view.sink,
+		settings->rules.stuck ? &p->time_filter.sink : NULL,
+		settings->rules.stuck ? &p->stuck.sink : NULL,
+		settings->rules.no_idle ? &p->idle_filter : NULL,
+		&p->filter.sink,
+		start_counting(&p->selected, profile),
+		p->report->sink,
+	};
+	struct sink **link = &p->sink.next;
+
+	for (size_t i = 0; i < ARRAY_LEN(stages); i++) {
+		if (stages[i]) {
+			*link = stages[i];
+			link = *link == &p->backlog.sink ? &p->backlog.later : &stages[i]->next;
+		}
+	}
 }
 
-static void end_selected_snapshot(struct sink *sink, int64_t time_ns)
+/* Says what went wrong, after `name` unless that is NULL, and returns whether all went well. */
+static bool finish_stages(struct pipeline *p, const char *name)
 {
-	sink_end_snapshot(CONTAINER_OF(sink, struct pipeline, selected_sink)->report->sink,
-			  time_ns);
+	bool succeeded = true;
+	struct error err;
+
+	notice_progress_end(&stderr_notices);
+	for (struct sink *stage = &p->sink; stage; stage = stage->next) {
+		if (stage->finish && stage->finish(stage, &err) < 0) {
+			say("%s%s%s", name ? name : "", name ? ": " : "", err.message);
+			succeeded = false;
+		}
+	}
+	filter_explain(&p->time_filter, &stderr_notices);
+	filter_explain(&p->filter, &stderr_notices);
+	return succeeded;
 }
 
-static const struct report_format *choose_format(const struct pipeline_settings *settings)
+static void release_stages(struct pipeline *p)
+{
+	span_stacks_deinit(&p->spans);
+	lock_view_deinit(&p->lock_view);
+	filter_deinit(&p->time_filter);
+	stuck_deinit(&p->stuck);
+	filter_deinit(&p->filter);
+}
+
+const struct report_format *pipeline_format(const struct pipeline_settings *settings)
 {
 	const struct output_settings *output = &settings->output;
 	const struct report_format *format = output->format;
@@ -130,99 +196,91 @@ static int open_files(struct pipeline *pipeline, const struct output_settings *o
 	return rc;
 }
 
-int pipeline_open(struct pipeline *pipeline, const struct pipeline_settings *settings,
-		  struct error *err)
+static void release_profiles(struct pipeline *p)
+{
+	rules_destroy(p->rules);
+	backlog_deinit(&p->backlog);
+	profile_deinit(&p->profile);
+}
+
+int pipeline_open(struct pipeline *p, const struct pipeline_settings *settings, struct error *err)
 {
 	const struct output_settings *output = &settings->output;
-	const struct report_format *format = choose_format(settings);
+	const struct report_format *format = pipeline_format(settings);
+	const char *const *names = settings->compared_names;
+	enum frame_style usual_style = names[0] ? FRAMES_FUNCTION : format->default_style;
 
 	messages_set_quiet(output->quiet);
-	*pipeline = (struct pipeline){
-		.sink = { receive, end_received_snapshot, receive_event, flush_received },
-		.selected_sink = { report_selected, end_selected_snapshot, report_selected_event },
+	*p = (struct pipeline){
+		.settings = settings,
+		.wants_waits = settings->is_about_locks || format->needs_waits,
+		.report_profile = settings->defers_report ? &p->backlog.later_profile : &p->profile,
+		.times_only.times = settings->filter.times,
+		.all_but_times = settings->filter,
 		.format = format,
 		.report_options = { .style = output->frames.given ? output->frames.style
-								  : format->default_style,
+								  : usual_style,
 				    .show_tids = output->show_tids,
-				    .locks = &settings->locks },
-		.wants_waits = settings->is_about_locks || format->needs_waits,
-		.is_about_locks = settings->is_about_locks,
+				    .locks = &settings->locks,
+				    .compared_names = { names[0], names[1] },
+				    .top = settings->top },
 	};
-	profile_init(&pipeline->profile);
-	pipeline->rules = pipeline->report_options.rules = rules_create(&pipeline->profile);
-	pipeline->lock_view =
-		(struct lock_view){ &settings->locks, &pipeline->profile, pipeline->rules,
-				    !format->needs_waits &&
-					    format != report_format_named("perfetto"),
-				    &pipeline->filter.sink };
-	pipeline->drops_idle = settings->rules.no_idle;
+	p->all_but_times.times = (struct time_range){ 0 };
+	profile_init(&p->profile);
+	if (settings->defers_report)
+		backlog_init(&p->backlog, &p->profile);
+	p->rules = p->report_options.rules = rules_create(p->report_profile);
 
-	int rc = rule_settings_load(&settings->rules, pipeline->rules, err);
+	int rc = rule_settings_load(&settings->rules, p->rules, err);
 
 	if (rc == 0)
-		rc = open_files(pipeline, output, err);
+		rc = open_files(p, output, err);
 	if (rc < 0) {
-		rules_destroy(pipeline->rules);
-		profile_deinit(&pipeline->profile);
+		release_profiles(p);
 		return rc;
 	}
-	pipeline->report =
-		format->create(&pipeline->profile, &pipeline->report_options, &pipeline->out);
-	if (settings->rules.stuck)
-		stuck_init(&pipeline->stuck, &pipeline->profile, &pipeline->selected_sink);
-	filter_init(&pipeline->filter, &pipeline->profile, &settings->filter,
-		    settings->rules.stuck ? &pipeline->stuck.sink : &pipeline->selected_sink);
+	p->report = (names[0] ? format->create_comparison
+			      : format->create)(p->report_profile, &p->report_options, &p->out);
+	link_stages(p);
 	return 0;
 }
 
-bool pipeline_needs_thread_details(const struct pipeline *pipeline)
+bool pipeline_needs_thread_details(const struct pipeline *p)
 {
-	return pipeline->saver || pipeline->drops_idle || pipeline->format->needs_thread_details ||
-	       filter_needs_thread_details(pipeline->filter.options);
+	return p->saver || p->settings->rules.no_idle || p->format->needs_thread_details ||
+	       filter_needs_thread_details(&p->settings->filter);
 }
 
-static int finish_report(struct pipeline *pipeline, struct error *err)
+/* A lock's owner may be a thread that the filters leave out. */
+bool pipeline_needs_every_thread(const struct pipeline *p)
 {
-	struct report *report = pipeline->report;
-	bool has_content = pipeline->selected.samples || pipeline->selected.events;
+	return p->saver || p->wants_waits ||
+	       (p->settings->rules.stuck && p->settings->filter.states);
+}
+
+int pipeline_end_input(struct pipeline *p, const char *name)
+{
+	bool succeeded = finish_stages(p, name);
+
+	if (succeeded && p->selected.samples == p->selected.unread) {
+		say("%s has no stack that matches the filters", name);
+		succeeded = false;
+	}
+	release_stages(p);
+	link_stages(p);
+	return succeeded ? EXIT_DONE : EXIT_FAILED;
+}
+
+static int finish_report(struct pipeline *p, bool has_content, struct error *err)
+{
+	struct report *report = p->report;
 	int rc = report->finish && has_content ? report->finish(report, err) : 0;
 
 	report->destroy(report);
 	if (rc == 0 && has_content)
-		return output_close(&pipeline->out, err);
-	output_abandon(&pipeline->out);
+		return output_close(&p->out, err);
+	output_abandon(&p->out);
 	return rc;
-}
-
-static int release_stuck(struct pipeline *pipeline)
-{
-	struct error err;
-
-	return stuck_finish(&pipeline->stuck, &err) < 0 ? fail(&err) : EXIT_DONE;
-}
-
-/*
- * Samples and microseconds cannot be added, and the samples say more. Nor can spans be added to the
- * waits and holds within them.
- */
-static int release_spans(struct pipeline *pipeline)
-{
-	CLEANUP(span_stacks_deinit) struct span_stacks spans = pipeline->span_stacks;
-	struct error err;
-
-	if (pipeline->received.samples && spans.has_spans)
-		say("-f %s shows the samples alone; -f spans and -f perfetto show the spans too",
-		    pipeline->format->name);
-	if (pipeline->lock_view.left_out_any)
-		say("-f %s leaves out the times of locks; -f locks and -f perfetto show them",
-		    pipeline->format->name);
-	if (pipeline->lock_view.added_any && spans.has_spans)
-		say("-f %s shows the times of locks alone; -f spans and -f perfetto show the spans",
-		    pipeline->format->name);
-	if (pipeline->received.samples || pipeline->lock_view.added_any ||
-	    span_stacks_drain(&spans, &pipeline->profile, &pipeline->filter.sink, &err) == 0)
-		return EXIT_DONE;
-	return fail(&err);
 }
 
 static void explain_emptiness(const struct pipeline *pipeline)
@@ -236,35 +294,34 @@ static void explain_emptiness(const struct pipeline *pipeline)
 		    pipeline->format->name);
 }
 
-int pipeline_finish(struct pipeline *pipeline, bool source_failed)
+int pipeline_finish(struct pipeline *p, bool source_failed)
 {
-	if (release_spans(pipeline) != EXIT_DONE)
-		source_failed = true;
-	if (pipeline->stuck.next && release_stuck(pipeline) != EXIT_DONE)
-		source_failed = true;
-
-	const struct sample_counts *selected = &pipeline->selected;
-	bool is_empty =
-		selected->samples ? selected->unread == selected->samples : !selected->events;
-	int status = source_failed || is_empty ? EXIT_FAILED : EXIT_DONE;
+	bool failed = !finish_stages(p, NULL) || source_failed;
+	const struct sample_counts *selected = &p->selected;
+	/* A loss alone is nothing to report. */
+	bool has_events = p->report->sink->add_event && selected->events > selected->losses;
+	bool has_content = selected->samples || has_events;
+	bool is_empty = selected->samples ? selected->unread == selected->samples : !has_events;
 	struct error err;
 
-	notice_progress_end(&stderr_notices);
-	filter_explain(&pipeline->filter, &stderr_notices);
-	if (pipeline->saver && saver_close(pipeline->saver, &err) < 0)
+	if (p->report->start_after) {
+		has_content = !failed;
+		is_empty = false;
+	}
+
+	int status = failed || is_empty ? EXIT_FAILED : EXIT_DONE;
+
+	if (p->saver && saver_close(p->saver, &err) < 0)
 		status = fail(&err);
-	if (finish_report(pipeline, &err) < 0)
+	if (finish_report(p, has_content, &err) < 0)
 		status = fail(&err);
-	if (!source_failed && is_empty)
-		explain_emptiness(pipeline);
-	if (pipeline->saw_deadlock && !pipeline->format->needs_waits)
+	if (!failed && is_empty)
+		explain_emptiness(p);
+	if (p->received.saw_deadlock && !p->format->needs_waits)
 		say("threads are deadlocked; `stackpmp locks` shows which");
-	if (pipeline->saw_deadlock && pipeline->is_about_locks && status == EXIT_DONE)
+	if (p->received.saw_deadlock && p->settings->is_about_locks && status == EXIT_DONE)
 		status = EXIT_DEADLOCK;
-	filter_deinit(&pipeline->filter);
-	lock_view_deinit(&pipeline->lock_view);
-	stuck_deinit(&pipeline->stuck);
-	rules_destroy(pipeline->rules);
-	profile_deinit(&pipeline->profile);
+	release_stages(p);
+	release_profiles(p);
 	return status;
 }

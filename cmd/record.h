@@ -1,11 +1,23 @@
 /* `stackpmp record`: continuous sampling. */
 #pragma once
 
+#include "capture/record/recorder.h"
 #include "cmd/command.h"
-#include "cmd/options.h"
+#include "cmd/source.h"
 
 extern const struct command record_command;
 
 /* For other commands that record. */
 option_setter set_record_hz;   /* uint32_t */
 option_setter set_record_mode; /* enum record_mode */
+
+/* The recorder as a source. */
+struct recording {
+	struct source source;
+	struct recorder_options options;
+	struct recorder *recorder;
+	int64_t cpu_at_start_ns, cpu_ns; /* our own */
+	struct recorder_stats stats;
+};
+
+struct recording recording_with(const struct recorder_options *options);

@@ -8,19 +8,10 @@
 
 /* It has one of the two writers. */
 struct saver {
-	struct profile *profile;
 	struct output out;
 	struct pmp_writer *pmp;
 	struct thread_text *text;
 };
-
-static void create_writer(struct saver *saver, bool is_pmp)
-{
-	if (is_pmp)
-		saver->pmp = pmp_writer_create(saver->profile, &saver->out);
-	else
-		saver->text = thread_text_create(saver->profile, FRAMES_FULL, &saver->out);
-}
 
 int saver_open(const char *path, struct profile *profile, struct saver **out, struct error *err)
 {
@@ -33,19 +24,12 @@ int saver_open(const char *path, struct profile *profile, struct saver **out, st
 		free(saver);
 		return rc;
 	}
-	saver->profile = profile;
-	create_writer(saver, is_pmp);
+	if (is_pmp)
+		saver->pmp = pmp_writer_create(profile, &saver->out);
+	else
+		saver->text = thread_text_create(profile, FRAMES_FULL, &saver->out);
 	*out = saver;
 	return 0;
-}
-
-void saver_forget(struct saver *saver)
-{
-	bool is_pmp = saver->pmp;
-
-	thread_text_destroy(saver->text);
-	pmp_writer_destroy(saver->pmp);
-	create_writer(saver, is_pmp);
 }
 
 struct sink *saver_sink(struct saver *saver)

@@ -8,7 +8,5 @@ struct saver;
 /* Fails at once if the file cannot be written. */
 int saver_open(const char *path, struct profile *profile, struct saver **out, struct error *err);
 struct sink *saver_sink(struct saver *saver);
-/* Call it before the profile's ids take on new meanings. The sink changes. */
-void saver_forget(struct saver *saver);
 /* Releases it, and reports the first failure to write. A new file with no sample is removed. */
 int saver_close(struct saver *saver, struct error *err);

@@ -10,10 +10,10 @@
 #include "cmd/messages.h"
 #include "cmd/serve/http/routes.h"
 
-struct service {
-	struct flight flight;
-	struct routes *routes; /* NULL without --listen */
-	int signal_fd;
+/* A source that wakes the loop when a signal comes. */
+struct signals {
+	struct source source;
+	struct flight *flight;
 };
 
 /* Returns a descriptor that yields SIGUSR1, and SIGCHLD for the end of a job. */
@@ -31,48 +31,30 @@ static int catch_signals(void)
 	return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-static void take_signals(struct service *service)
+static enum watch_end take_signals(struct source *source)
 {
+	struct flight *flight = CONTAINER_OF(source, struct signals, source)->flight;
 	struct signalfd_siginfo info;
 
-	while (read(service->signal_fd, &info, sizeof(info)) == sizeof(info))
+	while (source->poll.revents && read(source->poll.fd, &info, sizeof(info)) == sizeof(info))
 		if (info.ssi_signo == SIGUSR1)
-			alarms_note_signal(&service->flight.alarms, flight_now(&service->flight));
-}
-
-static void wait_and_step(struct service *service)
-{
-	struct routes *routes = service->routes;
-	struct pollfd fds[] = { { service->signal_fd, POLLIN },
-				{ routes ? routes_fd(routes) : -1, POLLIN } };
-	int64_t deadline_ns = MIN(flight_deadline(&service->flight),
-				  routes ? routes_deadline(routes) : INT64_MAX);
-	struct timespec timeout = timespec_from_ns(MAX(deadline_ns - monotonic_ns(), 0));
-
-	ppoll(fds, ARRAY_LEN(fds), &timeout, NULL);
-	if (fds[0].revents)
-		take_signals(service);
-	flight_step(&service->flight);
-	if (routes)
-		routes_step(routes, fds[1].revents);
+			alarms_note_signal(&flight->alarms, flight_now(flight));
+	return WATCH_GOES_ON;
 }
 
 static int serve(const struct serve_settings *settings, const struct store *store, int signal_fd)
 {
-	struct service service = { .signal_fd = signal_fd };
-	struct error err;
-	int status = EXIT_DONE;
+	CLEANUP(watch_close) struct watch watch = { .outlasts_target = true, .exit_fd = -1 };
+	CLEANUP(flight_deinit) struct flight flight;
+	struct routes routes = routes_for(&flight);
+	struct signals signals = {
+		.source = { .step = take_signals, .poll = { .fd = signal_fd, .events = POLLIN } },
+		.flight = &flight,
+	};
+	struct source *sources[] = { &routes.source, &flight.source, &signals.source, NULL };
 
-	flight_init(&service.flight, settings, store);
-	if (settings->listen.len && routes_create(&service.flight, &service.routes, &err) < 0)
-		status = fail(&err);
-	if (status == EXIT_DONE)
-		status = flight_start(&service.flight);
-	while (status == EXIT_DONE && !interrupt_arrived() && !service.flight.is_over)
-		wait_and_step(&service);
-	routes_destroy(service.routes);
-	flight_deinit(&service.flight);
-	return status;
+	flight_init(&flight, settings, store);
+	return run_sources(settings->listen.len ? sources : sources + 1, &watch);
 }
 
 /* Better now than at the first stall. */

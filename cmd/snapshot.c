@@ -7,7 +7,7 @@
 #include "capture/process/kernel_stack.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
-#include "cmd/watch.h"
+#include "cmd/source.h"
 
 static void add_dumper_names(struct buf *text)
 {
@@ -79,13 +79,13 @@ struct snapshot_settings default_snapshot_settings(void)
 }
 
 struct series {
+	struct source source;
 	const struct snapshot_settings *settings;
 	const struct target_settings *target;
-	struct pids pids;
 	struct dumper dumper;
 	size_t dumper_index;
 	uint32_t taken;
-	int64_t elapsed_ns;
+	int64_t next_ns, elapsed_ns;
 	struct snapshot_cost cost;
 };
 
@@ -142,58 +142,68 @@ static bool gdb_may_help(int failure)
 	return failure != -ESRCH && failure != -EINVAL && failure != -EPERM;
 }
 
-/* Says what went wrong, and returns whether that makes the run a failure. */
-static bool take_series(struct series *series)
+static enum watch_end explain_failure(const struct series *series, int rc, const struct error *err)
 {
-	const struct snapshot_settings *settings = series->settings;
-	int64_t start = monotonic_ns();
-	struct error err;
-	int rc;
-
-	while ((rc = take_with_fallback(series, &err)) == 0) {
-		series->elapsed_ns = monotonic_ns() - start;
-		if (++series->taken == settings->iterations)
-			break;
-		if (series->dumper.pipeline->format == report_formats[0] || !isatty(STDOUT_FILENO))
-			notice_progress(&stderr_notices,
-					"%u of %u snapshots; Ctrl-C prints what there is",
-					series->taken, settings->iterations);
-		if (!interrupt_sleep(settings->interval_ns))
-			break;
-		if (series->target->all)
-			target_find(series->target, &series->pids);
-	}
 	if ((rc == -ESRCH || rc == -EINTR) && series->taken) {
-		say("%s after %u of %u snapshots", err.message, series->taken,
-		    settings->iterations);
-		return false;
+		say("%s after %u of %u snapshots", err->message, series->taken,
+		    series->settings->iterations);
+		return WATCH_FINISHED;
 	}
-	if (rc < 0)
-		fail(&err);
-	if (rc < 0 && gdb_may_help(rc) && !series->dumper.kind->runs_gdb && !settings->no_stop)
+	fail(err);
+	if (gdb_may_help(rc) && !series->dumper.kind->runs_gdb && !series->settings->no_stop)
 		say("-d gdb or -d readnever may get further, but they freeze the process while gdb runs");
-	return rc < 0;
+	return WATCH_FAILED;
 }
 
-static void say_cost(const struct series *series, const struct sample_counts *counts)
+static enum watch_end take_next(struct source *source)
 {
-	CLEANUP(buf_deinit) struct buf line = { 0 };
+	struct series *series = CONTAINER_OF(source, struct series, source);
+	const struct snapshot_settings *settings = series->settings;
+	struct error err;
+
+	if (monotonic_ns() < series->next_ns)
+		return WATCH_GOES_ON;
+	if (series->taken && series->target->all)
+		target_find(series->target, &source->watch->pids);
+
+	int rc = take_with_fallback(series, &err);
+
+	if (rc < 0)
+		return explain_failure(series, rc, &err);
+	series->elapsed_ns = watch_elapsed_ns(source->watch);
+	if (++series->taken == settings->iterations)
+		return WATCH_FINISHED;
+	if (source->pipeline->format->suggests_brief || !isatty(STDOUT_FILENO))
+		notice_progress(&stderr_notices, "%u of %u snapshots; Ctrl-C prints what there is",
+				series->taken, settings->iterations);
+	series->next_ns = monotonic_ns() + MIN(settings->interval_ns, NO_DEADLINE / 2);
+	return WATCH_GOES_ON;
+}
+
+static int64_t next_time(struct source *source)
+{
+	return CONTAINER_OF(source, struct series, source)->next_ns;
+}
+
+static void describe(struct source *source, struct buf *line)
+{
+	const struct series *series = CONTAINER_OF(source, struct series, source);
+	const struct sample_counts *counts = &source->pipeline->received;
 	const struct stop_cost *stops = &series->cost.stops;
 
-	buf_format(&line, "%" PRIu64 " thread%s in %s; %" PRIu64 " stopped", counts->samples,
+	buf_format(line, "%" PRIu64 " thread%s in %s; %" PRIu64 " stopped", counts->samples,
 		   plural(counts->samples), duration_format(series->cost.reading_ns).text,
 		   stops->stopped);
 	if (stops->stopped)
-		buf_format(&line, ", longest %s", duration_format(stops->longest_ns).text);
-	buf_format(&line, "; %" PRIu64 " truncated", counts->truncated);
+		buf_format(line, ", longest %s", duration_format(stops->longest_ns).text);
+	buf_format(line, "; %" PRIu64 " truncated", counts->truncated);
 	if (counts->unread)
-		buf_format(&line, "; %" PRIu64 " unread", counts->unread);
+		buf_format(line, "; %" PRIu64 " unread", counts->unread);
 	if (series->settings->iterations > 1)
-		buf_format(&line, "; %u snapshot%s over %s", series->taken, plural(series->taken),
+		buf_format(line, "; %u snapshot%s over %s", series->taken, plural(series->taken),
 			   duration_format(series->elapsed_ns).text);
-	if (series->dumper.pipeline->format == report_formats[0] && isatty(STDOUT_FILENO))
-		buf_add_text(&line, "; -f brief fits this on one screen");
-	say_status("%s", buf_text(&line));
+	if (source->pipeline->format->suggests_brief && isatty(STDOUT_FILENO))
+		buf_add_text(line, "; -f brief fits this on one screen");
 }
 
 static void set_live_origin(struct pipeline *pipeline)
@@ -205,7 +215,6 @@ static void set_live_origin(struct pipeline *pipeline)
 		(struct origin){ .host = profile_add_text(&pipeline->profile, host),
 				 .unit = UNIT_SAMPLES,
 				 .time_base = TIME_EPOCH };
-	pipeline->report_options.live_time_ns = wall_clock_ns();
 }
 
 /* In an emergency, stacks without the kernel's part are better than none. */
@@ -219,42 +228,51 @@ static void warn_if_no_kernel_frames(const struct snapshot_settings *settings)
 		say("no kernel frames: %s", err.message);
 }
 
+static int open_series(struct source *source)
+{
+	struct series *series = CONTAINER_OF(source, struct series, source);
+	const struct snapshot_settings *settings = series->settings;
+
+	source->watch->outlasts_target = true;
+	series->dumper.pids = &source->watch->pids;
+	series->dumper.pipeline = source->pipeline;
+	set_live_origin(source->pipeline);
+	if (settings->kernel_frames)
+		warn_if_no_kernel_frames(settings);
+	if (settings->queries && settings->dumpers.kinds[0]->runs_gdb)
+		say("no queries: -d %s cannot read them", settings->dumpers.kinds[0]->name);
+	return EXIT_DONE;
+}
+
+static void close_series(struct source *source)
+{
+	dumper_deinit(&CONTAINER_OF(source, struct series, source)->dumper);
+}
+
 int snapshot_run(const struct snapshot_settings *settings, const struct target_settings *target,
 		 const struct unwinder_options *unwinder_options,
 		 const struct pipeline_settings *pipeline_settings)
 {
-	struct pipeline pipeline;
 	struct series series = {
+		.source = { .open = open_series,
+			    .step = take_next,
+			    .deadline = next_time,
+			    .close = close_series,
+			    .describe = describe },
 		.settings = settings,
 		.target = target,
-		.dumper = { settings->dumpers.kinds[0], &series.pids, unwinder_options,
-			    settings->no_stop, &pipeline, settings->kernel_frames,
-			    settings->queries },
+		.dumper = { .kind = settings->dumpers.kinds[0],
+			    .unwinder_options = unwinder_options,
+			    .no_stop = settings->no_stop,
+			    .kernel_frames = settings->kernel_frames,
+			    .query_mode = settings->queries },
 	};
 	struct error err;
 
 	if (check_no_stop(settings, &err) < 0 ||
 	    check_filter(settings, &pipeline_settings->filter, &err) < 0)
 		return fail_usage(&err);
-	if (pipeline_open(&pipeline, pipeline_settings, &err) < 0)
-		return fail(&err);
-	set_live_origin(&pipeline);
-	interrupt_catch();
-	if (settings->kernel_frames)
-		warn_if_no_kernel_frames(settings);
-	if (settings->queries && settings->dumpers.kinds[0]->runs_gdb)
-		say("no queries: -d %s cannot read them", settings->dumpers.kinds[0]->name);
-	if (target->all)
-		allow_many_open_files();
-
-	bool failed = target_resolve(target, &series.pids) != EXIT_DONE || take_series(&series);
-
-	dumper_deinit(&series.dumper);
-	VEC_FREE(&series.pids.list);
-
-	int status = pipeline_finish(&pipeline, failed);
-
-	if (series.taken)
-		say_cost(&series, &pipeline.received);
-	return status;
+	return report_sources((struct source *[]){ &series.source, NULL },
+			      &(struct watch_settings){ .target = *target }, NULL,
+			      pipeline_settings);
 }

@@ -3,14 +3,9 @@
 #include <inttypes.h>
 
 #include "capture/bpf/probes/prober.h"
-#include "capture/record/recorder.h"
 #include "cmd/messages.h"
-#include "cmd/pipeline.h"
 #include "cmd/record.h"
 #include "cmd/unwind_options.h"
-#include "cmd/watch.h"
-
-#define FLUSH_INTERVAL_NS NS_PER_S
 
 struct texts {
 	VEC(const char *) list;
@@ -86,12 +81,10 @@ static const char usage[] =
 #if WITH_BPF
 
 struct tracing {
-	struct watch watch;
-	struct pipeline pipeline;
+	struct source source;
+	const struct prober_options *options;
 	struct prober *prober;
-	struct recorder *recorder; /* with --hz */
 	struct prober_stats stats;
-	int64_t elapsed_ns;
 };
 
 /* The user's own come first, because the first probe of a function decides its fields. */
@@ -121,17 +114,6 @@ static int read_probes(const struct trace_settings *settings, const struct argum
 	return error_set(err, EINVAL, "give a PROBE or -g GROUP; --list shows what can be probed");
 }
 
-static int open_targets(struct watch *watch, const struct trace_settings *settings,
-			const struct arguments *arguments)
-{
-	int status = watch_open(watch, &settings->watch, arguments);
-	struct error err;
-
-	return status == EXIT_DONE && watch->child.pid && child_load(&watch->child, &err) < 0
-		       ? fail(&err)
-		       : status;
-}
-
 static int list(const struct trace_settings *settings, const struct arguments *arguments)
 {
 	const char *path = settings->pipeline.output.path;
@@ -142,8 +124,10 @@ static int list(const struct trace_settings *settings, const struct arguments *a
 	if (output_open(&out, path, OUTPUT_REPLACE, COMPRESSION_NONE, &err) < 0)
 		return fail(&err);
 
-	int status = open_targets(&watch, settings, arguments);
+	int status = watch_open(&watch, &settings->watch, arguments);
 
+	if (status == EXIT_DONE)
+		status = watch_load_command(&watch);
 	if (status == EXIT_DONE && prober_list(&watch.pids, &settings->prober, &out.buf, &err) < 0)
 		status = fail(&err);
 	watch_close(&watch);
@@ -153,101 +137,82 @@ static int list(const struct trace_settings *settings, const struct arguments *a
 	return status;
 }
 
-static const char *describe(const struct tracing *tracing, struct buf *line)
+static struct tracing *tracing_of(struct source *source)
 {
-	const struct prober_stats *stats = &tracing->stats;
-
-	buf_format(line, "%" PRIu64 " span%s", stats->spans, plural(stats->spans));
-	if (stats->instants)
-		buf_format(line, " and %" PRIu64 " instant%s", stats->instants,
-			   plural(stats->instants));
-	buf_format(line, " in %s; %" PRIu64 " lost", duration_format(tracing->elapsed_ns).text,
-		   stats->lost);
-	return buf_text(line);
+	return CONTAINER_OF(source, struct tracing, source);
 }
 
-static void take_stock(struct tracing *tracing)
+static int attach_probes(struct source *source)
 {
-	tracing->stats = prober_stats(tracing->prober);
-	tracing->elapsed_ns = MIN(monotonic_ns(), tracing->watch.end_ns) - tracing->watch.start_ns;
-}
-
-static void trace_until_over(struct tracing *tracing)
-{
-	struct pollfd urgent = { prober_fd(tracing->prober), POLLIN };
-	struct sink *sink = &tracing->pipeline.sink;
-	struct recorder *recorder = tracing->recorder;
-	int64_t flushed_ns = monotonic_ns();
-
-	while (watch_wait(&tracing->watch, &urgent, 1,
-			  MIN(monotonic_ns() + PROBER_DRAIN_INTERVAL_NS,
-			      recorder ? recorder_deadline(recorder) : NO_DEADLINE))) {
-		prober_drain(tracing->prober, sink);
-		if (recorder)
-			recorder_step(recorder);
-		if (monotonic_ns() - flushed_ns >= FLUSH_INTERVAL_NS) {
-			CLEANUP(buf_deinit) struct buf line = { 0 };
-
-			flushed_ns = monotonic_ns();
-			sink_flush(sink);
-			take_stock(tracing);
-			notice_progress(&stderr_notices, "%s", describe(tracing, &line));
-		}
-	}
-	take_stock(tracing);
-	if (recorder)
-		recorder_set_end(recorder, monotonic_ns());
-	prober_stop(tracing->prober, sink);
-	if (recorder)
-		recorder_pause(recorder);
-	tracing->stats = prober_stats(tracing->prober);
-}
-
-/* Says what went wrong, and returns whether that makes the run a failure. */
-static bool trace(struct tracing *tracing, const struct trace_settings *settings)
-{
-	struct watch *watch = &tracing->watch;
-	struct pipeline *pipeline = &tracing->pipeline;
-	struct recorder_options sampling = { .hz = settings->hz,
-					     .no_stop = true,
-					     .follow_children = settings->prober.follow_children,
-					     .unwinder = settings->prober.unwinder,
-					     .notices = &stderr_notices };
+	struct tracing *tracing = tracing_of(source);
 	struct error err;
 
-	if (settings->hz)
-		tracing->recorder = recorder_create(&watch->pids, &sampling, &pipeline->profile,
-						    &pipeline->sink);
-	pipeline->report_options.live_time_ns = wall_clock_ns();
-	if (prober_open(&watch->pids, &settings->prober, &pipeline->profile, &tracing->prober,
-			&err) < 0 ||
-	    (tracing->recorder && recorder_resume(tracing->recorder, &err) < 0))
+	if (watch_load_command(source->watch) != EXIT_DONE)
+		return EXIT_FAILED;
+	if (prober_open(&source->watch->pids, tracing->options, &source->pipeline->profile,
+			&tracing->prober, &err) < 0)
 		return fail(&err);
 
 	size_t count = prober_stats(tracing->prober).probes;
 
 	say_status("tracing at %zu place%s", count, plural(count));
-	if (watch_start(watch, &err) < 0)
-		return fail(&err);
-	trace_until_over(tracing);
-	if (watch->end == WATCH_TARGET_EXITED && !watch->child.pid)
-		say("the process%s exited", watch->pids.list.len == 1 ? " has" : "es have");
-	if (pipeline->received.events || pipeline->received.samples)
-		return false;
-	if (settings->prober.slower_than_ns)
-		say("no span of %s or more in %s",
-		    duration_format(settings->prober.slower_than_ns).text,
-		    duration_format(tracing->elapsed_ns).text);
+	source->poll = (struct pollfd){ .fd = prober_fd(tracing->prober), .events = POLLIN };
+	return EXIT_DONE;
+}
+
+static enum watch_end drain_probes(struct source *source)
+{
+	struct tracing *tracing = tracing_of(source);
+
+	prober_drain(tracing->prober, &source->pipeline->sink);
+	sink_flush(&source->pipeline->sink);
+	tracing->stats = prober_stats(tracing->prober);
+	return WATCH_GOES_ON;
+}
+
+static int64_t next_drain(struct source *source)
+{
+	return monotonic_ns() + PROBER_DRAIN_INTERVAL_NS;
+}
+
+static void remove_probes(struct source *source)
+{
+	struct tracing *tracing = tracing_of(source);
+
+	if (!tracing->prober)
+		return;
+	prober_stop(tracing->prober, &source->pipeline->sink);
+	tracing->stats = prober_stats(tracing->prober);
+	prober_close(tracing->prober);
+}
+
+static void describe(struct source *source, struct buf *line)
+{
+	const struct prober_stats *stats = &tracing_of(source)->stats;
+
+	buf_format(line, "%" PRIu64 " span%s", stats->spans, plural(stats->spans));
+	if (stats->instants)
+		buf_format(line, " and %" PRIu64 " instant%s", stats->instants,
+			   plural(stats->instants));
+	buf_format(line, " in %s; %" PRIu64 " lost",
+		   duration_format(watch_elapsed_ns(source->watch)).text, stats->lost);
+}
+
+static void explain_no_result(struct source *source)
+{
+	int64_t least_ns = tracing_of(source)->options->slower_than_ns;
+	int64_t elapsed_ns = watch_elapsed_ns(source->watch);
+
+	if (least_ns)
+		say("no span of %s or more in %s", duration_format(least_ns).text,
+		    duration_format(elapsed_ns).text);
 	else
 		say("no probe was hit in %s; a call that the compiler inlined passes none",
-		    duration_format(tracing->elapsed_ns).text);
-	return true;
+		    duration_format(elapsed_ns).text);
 }
 
 static int run_with(struct trace_settings *settings, const struct arguments *arguments)
 {
-	CLEANUP(buf_deinit) struct buf line = { 0 };
-	struct tracing tracing = { 0 };
 	struct error err;
 	int rc = read_probes(settings, arguments, &settings->probes, &err);
 
@@ -260,21 +225,27 @@ static int run_with(struct trace_settings *settings, const struct arguments *arg
 	settings->prober.follow_children = settings->watch.target.all || arguments->after_dashes;
 	if (settings->lists)
 		return list(settings, arguments);
-	if (pipeline_open(&tracing.pipeline, &settings->pipeline, &err) < 0)
-		return fail(&err);
 
-	bool failed = open_targets(&tracing.watch, settings, arguments) != EXIT_DONE ||
-		      trace(&tracing, settings);
+	struct tracing tracing = {
+		.source = { .open = attach_probes,
+			    .step = drain_probes,
+			    .deadline = next_drain,
+			    .close = remove_probes,
+			    .describe = describe,
+			    .explain_no_result = explain_no_result,
+			    .shows_progress = true },
+		.options = &settings->prober,
+	};
+	struct recording recording = recording_with(
+		&(struct recorder_options){ .hz = settings->hz,
+					    .no_stop = true,
+					    .follow_children = settings->prober.follow_children,
+					    .unwinder = settings->prober.unwinder,
+					    .notices = &stderr_notices });
+	struct source *sources[] = { &tracing.source, settings->hz ? &recording.source : NULL,
+				     NULL };
 
-	recorder_destroy(tracing.recorder);
-	prober_close(tracing.prober);
-	watch_close(&tracing.watch);
-
-	int status = pipeline_finish(&tracing.pipeline, failed);
-
-	if (!failed)
-		say_status("%s", describe(&tracing, &line));
-	return status;
+	return report_sources(sources, &settings->watch, arguments, &settings->pipeline);
 }
 
 #else

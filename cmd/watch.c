@@ -68,8 +68,9 @@ int watch_open(struct watch *watch, const struct watch_settings *settings,
 	*watch = (struct watch){ .duration_ns = settings->duration_ns, .exit_fd = -1 };
 
 	/* In this order, so that COMMAND inherits our parent's limits and ignored signals. */
-	int status = arguments->after_dashes ? start_command(watch, arguments)
-					     : target_resolve(&settings->target, &watch->pids);
+	int status = arguments && arguments->after_dashes
+			     ? start_command(watch, arguments)
+			     : target_resolve(&settings->target, &watch->pids);
 
 	allow_many_open_files();
 	interrupt_catch();
@@ -98,7 +99,7 @@ static bool has_exited(pid_t pid)
 /* All must exit, so it is enough to wait for one at a time. */
 static void skip_exited_targets(struct watch *watch)
 {
-	for (; watch->exited < watch->pids.list.len; watch->exited++) {
+	for (; !watch->outlasts_target && watch->exited < watch->pids.list.len; watch->exited++) {
 		pid_t pid = watch->pids.list.items[watch->exited];
 
 		if (watch->exit_fd < 0)
@@ -110,6 +111,13 @@ static void skip_exited_targets(struct watch *watch)
 		close_indirect(&watch->exit_fd);
 		watch->exit_fd = -1;
 	}
+}
+
+int watch_load_command(struct watch *watch)
+{
+	struct error err;
+
+	return watch->child.pid && child_load(&watch->child, &err) < 0 ? fail(&err) : EXIT_DONE;
 }
 
 int watch_start(struct watch *watch, struct error *err)
@@ -128,10 +136,10 @@ static bool goes_on(struct watch *watch, int64_t now_ns)
 {
 	if (interrupt_arrived())
 		watch->end = WATCH_INTERRUPTED;
-	else if (watch->exited == watch->pids.list.len)
+	else if (!watch->outlasts_target && watch->exited == watch->pids.list.len)
 		watch->end = WATCH_TARGET_EXITED;
 	else if (now_ns >= watch->end_ns)
-		watch->end = WATCH_TIME_IS_UP;
+		watch->end = WATCH_FINISHED;
 	return watch->end == WATCH_GOES_ON;
 }
 
@@ -153,6 +161,11 @@ bool watch_wait(struct watch *watch, struct pollfd *fds, size_t fd_count, int64_
 	if (watch->exit_fd < 0 || watch->waits.items[fd_count].revents)
 		skip_exited_targets(watch);
 	return goes_on(watch, monotonic_ns());
+}
+
+int64_t watch_elapsed_ns(const struct watch *watch)
+{
+	return MAX(MIN(monotonic_ns(), watch->end_ns) - watch->start_ns, 1);
 }
 
 void watch_close(struct watch *watch)

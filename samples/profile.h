@@ -2,7 +2,8 @@
  * The data model: strings, modules, frames, stacks and threads, each stored once and named by a
  * dense id. Samples are not kept here; they stream through sinks (samples/sample.h).
  *
- * Everything that a getter returns stays valid, and in place, until profile_deinit().
+ * Everything that a getter returns stays valid, and in place, until profile_deinit() or a
+ * new generation (samples/generation.h).
  */
 #pragma once
 
@@ -118,6 +119,15 @@ thread_id profile_add_thread(struct profile *p, const struct thread *thread);
 static inline string_id profile_add_text(struct profile *p, const char *text)
 {
 	return profile_add_string(p, slice_of(text));
+}
+
+/*
+ * For texts of which a target can make any number, such as statements and threads' names. A source
+ * that holds one across a new generation must keep it then.
+ */
+static inline string_id profile_add_temporary_string(struct profile *p, struct slice text)
+{
+	return intern_temporarily(&p->strings, text.ptr, text.len);
 }
 
 /* A NUL follows the slice. */

@@ -55,40 +55,63 @@ bool thread_state_from_name(struct slice name, enum thread_state *state);
 const char *capture_method_name(enum capture_method method);
 bool capture_method_from_name(struct slice name, enum capture_method *method);
 
-/* Embed one in a struct of your own, and get back to that with CONTAINER_OF. */
+/*
+ * Embed one in a struct of your own, and get back to that with CONTAINER_OF. Any operation may be
+ * NULL. Sinks can be chained: each call then goes to one after the other.
+ */
 struct sink {
-	/* `sample` is borrowed for the call. Its ids are those of the run's one profile. */
+	/* `sample` is borrowed for the call. Its ids are those of the source's profile. */
 	void (*add)(struct sink *sink, const struct sample *sample);
 	/*
 	 * The samples added since the last call are one snapshot, taken at `time_ns` (0 if not
-	 * known). A source that knows no snapshots never calls it. May be NULL.
+	 * known). A source that knows no snapshots never calls it.
 	 */
 	void (*end_snapshot)(struct sink *sink, int64_t time_ns);
-	/* `event` and its fields are borrowed for the call. May be NULL. */
+	/* `event` and its fields are borrowed for the call. */
 	void (*add_event)(struct sink *sink, const struct event *event);
-	/* A long-running source calls it often, so that a kill loses little. May be NULL. */
+	/* A long-running source calls it often, so that a kill loses little. */
 	void (*flush)(struct sink *sink);
+	/*
+	 * The profile is about to begin a new generation (samples/generation.h), so the sink must
+	 * let go of its ids. A source begins none unless every sink of the chain has this.
+	 */
+	void (*forget_ids)(struct sink *sink);
+	/* The input has ended, and the sink passes on what it has held back. */
+	int (*finish)(struct sink *sink, struct error *err);
+
+	struct sink *next;
+	/* Its add, end_snapshot and add_event, where it has them, decide what `next` gets. */
+	bool is_filter;
 };
+
+#define SINK_DELIVER(sink, operation, argument)                                                    \
+	for (; sink; sink = sink->operation && sink->is_filter ? NULL : sink->next)                \
+		if (sink->operation)                                                               \
+	sink->operation(sink, argument)
 
 static inline void sink_add(struct sink *sink, const struct sample *sample)
 {
-	sink->add(sink, sample);
+	SINK_DELIVER(sink, add, sample);
 }
 
 static inline void sink_end_snapshot(struct sink *sink, int64_t time_ns)
 {
-	if (sink->end_snapshot)
-		sink->end_snapshot(sink, time_ns);
+	SINK_DELIVER(sink, end_snapshot, time_ns);
 }
 
 static inline void sink_add_event(struct sink *sink, const struct event *event)
 {
-	if (sink->add_event)
-		sink->add_event(sink, event);
+	SINK_DELIVER(sink, add_event, event);
 }
 
 static inline void sink_flush(struct sink *sink)
 {
-	if (sink->flush)
-		sink->flush(sink);
+	for (; sink; sink = sink->next)
+		if (sink->flush)
+			sink->flush(sink);
+}
+
+/* The forget_ids of a sink that keeps no id from one call to the next. */
+static inline void sink_holds_no_ids(struct sink *sink)
+{
 }

@@ -35,12 +35,7 @@ static void add(struct sink *sink, const struct sample *whole)
 	saved->saw_connection |= sample.query || sample.connection_id;
 	if (sample.query && saved->mode == QUERIES_MASKED)
 		sample.query = masked(saved, sample.query);
-	sink_add(saved->next, &sample);
-}
-
-static void end_snapshot(struct sink *sink, int64_t time_ns)
-{
-	sink_end_snapshot(CONTAINER_OF(sink, struct saved_queries, sink)->next, time_ns);
+	sink_add(sink->next, &sample);
 }
 
 static void add_event(struct sink *sink, const struct event *whole)
@@ -58,13 +53,17 @@ static void add_event(struct sink *sink, const struct event *whole)
 		VEC_PUSH(&saved->fields, field);
 	}
 	event.fields = saved->fields.items;
-	sink_add_event(saved->next, &event);
+	sink_add_event(sink->next, &event);
 }
 
 void saved_queries_init(struct saved_queries *saved, struct profile *profile, enum query_mode mode,
 			struct sink *next)
 {
-	*saved = (struct saved_queries){ { add, end_snapshot, add_event }, next, profile, mode };
+	*saved = (struct saved_queries){
+		.sink = { .add = add, .add_event = add_event, .next = next, .is_filter = true },
+		.profile = profile,
+		.mode = mode
+	};
 }
 
 void saved_queries_deinit(struct saved_queries *saved)

@@ -7,7 +7,6 @@
 
 struct saved_queries {
 	struct sink sink;
-	struct sink *next;
 	struct profile *profile;
 	enum query_mode mode;
 	struct map masked_plus_one;	/* by dialect and statement */

@@ -311,6 +311,15 @@ static void flush(struct sink *sink)
 	output_sync(w->out, &kept_by_output);
 }
 
+static void forget_ids(struct sink *sink)
+{
+	struct thread_text *w = CONTAINER_OF(sink, struct thread_text, sink);
+
+	w->in_process = false;
+	VEC_FREE(&w->by_frame);
+	buf_deinit(&w->frame_texts);
+}
+
 uint64_t thread_text_dropped_events(const struct thread_text *writer)
 {
 	return writer->dropped_events;
@@ -321,7 +330,11 @@ struct thread_text *thread_text_create(struct profile *p, enum frame_style style
 {
 	struct thread_text *writer = must_alloc(1, sizeof(*writer));
 
-	writer->sink = (struct sink){ add_sample, end_snapshot, drop_event, flush };
+	writer->sink = (struct sink){ .add = add_sample,
+				      .end_snapshot = end_snapshot,
+				      .add_event = drop_event,
+				      .flush = flush,
+				      .forget_ids = forget_ids };
 	writer->profile = p;
 	writer->style = style;
 	writer->out = out;
@@ -333,8 +346,7 @@ void thread_text_destroy(struct thread_text *writer)
 	if (!writer)
 		return;
 	VEC_FREE(&writer->module_declared_at);
-	VEC_FREE(&writer->by_frame);
-	buf_deinit(&writer->frame_texts);
+	forget_ids(&writer->sink);
 	free(writer);
 }
 

@@ -100,7 +100,7 @@ static void add(struct sink *sink, const struct sample *whole)
 	sample.stack =
 		grouper_apply(&filter->grouper, verdict.trimmed, sample.thread, sample.query);
 	filter->in_snapshot = true;
-	sink_add(filter->next, &sample);
+	sink_add(sink->next, &sample);
 }
 
 /* A snapshot outside the range must not count as one in which every thread was filtered out. */
@@ -110,7 +110,7 @@ static void end_snapshot(struct sink *sink, int64_t time_ns)
 
 	if (filter->in_snapshot || !time_range_given(&filter->options->times) ||
 	    time_window_overlaps(&filter->window, time_ns, 0))
-		sink_end_snapshot(filter->next, time_ns);
+		sink_end_snapshot(sink->next, time_ns);
 	filter->in_snapshot = false;
 }
 
@@ -173,23 +173,23 @@ static void add_event(struct sink *sink, const struct event *whole)
 		return;
 	trim_place(filter, &event.at);
 	trim_place(filter, &event.peer);
-	sink_add_event(filter->next, &event);
-}
-
-static void flush(struct sink *sink)
-{
-	sink_flush(CONTAINER_OF(sink, struct filter, sink)->next);
+	sink_add_event(sink->next, &event);
 }
 
 void filter_init(struct filter *filter, struct profile *profile,
 		 const struct filter_options *options, struct sink *next)
 {
-	*filter = (struct filter){ { add, end_snapshot, add_event, flush },
-				   next,
-				   profile,
-				   options,
-				   .grouper = { profile, options->group_by },
-				   .window = { &options->times } };
+	*filter = (struct filter){
+		.sink = { .add = add,
+			  .end_snapshot = end_snapshot,
+			  .add_event = add_event,
+			  .next = next,
+			  .is_filter = true },
+		.profile = profile,
+		.options = options,
+		.grouper = { .profile = profile, .key = options->group_by },
+		.window = { .range = &options->times },
+	};
 	stack_filter_init(&filter->stacks, profile, &options->stacks);
 }
 

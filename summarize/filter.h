@@ -26,7 +26,6 @@ bool filter_needs_thread_details(const struct filter_options *options);
 
 struct filter {
 	struct sink sink;
-	struct sink *next;
 	struct profile *profile;
 	const struct filter_options *options;
 	VEC(uint8_t) verdict_by_thread;

@@ -98,16 +98,6 @@ static void end_snapshot(struct sink *sink, int64_t time_ns)
 	stuck->in_snapshot = false;
 }
 
-static void add_event(struct sink *sink, const struct event *event)
-{
-	sink_add_event(CONTAINER_OF(sink, struct stuck, sink)->next, event);
-}
-
-void stuck_init(struct stuck *stuck, const struct profile *profile, struct sink *next)
-{
-	*stuck = (struct stuck){ { add, end_snapshot, add_event }, next, profile };
-}
-
 void stuck_deinit(struct stuck *stuck)
 {
 	VEC_FOR_EACH (watched, &stuck->threads)
@@ -124,12 +114,14 @@ static void release_recorded(struct stuck *stuck)
 		if ((stuck->recorded_ns - watched->recorded_ns) / 2 <=
 		    stuck->profile->origin.period_ns)
 			VEC_FOR_EACH (sample, &watched->samples)
-				sink_add(stuck->next, sample);
+				sink_add(stuck->sink.next, sample);
 }
 
-int stuck_finish(struct stuck *stuck, struct error *err)
+static int finish(struct sink *sink, struct error *err)
 {
-	end_snapshot(&stuck->sink, 0);
+	struct stuck *stuck = CONTAINER_OF(sink, struct stuck, sink);
+
+	end_snapshot(sink, 0);
 
 	size_t count = stuck->snapshot_times.len;
 
@@ -146,8 +138,19 @@ int stuck_finish(struct stuck *stuck, struct error *err)
 	for (size_t i = 0; i < count; i++) {
 		VEC_FOR_EACH (watched, &stuck->threads)
 			if (watched->samples.len == count)
-				sink_add(stuck->next, &watched->samples.items[i]);
-		sink_end_snapshot(stuck->next, stuck->snapshot_times.items[i]);
+				sink_add(stuck->sink.next, &watched->samples.items[i]);
+		sink_end_snapshot(stuck->sink.next, stuck->snapshot_times.items[i]);
 	}
 	return 0;
+}
+
+void stuck_init(struct stuck *stuck, const struct profile *profile)
+{
+	*stuck = (struct stuck){
+		.sink = { .add = add,
+			  .end_snapshot = end_snapshot,
+			  .finish = finish,
+			  .is_filter = true },
+		.profile = profile,
+	};
 }

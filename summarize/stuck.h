@@ -6,7 +6,6 @@
 
 struct stuck {
 	struct sink sink;
-	struct sink *next;
 	const struct profile *profile;
 	struct map index_by_tid; /* into `threads`, plus one */
 	VEC(struct watched_thread) threads;
@@ -15,9 +14,7 @@ struct stuck {
 	int64_t recorded_ns; /* in a recording, the longest time of any thread */
 };
 
-/* Borrows both. */
-void stuck_init(struct stuck *stuck, const struct profile *profile, struct sink *next);
+/* Its sink fails to finish if it got samples, but neither two snapshots nor a recording. */
+void stuck_init(struct stuck *stuck, const struct profile *profile);
 /* Accepts a zeroed one. */
 void stuck_deinit(struct stuck *stuck);
-/* Passes the samples on. Fails if there were some, but neither two snapshots nor a recording. */
-int stuck_finish(struct stuck *stuck, struct error *err);

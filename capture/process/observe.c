@@ -31,7 +31,7 @@ static void describe(const struct process *process, struct task_files *files, bo
 	struct task_stat stat;
 
 	if (in_detail && task_read_open_stat(task_file(files, TASK_STAT), &stat) == 0) {
-		thread.name = profile_add_text(profile, stat.name);
+		thread.name = profile_add_temporary_string(profile, slice_of(stat.name));
 		sample->state = state_of_letter(stat.state);
 		sample->cpu_plus_one = stat.cpu + 1;
 	}

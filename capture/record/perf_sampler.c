@@ -127,7 +127,7 @@ static void take_news_of_thread(struct thread_table *table, struct recorded_thre
 		remove_thread(table, thread, news->time_ns);
 		break;
 	case NEWS_RENAME:
-		thread->name = profile_add_string(table->profile, news->text);
+		thread->name = profile_add_temporary_string(table->profile, news->text);
 		if (thread->tid == thread->program->pid)
 			thread->program->name = thread->name;
 		break;

@@ -69,7 +69,8 @@ static void add_thread(struct thread_table *table, struct program *program, pid_
 		return;
 
 	struct recorded_thread *thread =
-		thread_table_add(table, program, tid, profile_add_text(table->profile, stat.name),
+		thread_table_add(table, program, tid,
+				 profile_add_temporary_string(table->profile, slice_of(stat.name)),
 				 time_ns, SCHED_STATE_UNKNOWN);
 
 	thread->timeline.cpu_plus_one = stat.cpu + 1;

@@ -8,6 +8,7 @@
 #include "capture/record/forget.h"
 #include "capture/record/procfs.h"
 #include "capture/record/sampler.h"
+#include "samples/generation.h"
 
 #define FLUSH_INTERVAL_NS NS_PER_S
 /* Shares of a core, in percent, that sampling takes. */
@@ -239,6 +240,26 @@ static void adjust_rate(struct recorder *r)
 	r->has_lost_track = false;
 }
 
+static size_t size_of(const struct recorder *r)
+{
+	return unwinder_stack_count(r->table.unwinder) + generation_size(r->profile);
+}
+
+/* Living threads and their names come back at the next flush, so they are no growth. */
+static void forget_if_grown(struct recorder *r)
+{
+	size_t growth =
+		r->stepped_ns - r->forgot_ns < WHILE_NS ? GROWTH_AT_MOST : GROWTH_IN_A_WHILE;
+
+	if (size_of(r) <= 2 * (r->kept_size + r->table.threads.len) + growth ||
+	    !sink_can_forget_ids(r->sink))
+		return;
+	forget_unused(&r->table, r->sink);
+	r->forgot_ns = r->stepped_ns;
+	r->kept_size = size_of(r);
+	r->next_flush_ns = monotonic_ns() + FLUSH_INTERVAL_NS;
+}
+
 void recorder_step(struct recorder *r)
 {
 	if (!r->sampler || monotonic_ns() < r->next_step_ns)
@@ -252,29 +273,7 @@ void recorder_step(struct recorder *r)
 		return;
 	adjust_rate(r);
 	recorder_flush(r);
-}
-
-static size_t size_of(const struct recorder *r)
-{
-	return unwinder_stack_count(r->table.unwinder) + interner_count(&r->profile->threads);
-}
-
-bool recorder_has_grown(const struct recorder *r)
-{
-	size_t growth =
-		r->stepped_ns - r->forgot_ns < WHILE_NS ? GROWTH_AT_MOST : GROWTH_IN_A_WHILE;
-
-	/* Only right after a flush. Living threads come back at the next one. */
-	return r->stepped_ns <= r->flushed_ns &&
-	       size_of(r) > 2 * (r->kept_size + r->table.threads.len) + growth;
-}
-
-void recorder_forget(struct recorder *r)
-{
-	forget_unused(&r->table);
-	r->forgot_ns = r->stepped_ns;
-	r->kept_size = size_of(r);
-	r->next_flush_ns = monotonic_ns() + FLUSH_INTERVAL_NS;
+	forget_if_grown(r);
 }
 
 int64_t recorder_deadline(const struct recorder *r)

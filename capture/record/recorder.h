@@ -7,6 +7,7 @@
  *
  * A weight counts periods of origin.period_ns. A late step costs detail, never weight. Samples
  * reach the sink about once a second, in time order for each thread, and then it is flushed.
+ * Memory stays flat if the sink can forget its ids (samples/generation.h).
  */
 #pragma once
 
@@ -48,13 +49,5 @@ int64_t recorder_deadline(const struct recorder *recorder);
 void recorder_step(struct recorder *recorder);
 /* Hands the sink all that is known by now, without waiting for the next second. */
 void recorder_flush(struct recorder *recorder);
-
-/* Whether it is time to call recorder_forget(), without which memory follows distinct stacks. */
-bool recorder_has_grown(const struct recorder *recorder);
-/*
- * Drops the profile's frames, stacks and threads, whose ids then take on new meanings: the sink
- * must hold none. Strings and modules keep theirs. Sampling goes on without a gap.
- */
-void recorder_forget(struct recorder *recorder);
 
 struct recorder_stats recorder_stats(const struct recorder *recorder);

@@ -15,15 +15,6 @@ const char *const flight_mode_names[MODE_COUNT] = {
 	[MODE_PERQUERY] = "perquery",
 };
 
-void flight_init(struct flight *f, const struct serve_settings *settings, const struct store *store)
-{
-	*f = (struct flight){ settings, .saves = { &f->window, store, &settings->rules },
-			      .target = { &settings->target }, .mode = MODE_WINDOW,
-			      .interval_ns = MIN(DEFAULT_INTERVAL_NS, settings->keep_ns) };
-	window_init(&f->window, settings->keep_ns + settings->after_ns + SPARE_REACH_NS);
-	alarms_init(&f->alarms, settings, &f->saves);
-}
-
 int64_t flight_now(const struct flight *f)
 {
 	return f->session ? session_now(f->session) : f->window.newest_ns;
@@ -63,10 +54,6 @@ static void close_probe(struct flight *f)
 static void keep_probe(struct flight *f)
 {
 	struct error err;
-
-	if (f->probe && query_probe_has_grown(f->probe))
-		close_probe(f);
-
 	int rc = f->probe ? 0 : open_probe(f, &err);
 
 	if (rc < 0 && rc != -ESRCH) {
@@ -112,8 +99,10 @@ void flight_deinit(struct flight *f)
 	window_deinit(&f->window);
 }
 
-int flight_start(struct flight *f)
+/* A name may have no process yet. */
+static int start(struct source *source)
 {
+	struct flight *f = CONTAINER_OF(source, struct flight, source);
 	const struct target_settings *target = &f->settings->target;
 	struct pids pids = { 0 };
 	struct error err;
@@ -143,7 +132,6 @@ static void note_exit(struct flight *f)
 	}
 	followed_lose(&f->target);
 	f->last_failure = 0;
-	f->is_over = f->settings->target.pid != 0;
 }
 
 static void check_target(struct flight *f)
@@ -190,20 +178,40 @@ static void sample(struct flight *f)
 		end_interval(f, f->interval_start_ns + f->interval_ns);
 }
 
-void flight_step(struct flight *f)
+static enum watch_end step(struct source *source)
 {
+	struct flight *f = CONTAINER_OF(source, struct flight, source);
+
 	if (f->session)
 		sample(f);
 	if (monotonic_ns() >= f->next_check_ns)
 		check_target(f);
 	flight_reach(f, save_queue_next_end(&f->saves));
 	save_queue_step(&f->saves, f->session ? session_complete_ns(f->session) : INT64_MAX);
+	/* A process that was given by its id cannot come back. */
+	return f->settings->target.pid && !f->target.is_found ? WATCH_FINISHED : WATCH_GOES_ON;
 }
 
 /* While it samples, steps are frequent enough for all else. */
-int64_t flight_deadline(const struct flight *f)
+static int64_t next_step(struct source *source)
 {
+	const struct flight *f = CONTAINER_OF(source, struct flight, source);
+
 	return MIN(f->session ? session_deadline(f->session) : INT64_MAX, f->next_check_ns);
+}
+
+void flight_init(struct flight *f, const struct serve_settings *settings, const struct store *store)
+{
+	*f = (struct flight){
+		.source = { .open = start, .step = step, .deadline = next_step },
+		.settings = settings,
+		.saves = { .window = &f->window, .store = store, .rules = &settings->rules },
+		.target.settings = &settings->target,
+		.mode = MODE_WINDOW,
+		.interval_ns = MIN(DEFAULT_INTERVAL_NS, settings->keep_ns),
+	};
+	window_init(&f->window, settings->keep_ns + settings->after_ns + SPARE_REACH_NS);
+	alarms_init(&f->alarms, settings, &f->saves);
 }
 
 /* Starts what the mode needs, or nothing. */

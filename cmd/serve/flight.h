@@ -5,6 +5,7 @@
 #include "cmd/serve/session.h"
 #include "cmd/serve/triggers/alarms.h"
 #include "cmd/serve/triggers/query_probe.h"
+#include "cmd/source.h"
 
 /* In all but the first, the alarms save the window. */
 enum flight_mode { MODE_DISABLE, MODE_WINDOW, MODE_PERIODIC, MODE_PERQUERY, MODE_COUNT };
@@ -12,6 +13,7 @@ enum flight_mode { MODE_DISABLE, MODE_WINDOW, MODE_PERIODIC, MODE_PERQUERY, MODE
 extern const char *const flight_mode_names[MODE_COUNT];
 
 struct flight {
+	struct source source; /* which also needs a step whenever a child process has ended */
 	const struct serve_settings *settings;
 	struct window window;
 	struct save_queue saves;
@@ -26,7 +28,6 @@ struct flight {
 	int64_t interval_ns, interval_start_ns;
 	int64_t next_check_ns; /* monotonic: of the target's coming or going */
 	int last_failure;      /* to attach, so that it is said once */
-	bool is_over;	       /* the process that was given by its id has exited */
 };
 
 /* Borrows both. */
@@ -34,12 +35,6 @@ void flight_init(struct flight *flight, const struct serve_settings *settings,
 		 const struct store *store);
 /* Finishes the saves that were asked for. */
 void flight_deinit(struct flight *flight);
-/* Says what went wrong, and returns the exit status so far. A name may have no process yet. */
-int flight_start(struct flight *flight);
-
-/* When the next step is due, by the monotonic clock. One is also due when a job ends. */
-int64_t flight_deadline(const struct flight *flight);
-void flight_step(struct flight *flight);
 
 /* Where the window ends: now, or with its last sample while nothing is sampled. */
 int64_t flight_now(const struct flight *flight);

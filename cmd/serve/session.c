@@ -10,13 +10,12 @@ static void add(struct sink *sink, const struct sample *sample)
 {
 	struct session *session = CONTAINER_OF(sink, struct session, sink);
 	struct sample_totals *totals = session->totals;
-	enum stack_end end = profile_stack(&session->profile, sample->stack).end;
+	enum stack_end end = profile_stack(&session->window->profile, sample->stack).end;
 
 	totals->by_state[sample->state] += sample->weight;
 	totals->truncated += stack_end_is_truncation(end) ? sample->weight : 0;
 	totals->unread += end == STACK_UNREAD ? sample->weight : 0;
 	review_add(&session->review, sample);
-	sink_add(&session->window->sink, sample);
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -24,7 +23,6 @@ static void add_event(struct sink *sink, const struct event *event)
 	struct session *session = CONTAINER_OF(sink, struct session, sink);
 
 	session->totals->lost += event->kind == EVENT_LOSS ? event->value : 0;
-	sink_add_event(&session->window->sink, event);
 }
 
 static void flush(struct sink *sink)
@@ -32,8 +30,12 @@ static void flush(struct sink *sink)
 	struct session *session = CONTAINER_OF(sink, struct session, sink);
 
 	session->flushed_ns = session->stepped_ns;
-	sink_flush(&session->window->sink);
 	thrift_update(&session->thrift, monotonic_ns(), process_cpu_ns());
+}
+
+static void forget_ids(struct sink *sink)
+{
+	review_forget_ids(&CONTAINER_OF(sink, struct session, sink)->review);
 }
 
 int session_create(const struct pids *pids, const struct serve_settings *settings,
@@ -44,14 +46,16 @@ int session_create(const struct pids *pids, const struct serve_settings *setting
 	struct session *session = must_alloc(1, sizeof(*session));
 
 	*session =
-		(struct session){ { add, NULL, add_event, flush },
+		(struct session){ .sink = { .add = add,
+					    .add_event = add_event,
+					    .flush = flush,
+					    .forget_ids = forget_ids,
+					    .next = &window->sink },
 				  .window = window,
 				  .totals = totals,
 				  .lag_ns = HOLDBACK_NS + LATE_PERIODS * NS_PER_S / options->hz };
-	profile_init(&session->profile);
 	thrift_init(&session->thrift, options->hz, monotonic_ns(), process_cpu_ns());
-	window_set_profile(window, &session->profile);
-	session->recorder = recorder_create(pids, options, &session->profile, &session->sink);
+	session->recorder = recorder_create(pids, options, &window->profile, &session->sink);
 
 	int rc = recorder_resume(session->recorder, err);
 
@@ -60,7 +64,7 @@ int session_create(const struct pids *pids, const struct serve_settings *setting
 		return rc;
 	}
 	session->epoch_offset_ns = wall_clock_ns() - monotonic_ns();
-	review_init(&session->review, &session->profile, &settings->triggers, session_now(session));
+	review_init(&session->review, &window->profile, &settings->triggers, session_now(session));
 	*out = session;
 	return 0;
 }
@@ -71,9 +75,8 @@ void session_destroy(struct session *session)
 		return;
 	recorder_pause(session->recorder);
 	recorder_destroy(session->recorder);
-	window_set_profile(session->window, NULL);
 	review_deinit(&session->review);
-	profile_deinit(&session->profile);
+	window_empty_profile(session->window);
 	free(session);
 }
 
@@ -95,11 +98,6 @@ void session_step(struct session *session)
 		return;
 	session->stepped_ns = session_now(session);
 	recorder_step(session->recorder);
-	if (recorder_has_grown(session->recorder)) {
-		window_set_profile(session->window, &session->profile);
-		review_forget_ids(&session->review);
-		recorder_forget(session->recorder);
-	}
 }
 
 void session_flush(struct session *session)

@@ -12,7 +12,6 @@ struct sample_totals {
 
 struct session {
 	struct sink sink;
-	struct profile profile;
 	struct recorder *recorder;
 	struct window *window;
 	struct sample_totals *totals;

@@ -169,7 +169,9 @@ static int check(const struct serve_settings *settings, struct error *err)
 int serve_settings_parse(struct serve_settings *settings, int argc, char **argv, struct error *err)
 {
 	CLEANUP(arguments_deinit) struct arguments arguments = { 0 };
-	struct option_spec rules_specs[2] = { 0 };
+	/* The others of that group are filters, which a request gives. */
+	const struct option_spec rules_specs[] = { *option_in_group(&rule_option_group, "rules"),
+						   { 0 } };
 	const struct option_set sets[] = {
 		{ &target_option_group, &settings->target },
 		{ &recording_group, settings },
@@ -179,12 +181,6 @@ int serve_settings_parse(struct serve_settings *settings, int argc, char **argv,
 		{ &unwind_option_group, &settings->recorder.unwinder },
 		{ 0 },
 	};
-
-	/* The others of that group are filters, which a request gives. */
-	for (const struct option_spec *spec = rule_option_group.specs; spec->name; spec++)
-		if (strcmp(spec->name, "rules") == 0)
-			rules_specs[0] = *spec;
-
 	int rc = options_parse(argc, argv, usage, sets, &arguments, err);
 
 	if (rc == 0 && arguments.words.len)

@@ -20,43 +20,12 @@ static void note_time(struct window *w, int64_t time_ns, int64_t duration_ns)
 
 static void add(struct sink *sink, const struct sample *sample)
 {
-	struct window *w = CONTAINER_OF(sink, struct window, sink);
-
-	note_time(w, sample->time_ns, sample->duration_ns);
-	sink_add(pmp_writer_sink(w->writer), sample);
+	note_time(CONTAINER_OF(sink, struct window, sink), sample->time_ns, sample->duration_ns);
 }
 
 static void add_event(struct sink *sink, const struct event *event)
 {
-	struct window *w = CONTAINER_OF(sink, struct window, sink);
-
-	note_time(w, event->at.time_ns, event->duration_ns);
-	sink_add_event(pmp_writer_sink(w->writer), event);
-}
-
-static void flush(struct sink *sink)
-{
-	struct window *w = CONTAINER_OF(sink, struct window, sink);
-	int64_t age_ns = monotonic_ns() - w->open.opened_ns;
-
-	if (age_ns >= MIN(w->reach_ns / SEGMENTS_A_WINDOW, LONGEST_SEGMENT_NS) ||
-	    w->out.buf.len >= LARGEST_SEGMENT)
-		window_set_profile(w, w->profile);
-}
-
-void window_init(struct window *window, int64_t reach_ns)
-{
-	*window = (struct window){ { add, NULL, add_event, flush }, reach_ns };
-	output_open_memory(&window->out);
-}
-
-void window_deinit(struct window *window)
-{
-	window_set_profile(window, NULL);
-	VEC_FOR_EACH (segment, &window->closed)
-		buf_deinit(&segment->bytes);
-	VEC_FREE(&window->closed);
-	output_abandon(&window->out);
+	note_time(CONTAINER_OF(sink, struct window, sink), event->at.time_ns, event->duration_ns);
 }
 
 size_t window_size(const struct window *window)
@@ -83,24 +52,56 @@ static void drop_oldest(struct window *w)
 
 static void close_segment(struct window *w)
 {
-	pmp_writer_destroy(w->writer);
-	w->writer = NULL;
-	if (!w->out.buf.len)
-		return;
-	buf_add_slice(&w->open.bytes, buf_slice(&w->out.buf));
-	buf_clear(&w->out.buf);
-	w->open.closed_ns = monotonic_ns();
-	VEC_PUSH(&w->closed, w->open);
-	drop_oldest(w);
+	pmp_writer_end_run(w->writer);
+	if (w->out.buf.len) {
+		buf_add_slice(&w->open.bytes, buf_slice(&w->out.buf));
+		buf_clear(&w->out.buf);
+		w->open.closed_ns = monotonic_ns();
+		VEC_PUSH(&w->closed, w->open);
+		drop_oldest(w);
+	}
+	w->open = (struct segment){ .opened_ns = monotonic_ns() };
 }
 
-void window_set_profile(struct window *window, const struct profile *profile)
+static void flush(struct sink *sink)
+{
+	struct window *w = CONTAINER_OF(sink, struct window, sink);
+	int64_t age_ns = monotonic_ns() - w->open.opened_ns;
+
+	if (age_ns >= MIN(w->reach_ns / SEGMENTS_A_WINDOW, LONGEST_SEGMENT_NS) ||
+	    w->out.buf.len >= LARGEST_SEGMENT)
+		close_segment(w);
+}
+
+void window_init(struct window *w, int64_t reach_ns)
+{
+	*w = (struct window){ .reach_ns = reach_ns, .open.opened_ns = monotonic_ns() };
+	profile_init(&w->profile);
+	output_open_memory(&w->out);
+	w->writer = pmp_writer_create(&w->profile, &w->out);
+	w->sink = (struct sink){ .add = add,
+				 .add_event = add_event,
+				 .flush = flush,
+				 .forget_ids = sink_holds_no_ids,
+				 .next = pmp_writer_sink(w->writer) };
+	w->sink.next->flush = NULL; /* large chunks compress better */
+}
+
+void window_deinit(struct window *window)
+{
+	pmp_writer_destroy(window->writer);
+	VEC_FOR_EACH (segment, &window->closed)
+		buf_deinit(&segment->bytes);
+	VEC_FREE(&window->closed);
+	output_abandon(&window->out);
+	profile_deinit(&window->profile);
+}
+
+void window_empty_profile(struct window *window)
 {
 	close_segment(window);
-	window->profile = profile;
-	window->open = (struct segment){ .opened_ns = monotonic_ns() };
-	if (profile)
-		window->writer = pmp_writer_create(profile, &window->out);
+	profile_deinit(&window->profile);
+	profile_init(&window->profile);
 }
 
 int read_pmp_bytes(struct slice bytes, struct profile *profile, struct sink *sink,

@@ -25,12 +25,12 @@ struct segment {
 };
 
 struct window {
-	struct sink sink; /* usable while it has a profile */
+	struct profile profile;
+	struct sink sink; /* takes that profile's ids */
 	int64_t reach_ns;
 	VEC(struct segment) closed; /* oldest first */
 	int64_t newest_ns;	    /* where the last sample ends */
 
-	const struct profile *profile;
 	struct segment open;
 	struct output out;
 	struct pmp_writer *writer;
@@ -39,8 +39,8 @@ struct window {
 /* It holds at least the last `reach_ns`, unless that takes more than MAX_WINDOW_SIZE. */
 void window_init(struct window *window, int64_t reach_ns);
 void window_deinit(struct window *window);
-/* Says whose ids the next samples have. Call it when those change, and with NULL before it goes. */
-void window_set_profile(struct window *window, const struct profile *profile);
+/* Call it when a source has ended, to free the names of its program. The samples stay. */
+void window_empty_profile(struct window *window);
 size_t window_size(const struct window *window);
 
 /* Adds to the sink what lies in the stretch, with the ids of another profile. */

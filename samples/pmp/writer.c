@@ -75,7 +75,7 @@ static void write_chunk(struct pmp_writer *w, uint16_t flags)
 	w->written_ns = monotonic_ns();
 }
 
-static void end_run(struct pmp_writer *w)
+void pmp_writer_end_run(struct pmp_writer *w)
 {
 	write_chunk(w, CHUNK_ENDS_RUN);
 	run_deinit(&w->run);
@@ -88,7 +88,7 @@ void pmp_writer_sync(struct pmp_writer *writer)
 
 	if (run->item_bytes >= ITEM_BYTES_PER_DEFINITION_BYTE * run->definition_bytes ||
 	    run->definitions >= RUN_DEFINITIONS || monotonic_ns() - run->started_ns >= RUN_NS)
-		end_run(writer);
+		pmp_writer_end_run(writer);
 	else
 		write_chunk(writer, 0);
 }
@@ -288,7 +288,7 @@ static void end_snapshot(struct sink *sink, int64_t time_ns)
 	PUT(w, time_step(w, time_ns));
 	end_record(w, RECORD_SNAPSHOT_END);
 	if (monotonic_ns() - w->written_ns >= SNAPSHOT_FLUSH_NS)
-		end_run(w);
+		pmp_writer_end_run(w);
 	else
 		end_full_chunk(w);
 }
@@ -331,11 +331,20 @@ static void flush(struct sink *sink)
 		pmp_writer_sync(w);
 }
 
+static void forget_ids(struct sink *sink)
+{
+	pmp_writer_end_run(CONTAINER_OF(sink, struct pmp_writer, sink));
+}
+
 struct pmp_writer *pmp_writer_create(const struct profile *profile, struct output *out)
 {
 	struct pmp_writer *writer = must_alloc(1, sizeof(*writer));
 
-	writer->sink = (struct sink){ add_sample, end_snapshot, add_event, flush };
+	writer->sink = (struct sink){ .add = add_sample,
+				      .end_snapshot = end_snapshot,
+				      .add_event = add_event,
+				      .flush = flush,
+				      .forget_ids = forget_ids };
 	writer->profile = profile;
 	writer->out = out;
 	run_init(&writer->run);

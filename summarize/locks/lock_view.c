@@ -77,11 +77,12 @@ static void add_sample(struct lock_view *view, const struct event *event)
 
 	view->leftover_ns = ns % NS_PER_US;
 	if (sample.weight)
-		sink_add(view->next, &sample);
+		sink_add(view->sink.next, &sample);
 }
 
-void lock_view_add(struct lock_view *view, const struct event *event)
+void lock_view_add(struct sink *sink, const struct event *event)
 {
+	struct lock_view *view = CONTAINER_OF(sink, struct lock_view, sink);
 	bool is_timed = is_timed_lock_event(event);
 
 	if (is_timed &&
@@ -89,7 +90,7 @@ void lock_view_add(struct lock_view *view, const struct event *event)
 					 !view->options->keeps_idle && is_idle(view, event))))
 		return;
 	if (!is_timed || !view->makes_samples) {
-		sink_add_event(view->next, event);
+		sink_add_event(view->sink.next, event);
 	} else if (view->profile->origin.unit == UNIT_SAMPLES) {
 		view->left_out_any = true;
 	} else {

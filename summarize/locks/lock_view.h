@@ -20,11 +20,11 @@ struct lock_options {
 
 /* Set the first five fields and zero the rest. It borrows all. */
 struct lock_view {
+	struct sink sink; /* a filter whose add_event is lock_view_add() */
 	const struct lock_options *options;
 	struct profile *profile;
 	struct rules *rules;
 	bool makes_samples;
-	struct sink *next;
 	struct map is_busy_by_lock; /* of those that had a waiter's stack */
 	int64_t leftover_ns;
 	bool added_any;
@@ -33,7 +33,7 @@ struct lock_view {
 
 void lock_view_deinit(struct lock_view *view);
 /* Passes every other event on as it is. */
-void lock_view_add(struct lock_view *view, const struct event *event);
+void lock_view_add(struct sink *sink, const struct event *event);
 
 /* Whether it is a wait or a hold that was timed, and not merely seen by a snapshot. */
 bool is_timed_lock_event(const struct event *event);

@@ -1,11 +1,11 @@
-#include "summarize/report/flame.h"
-
+/* The flame graph page: the files in page/, and the data that page/profile.js describes. */
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/embed.h"
 #include "base/json.h"
 #include "base/map.h"
+#include "summarize/report/report.h"
 #include "summarize/sample_times.h"
 
 EMBED_FILE(page_html, "summarize/report/page/page.html")
@@ -29,6 +29,7 @@ struct run {
 struct flame {
 	struct report report;
 	struct sink sink;
+	const struct report_options *options;
 	struct output *out;
 	struct sample_times times;
 	struct labeler labeler;
@@ -288,15 +289,6 @@ static int finish(struct report *report, struct error *err)
 	return 0;
 }
 
-void flame_start_after(struct report *report, const char *before_name, const char *after_name)
-{
-	struct flame *f = CONTAINER_OF(report, struct flame, report);
-
-	sample_times_finish(&f->times);
-	f->before_name = before_name;
-	f->after_name = after_name;
-}
-
 static void add(struct sink *sink, const struct sample *sample)
 {
 	sample_times_add(&CONTAINER_OF(sink, struct flame, sink)->times, sample);
@@ -340,6 +332,7 @@ static struct report *create(struct profile *profile, const struct report_option
 	*f = (struct flame){
 		.report = { .sink = &f->sink, .finish = finish, .destroy = destroy },
 		.sink = { .add = add, .end_snapshot = end_snapshot, .add_event = add_event },
+		.options = options,
 		.out = out,
 		.times = { .profile = profile, .placed = add_placed },
 		.labeler = { .profile = profile, .style = options->style },
@@ -347,10 +340,32 @@ static struct report *create(struct profile *profile, const struct report_option
 	return &f->report;
 }
 
+static void start_after(struct report *report)
+{
+	struct flame *f = CONTAINER_OF(report, struct flame, report);
+
+	sample_times_finish(&f->times);
+	f->before_name = f->options->compared_names[0];
+	f->after_name = f->options->compared_names[1];
+}
+
+/* A comparison has no time axis, and no count of losses. */
+static struct report *create_comparison(struct profile *profile,
+					const struct report_options *options, struct output *out)
+{
+	struct report *report = create(profile, options, out);
+
+	*report->sink = (struct sink){ .add = add };
+	report->start_after = start_after;
+	return report;
+}
+
 const struct report_format flame_format = {
 	.name = "flame",
 	.file_ending = ".html",
 	.default_style = FRAMES_FUNCTION,
 	.needs_thread_details = true,
+	.media_type = "text/html; charset=utf-8",
 	.create = create,
+	.create_comparison = create_comparison,
 };

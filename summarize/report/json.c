@@ -291,5 +291,6 @@ const struct report_format json_format = {
 	.file_ending = ".json",
 	.default_style = FRAMES_FUNCTION,
 	.needs_thread_details = true,
+	.media_type = "application/json",
 	.create = create,
 };

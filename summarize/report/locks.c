@@ -129,5 +129,6 @@ const struct report_format locks_format = {
 	.default_style = FRAMES_LINE,
 	.needs_thread_details = true,
 	.needs_waits = true,
+	.shows_lock_times = true,
 	.create = create,
 };

@@ -332,5 +332,7 @@ const struct report_format perfetto_format = {
 	.default_style = FRAMES_FUNCTION,
 	.needs_thread_details = true,
 	.shows_spans = true,
+	.shows_lock_times = true,
+	.media_type = "application/json",
 	.create = create,
 };

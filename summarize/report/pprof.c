@@ -344,5 +344,6 @@ const struct report_format pprof_format = {
 	.default_style = FRAMES_FUNCTION,
 	.needs_thread_details = true,
 	.is_gzipped = true,
+	.media_type = "application/octet-stream",
 	.create = create,
 };

@@ -12,6 +12,8 @@ struct report_options {
 	const char *time_name; /* what pprof calls the time that samples stand for; may be NULL */
 	struct rules *rules;   /* summarize/rules/rules.h */
 	const struct lock_options *locks; /* summarize/locks/lock_view.h; NULL for the defaults */
+	const char *compared_names[2];	  /* in a comparison: of the inputs before and after */
+	uint32_t top; /* how many changes of each kind a comparison lists; 0 for all */
 };
 
 /* Embedded by each format in a struct of its own. */
@@ -20,7 +22,13 @@ struct report {
 	/* Writes what is still unwritten. May be NULL. */
 	int (*finish)(struct report *report, struct error *err);
 	void (*destroy)(struct report *report);
+	/* In a comparison: what it has been given so far is "before", and the rest is "after". */
+	void (*start_after)(struct report *report);
 };
+
+/* Borrows all three. */
+typedef struct report *report_creator(struct profile *profile, const struct report_options *options,
+				      struct output *out);
 
 struct report_format {
 	const char *name;
@@ -29,10 +37,12 @@ struct report_format {
 	bool needs_thread_details; /* names and states */
 	bool needs_waits;	   /* the lock that each thread of a snapshot waits for */
 	bool shows_spans;	   /* the others get them as weighted stacks */
+	bool shows_lock_times;	   /* the others get timed waits and holds as weighted stacks */
+	bool suggests_brief;	   /* it is long, and is what those get who chose no format */
 	bool is_gzipped;	   /* whatever the file's name */
-	/* Borrows all three. */
-	struct report *(*create)(struct profile *profile, const struct report_options *options,
-				 struct output *out);
+	const char *media_type;	   /* NULL for plain text */
+	report_creator *create;
+	report_creator *create_comparison; /* NULL if diff does not have the format */
 };
 
 /* Ended by NULL. The first is the default. */

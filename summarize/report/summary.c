@@ -4,6 +4,7 @@
 #include <locale.h>
 
 #include "base/clock.h"
+#include "summarize/report/diff.h"
 #include "summarize/report/report.h"
 #include "summarize/statements.h"
 #include "summarize/tally.h"
@@ -153,5 +154,7 @@ static struct report *create(struct profile *profile, const struct report_option
 const struct report_format summary_format = {
 	.name = "summary",
 	.default_style = FRAMES_LINE,
+	.suggests_brief = true,
 	.create = create,
+	.create_comparison = diff_create_text,
 };

@@ -1,6 +1,8 @@
 /* `-f svg`. It has no script, so that ticket systems accept it; a <title> is each frame's tip. */
 #include "summarize/report/svg.h"
 
+#include "summarize/report/diff.h"
+
 #include "summarize/report/report.h"
 #include "summarize/tally.h"
 
@@ -319,5 +321,7 @@ const struct report_format svg_format = {
 	.file_ending = ".svg",
 	.default_style = FRAMES_FUNCTION,
 	.needs_thread_details = true,
+	.media_type = "image/svg+xml",
 	.create = create,
+	.create_comparison = diff_create_svg,
 };

@@ -25,6 +25,12 @@ load helpers/reports
 	assert_near "$(count_samples victim)" "$(true_us victim)"
 	assert_whole_stacks
 
+	expect_status 0 stackpmp diff run.pmp run.pmp
+	assert_matches "${lines[0]}" '^before: run.pmp, [0-9]+ microseconds$'
+	local compared=${lines[0]//[^0-9]/}
+	expect_status 0 stackpmp run.pmp -f folded
+	assert_equal "$(awk '{ sum += $NF } END { print sum }' <<<"$output")" "$compared"
+
 	expect_status 0 stackpmp locks run.pmp --by holder --lock LOCK_small -f folded
 	assert_matches "$output" ';short_holder;'
 	refute_matches "$output" long_holder

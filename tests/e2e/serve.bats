@@ -212,6 +212,31 @@ refuses() {
 	assert_matches "$stderr" "$2"
 }
 
+heap_kib() {
+	awk '/^RssAnon:/ { print $2 }' "/proc/$SERVICE_PID/status"
+}
+
+@test "memory stays flat while 500 threads a second take new names, and no name goes astray" {
+	local before count
+
+	start_target churn names
+	ASAN_OPTIONS=${ASAN_OPTIONS:-}:quarantine_size_mb=1 start_service --keep 1s --after 0
+	for ((count = 20000; count <= 200000; count += 20000)); do
+		wait_until announced "named $count"
+		((count != 80000)) || before=$(heap_kib)
+	done
+	# To keep the 120,000 names would take 7 MB.
+	(($(heap_kib) - before < 3000))
+
+	kill -USR1 "$SERVICE_PID"
+	await_saved signal
+	expect_status 0 stackpmp "$SAVED.pmp" -f threads
+	assert_matches "$output" "LWP $TARGET_PID \"starter\""
+	assert_matches "$output" 'LWP [0-9]+ "[0-9]+-[0-9]+"'
+	assert_equal "$(grep -P '^Thread \d+ \(LWP (\d+) (?!"\1-|"starter")' <<<"$output")" ''
+	stop_service
+}
+
 @test "bad settings are refused at the start" {
 	start_target stalled
 	refuses 2 'a number of threads, a colon and a pattern' --trigger MDL_wait

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 
-/* The profile forgets no string, and a server's queries are all different. */
+#include "samples/generation.h"
+
+/* A server's queries are all different, and a report holds on to each that it was given. */
 #define TEXT_BUDGET (64 * MIB)
 #define BYTES_BESIDE_A_STRING 40
+#define MOST_IN_A_GENERATION 8192
 
 struct waiting_event {
 	struct event event;
@@ -31,8 +34,8 @@ static string_id process_name(struct event_maker *maker, const struct thread *th
 		AUTO_FREE char *path = must_format("/proc/%d/comm", thread->pid);
 
 		buf_read_file(&text, AT_FDCWD, path, KIB);
-		*name = text.len ? profile_add_string(maker->stacks->profile,
-						      slice_trim(buf_slice(&text)))
+		*name = text.len ? profile_add_temporary_string(maker->stacks->profile,
+								slice_trim(buf_slice(&text)))
 				 : thread->name;
 	}
 	return *name;
@@ -47,7 +50,7 @@ static thread_id thread_of(struct event_maker *maker, const struct record_header
 	    memcmp(header->comm, last->comm, sizeof(last->comm)) != 0) {
 		struct slice name = { header->comm, strnlen(header->comm, sizeof(header->comm)) };
 		struct thread thread = { header->pid, header->tid,
-					 profile_add_string(profile, name) };
+					 profile_add_temporary_string(profile, name) };
 
 		thread.process_name = process_name(maker, &thread);
 		maker->last_sender = *header;
@@ -113,7 +116,7 @@ static string_id add_field_text(struct event_maker *maker, struct slice text, bo
 		return known;
 	maker->dropped_texts += !may_add;
 	maker->text_bytes += may_add ? text.len + BYTES_BESIDE_A_STRING : 0;
-	return profile_add_string(profile, may_add ? text : slice_of("(left out)"));
+	return profile_add_temporary_string(profile, may_add ? text : slice_of("(left out)"));
 }
 
 static void read_fields(struct event_maker *maker, const struct probe *probe,
@@ -197,6 +200,24 @@ static stack_id callers_of(struct profile *profile, stack_id whole)
 	return profile_add_stack(profile, &stack);
 }
 
+static void forget_if_grown(struct event_maker *maker, struct sink *sink)
+{
+	struct user_stacks *stacks = maker->stacks;
+	struct generation generation;
+
+	if (generation_size(stacks->profile) + unwinder_stack_count(stacks->unwinder) <=
+		    MOST_IN_A_GENERATION ||
+	    !sink_can_forget_ids(sink))
+		return;
+	generation_begin(&generation, stacks->profile, sink);
+	unwinder_forget(stacks->unwinder, NULL, 0);
+	map_deinit(&maker->process_names);
+	maker->last_sender = (struct record_header){ 0 };
+	maker->last_thread = 0;
+	maker->text_bytes = 0;
+	generation_end(&generation);
+}
+
 void event_maker_flush(struct event_maker *maker, struct sink *sink)
 {
 	VEC_FOR_EACH (made, &maker->waiting) {
@@ -207,4 +228,5 @@ void event_maker_flush(struct event_maker *maker, struct sink *sink)
 		send_event(made, sink);
 	}
 	maker->waiting.len = 0;
+	forget_if_grown(maker, sink);
 }

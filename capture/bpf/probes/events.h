@@ -29,5 +29,8 @@ struct event_maker {
 
 void event_maker_deinit(struct event_maker *maker);
 void event_maker_add(struct event_maker *maker, struct slice record, struct sink *sink);
-/* Names the stacks, which can take seconds at first, and adds the events that have them. */
+/*
+ * Names the stacks, which can take seconds at first, and adds the events that have them. It may
+ * then begin a new generation of ids, so a sink that can forget must have no other source.
+ */
 void event_maker_flush(struct event_maker *maker, struct sink *sink);

@@ -41,19 +41,6 @@ int read_seconds(const struct parameter *parameter, int64_t most_ns, int64_t *ns
 			 (double)most_ns / NS_PER_S);
 }
 
-static int read_format(struct order *order, const char *name, struct error *err)
-{
-	CLEANUP(buf_deinit) struct buf names = { 0 };
-
-	order->format = report_format_named(name);
-	if (order->format)
-		return 0;
-	for (const struct report_format *const *format = report_formats; *format; format++)
-		buf_format(&names, "%s%s", names.len ? ", " : "", (*format)->name);
-	return error_set(err, EINVAL, "unknown format '%s'; choose among %s", name,
-			 buf_text(&names));
-}
-
 static int refuse_parameter(const struct order *order, const char *name, struct error *err)
 {
 	CLEANUP(buf_deinit) struct buf names = { 0 };
@@ -83,7 +70,7 @@ int order_read(struct order *order, enum order_kind kind, struct request *reques
 		if (strcmp(parameter->name, "seconds") == 0 && kind != ORDER_SNAPSHOT)
 			rc = read_seconds(parameter, most_ns, &length_ns, err);
 		else if (strcmp(parameter->name, "format") == 0 && !is_profile(kind))
-			rc = read_format(order, parameter->value ? parameter->value : "", err);
+			rc = set_report_format(&order->format, parameter->value ?: "", err);
 		else if (!is_allowed_option(parameter->name))
 			rc = refuse_parameter(order, parameter->name, err);
 		if (rc < 0)
@@ -96,36 +83,21 @@ int order_read(struct order *order, enum order_kind kind, struct request *reques
 	return 0;
 }
 
-const char *order_content_type(const struct order *order)
-{
-	struct slice ending =
-		slice_of(order->format->file_ending ? order->format->file_ending : "");
-
-	if (order->format->is_gzipped)
-		return "application/octet-stream";
-	if (slice_is(ending, ".html"))
-		return "text/html; charset=utf-8";
-	if (slice_is(ending, ".svg"))
-		return "image/svg+xml";
-	return slice_ends_with(ending, ".json") ? "application/json" : TEXT_TYPE;
-}
-
 static int apply_option(const struct option_set *sets, const struct parameter *parameter,
 			struct error *err)
 {
 	const char *value = parameter->value;
 
 	for (const struct option_set *set = sets; set->group; set++) {
-		for (const struct option_spec *spec = set->group->specs; spec->name; spec++) {
-			if (strcmp(spec->name, parameter->name) != 0)
-				continue;
-			if (spec->value_name && !value)
-				return error_set(err, EINVAL, "needs a value (%s)",
-						 spec->value_name);
-			if (!spec->value_name && value && *value && strcmp(value, "1") != 0)
-				return error_set(err, EINVAL, "takes no value but 1");
-			return spec->set((char *)set->settings + spec->offset, value, err);
-		}
+		const struct option_spec *spec = option_in_group(set->group, parameter->name);
+
+		if (!spec)
+			continue;
+		if (spec->value_name && !value)
+			return error_set(err, EINVAL, "needs a value (%s)", spec->value_name);
+		if (!spec->value_name && value && *value && strcmp(value, "1") != 0)
+			return error_set(err, EINVAL, "takes no value but 1");
+		return spec->set((char *)set->settings + spec->offset, value, err);
 	}
 	return 0;
 }

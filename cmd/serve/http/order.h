@@ -17,7 +17,6 @@ struct order {
 /* Checks what is quick to check. The values of the filters are left to order_make(). */
 int order_read(struct order *order, enum order_kind kind, struct request *request,
 	       const struct flight *flight, struct error *err);
-const char *order_content_type(const struct order *order);
 /* For a job: writes the report to stdout and any failure to stderr. Returns the exit status. */
 int order_make(const struct order *order, struct flight *flight);
 

@@ -1,9 +1,10 @@
 #include "cmd/serve/http/routes.h"
 
+#include "cmd/messages.h"
+
 #if WITH_HTTP
 
 #include "base/clock.h"
-#include "cmd/messages.h"
 #include "cmd/serve/http/metrics.h"
 #include "cmd/serve/http/order.h"
 #include "cmd/serve/http/token.h"
@@ -17,15 +18,6 @@ struct pending {
 	struct flight *flight;
 	struct job job;
 	int64_t deadline_ns;
-};
-
-struct routes {
-	struct flight *flight;
-	struct listen_address address;
-	struct buf token;
-	struct http *http;
-	VEC(struct pending) pending; /* oldest first */
-	size_t job_count;
 };
 
 struct route {
@@ -171,8 +163,10 @@ static void answer_from_job(const struct pending *pending)
 
 	job_read_messages(job, &messages);
 	if (job->status == EXIT_DONE)
-		http_answer(request, &(struct answer){ HTTP_OK, order_content_type(&pending->order),
-						       .fd = &job->out_fd });
+		http_answer(request,
+			    &(struct answer){ HTTP_OK,
+					      pending->order.format->media_type ?: TEXT_TYPE,
+					      .fd = &job->out_fd });
 	else if (job_output_is_full(job))
 		http_refuse(request, HTTP_UNPROCESSABLE,
 			    "the report is more than %d MiB; give filters or another format",
@@ -225,26 +219,23 @@ static bool advance_waiting(struct routes *routes, struct pending *pending)
 	return false;
 }
 
-void routes_step(struct routes *routes, bool is_readable)
+static enum watch_end step_routes(struct source *source)
 {
+	struct routes *routes = CONTAINER_OF(source, struct routes, source);
 	size_t kept = 0;
 
-	if (is_readable || monotonic_ns() >= http_deadline(routes->http))
+	if (source->poll.revents || monotonic_ns() >= http_deadline(routes->http))
 		http_step(routes->http);
 	VEC_FOR_EACH (pending, &routes->pending)
 		if (!(pending->job.pid ? advance_job : advance_waiting)(routes, pending))
 			routes->pending.items[kept++] = *pending;
 	routes->pending.len = kept;
+	return WATCH_GOES_ON;
 }
 
-int routes_fd(const struct routes *routes)
+static int64_t next_step(struct source *source)
 {
-	return http_fd(routes->http);
-}
-
-int64_t routes_deadline(struct routes *routes)
-{
-	return http_deadline(routes->http);
+	return http_deadline(CONTAINER_OF(source, struct routes, source)->http);
 }
 
 static int start_listening(struct routes *routes, struct error *err)
@@ -269,28 +260,25 @@ static int start_listening(struct routes *routes, struct error *err)
 	return 0;
 }
 
-int routes_create(struct flight *flight, struct routes **out, struct error *err)
+static int open_routes(struct source *source)
 {
-	const struct serve_settings *settings = flight->settings;
-	struct routes *routes = must_alloc(1, sizeof(*routes));
-	int rc = http_load(err);
+	struct routes *routes = CONTAINER_OF(source, struct routes, source);
+	const struct serve_settings *settings = routes->flight->settings;
+	struct error err;
 
-	*routes = (struct routes){ flight, settings->listen };
-	if (rc == 0 && settings->token_file)
-		rc = token_read(settings->token_file, &routes->token, err);
-	if (rc == 0)
-		rc = start_listening(routes, err);
-	if (rc == 0)
-		*out = routes;
-	else
-		routes_destroy(routes);
-	return rc;
+	routes->address = settings->listen;
+	if (http_load(&err) < 0 ||
+	    (settings->token_file && token_read(settings->token_file, &routes->token, &err) < 0) ||
+	    start_listening(routes, &err) < 0)
+		return fail(&err);
+	source->poll = (struct pollfd){ .fd = http_fd(routes->http), .events = POLLIN };
+	return EXIT_DONE;
 }
 
-void routes_destroy(struct routes *routes)
+static void close_routes(struct source *source)
 {
-	if (!routes)
-		return;
+	struct routes *routes = CONTAINER_OF(source, struct routes, source);
+
 	VEC_FOR_EACH (pending, &routes->pending) {
 		job_release(&pending->job);
 		http_refuse(pending->order.request, HTTP_UNAVAILABLE, "the service is ending");
@@ -301,33 +289,30 @@ void routes_destroy(struct routes *routes)
 	}
 	VEC_FREE(&routes->pending);
 	buf_deinit(&routes->token);
-	free(routes);
+}
+
+struct routes routes_for(struct flight *flight)
+{
+	return (struct routes){
+		.source = { .open = open_routes,
+			    .step = step_routes,
+			    .deadline = next_step,
+			    .close = close_routes },
+		.flight = flight,
+	};
 }
 
 #else
 
-int routes_create(struct flight *flight, struct routes **out, struct error *err)
+static int refuse(struct source *source)
 {
-	return error_set(err, ENOTSUP,
-			 "--listen: this build has no HTTP (it was made with HTTP=0)");
+	say("--listen: this build has no HTTP (it was made with HTTP=0)");
+	return EXIT_FAILED;
 }
 
-void routes_destroy(struct routes *routes)
+struct routes routes_for(struct flight *flight)
 {
-}
-
-int routes_fd(const struct routes *routes)
-{
-	return -1;
-}
-
-int64_t routes_deadline(struct routes *routes)
-{
-	return INT64_MAX;
-}
-
-void routes_step(struct routes *routes, bool is_readable)
-{
+	return (struct routes){ .source.open = refuse };
 }
 
 #endif

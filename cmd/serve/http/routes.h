@@ -1,16 +1,17 @@
-/* What --listen serves. */
+/* What --listen serves, as a source whose steps must follow those of the flight recorder. */
 #pragma once
 
 #include "cmd/serve/flight.h"
 
-struct routes;
+struct routes {
+	struct source source;
+	struct flight *flight;
+	struct listen_address address;
+	struct buf token;
+	struct http *http;
+	VEC(struct pending) pending; /* oldest first */
+	size_t job_count;
+};
 
 /* Borrows the flight recorder, whose settings say where to listen. */
-int routes_create(struct flight *flight, struct routes **out, struct error *err);
-/* Accepts NULL. */
-void routes_destroy(struct routes *routes);
-
-/* A step is due when this is readable, at this monotonic time, and after one of the recorder's. */
-int routes_fd(const struct routes *routes);
-int64_t routes_deadline(struct routes *routes);
-void routes_step(struct routes *routes, bool is_readable);
+struct routes routes_for(struct flight *flight);

@@ -73,7 +73,6 @@ static void add(struct sink *sink, const struct sample *sample)
 	w->origin = w->profile.origin;
 	w->seen.from_ns = MIN(w->seen.from_ns, sample->time_ns);
 	w->seen.to_ns = MAX(w->seen.to_ns, end_ns);
-	sink_add(pmp_writer_sink(w->writer), sample);
 	view_add(&w->whole, sample);
 	one_thread.weight = 1;
 	one_thread.duration_ns = 0;
@@ -88,7 +87,6 @@ static void add_event(struct sink *sink, const struct event *event)
 	/* The evidence knows no period, and reports go by the last origin in a file. */
 	if (w->origin.period_ns)
 		w->profile.origin = w->origin;
-	sink_add_event(pmp_writer_sink(w->writer), event);
 	if (event->kind == EVENT_LOSS)
 		return;
 	w->evidence.has_content = true;
@@ -137,7 +135,9 @@ int save_write(const struct save *save, const char *name, struct window *window,
 	       struct error *err)
 {
 	CLEANUP(buf_deinit) struct buf text = { 0 };
-	struct writing w = { { add, NULL, add_event }, save, .seen = { INT64_MAX, 0 } };
+	struct writing w = { .sink = { .add = add, .add_event = add_event },
+			     .save = save,
+			     .seen = { INT64_MAX, 0 } };
 	struct error ignored;
 
 	profile_init(&w.profile);
@@ -148,6 +148,7 @@ int save_write(const struct save *save, const char *name, struct window *window,
 	rule_settings_load(rule_settings, rules, &ignored);
 	output_open_memory(&w.samples);
 	w.writer = pmp_writer_create(&w.profile, &w.samples);
+	w.sink.next = pmp_writer_sink(w.writer);
 	view_open(&w.evidence, save->cause == CAUSE_QUERY ? "spans" : "locks", &w.profile, rules);
 	view_open(&w.moment, "brief", &w.profile, rules);
 	view_open(&w.whole, "brief", &w.profile, rules);

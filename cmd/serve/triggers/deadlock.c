@@ -43,10 +43,6 @@ static bool is_suspect(void *reading, pid_t tid)
 	return map_find(&((struct reading *)reading)->pid_by_tid, tid);
 }
 
-static void skip_sample(struct sink *sink, const struct sample *sample)
-{
-}
-
 static void add_wait(struct sink *sink, const struct event *event)
 {
 	struct reading *reading = CONTAINER_OF(sink, struct reading, sink);
@@ -105,7 +101,7 @@ static int read_suspects(void *context)
 
 void deadlock_check_review(struct deadlock_check *check, const struct review *review)
 {
-	struct reading reading = { { skip_sample, NULL, add_wait }, check->options };
+	struct reading reading = { .sink.add_event = add_wait, .options = check->options };
 	struct error no_process;
 
 	update_waiters(check, review, &reading.pid_by_tid);

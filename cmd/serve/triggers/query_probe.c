@@ -5,9 +5,6 @@
 #include "capture/bpf/probes/prober.h"
 #include "cmd/messages.h"
 
-#define MOST_ENTRIES 20000
-#define SHORTEST_LIFE_NS (10 * NS_PER_S)
-
 struct query_probe {
 	struct sink sink;
 	struct save_queue *queue;
@@ -15,7 +12,6 @@ struct query_probe {
 	struct prober_options options;
 	struct profile profile;
 	struct prober *prober;
-	int64_t started_ns;
 };
 
 static int read_probes(const struct serve_settings *settings, struct probes *probes,
@@ -86,15 +82,14 @@ int query_probe_create(const struct serve_settings *settings, const struct pids 
 	struct query_probe *probe = must_alloc(1, sizeof(*probe));
 
 	*probe = (struct query_probe){
-		{ .add_event = add_event },
-		queue,
+		.sink = { .add_event = add_event, .forget_ids = sink_holds_no_ids },
+		.queue = queue,
 		.options = { .probes = &probe->probes,
 			     .slower_than_ns = settings->slower_than_ns,
 			     .follow_children = settings->target.all,
 			     .is_whole_family = settings->target.all,
 			     .unwinder = settings->recorder.unwinder,
 			     .notices = &stderr_notices },
-		.started_ns = monotonic_ns(),
 	};
 	profile_init(&probe->profile);
 	probe->profile.origin.unit = UNIT_SAMPLES;
@@ -127,15 +122,6 @@ void query_probe_step(struct query_probe *probe)
 	prober_drain(probe->prober, &probe->sink);
 }
 
-bool query_probe_has_grown(const struct query_probe *probe)
-{
-	const struct profile *profile = &probe->profile;
-
-	return interner_count(&profile->strings) + interner_count(&profile->threads) >=
-		       MOST_ENTRIES &&
-	       monotonic_ns() - probe->started_ns >= SHORTEST_LIFE_NS;
-}
-
 #else
 
 static int refuse(struct error *err)
@@ -162,11 +148,6 @@ void query_probe_destroy(struct query_probe *probe)
 
 void query_probe_step(struct query_probe *probe)
 {
-}
-
-bool query_probe_has_grown(const struct query_probe *probe)
-{
-	return false;
 }
 
 #endif

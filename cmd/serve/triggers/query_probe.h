@@ -15,5 +15,3 @@ int query_probe_create(const struct serve_settings *settings, const struct pids 
 void query_probe_destroy(struct query_probe *probe);
 
 void query_probe_step(struct query_probe *probe);
-/* It forgets no text that it has read, so it is replaced once there are many. */
-bool query_probe_has_grown(const struct query_probe *probe);

@@ -1,8 +1,26 @@
-#include "summarize/diff.h"
+#include "summarize/report/diff.h"
 
 #include <inttypes.h>
 
 #include "summarize/report/svg.h"
+#include "summarize/tally.h"
+
+enum diff_side { DIFF_BEFORE, DIFF_AFTER };
+
+struct diff_weights {
+	uint64_t of[2]; /* by side */
+};
+
+struct diff {
+	struct report report;
+	struct sink sink; /* adds to `side` */
+	enum diff_side side;
+	const struct report_options *options;
+	struct output *out;
+	struct tally tally;
+	VEC(struct diff_weights) by_row;
+	struct diff_weights total;
+};
 
 struct change {
 	struct labels labels;
@@ -24,17 +42,18 @@ static void add(struct sink *sink, const struct sample *sample)
 	diff->total.of[diff->side] = saturating_sum(diff->total.of[diff->side], sample->weight);
 }
 
-void diff_init(struct diff *diff, struct profile *profile, enum frame_style style,
-	       const char *before_name, const char *after_name)
+static void start_after(struct report *report)
 {
-	*diff = (struct diff){ .sink = { .add = add }, .names = { before_name, after_name } };
-	tally_init(&diff->tally, profile, style, false);
+	CONTAINER_OF(report, struct diff, report)->side = DIFF_AFTER;
 }
 
-void diff_deinit(struct diff *diff)
+static void destroy(struct report *report)
 {
+	struct diff *diff = CONTAINER_OF(report, struct diff, report);
+
 	tally_deinit(&diff->tally);
 	VEC_FREE(&diff->by_row);
+	free(diff);
 }
 
 static double share(const struct diff *diff, const struct diff_weights *weights,
@@ -124,9 +143,10 @@ static void add_change(const struct diff *diff, const struct change *change, str
 }
 
 /* Frees the changes. */
-static void write_table(struct diff *diff, const char *title, struct changes changes,
-			uint32_t limit, struct output *out)
+static void write_table(struct diff *diff, const char *title, struct changes changes)
 {
+	uint32_t limit = diff->options->top;
+	struct output *out = diff->out;
 	size_t count = 0;
 
 	VEC_FOR_EACH (change, &changes.list)
@@ -146,30 +166,33 @@ static void write_table(struct diff *diff, const char *title, struct changes cha
 	VEC_FREE(&changes.list);
 }
 
-void diff_write_text(struct diff *diff, uint32_t limit, struct output *out)
+static int write_text(struct report *report, struct error *err)
 {
+	struct diff *diff = CONTAINER_OF(report, struct diff, report);
+	struct output *out = diff->out;
 	bool is_time = diff->tally.labeler.profile->origin.unit == UNIT_MICROSECONDS;
 
 	for (int side = DIFF_BEFORE; side <= DIFF_AFTER; side++) {
 		uint64_t total = diff->total.of[side];
 
 		buf_add_text(&out->buf, side == DIFF_BEFORE ? "before: " : "after:  ");
-		buf_add_printable(&out->buf, slice_of(diff->names[side]));
+		buf_add_printable(&out->buf, slice_of(diff->options->compared_names[side]));
 		buf_format(&out->buf, ", %" PRIu64 " %s%s\n", total,
 			   is_time ? "microsecond" : "sample", total == 1 ? "" : "s");
 	}
-	write_table(diff, "function, in itself", function_changes(diff, 1), limit, out);
-	write_table(diff, "function, with what it calls", function_changes(diff, SIZE_MAX), limit,
-		    out);
-	write_table(diff, "stack, innermost first", stack_changes(diff), limit, out);
+	write_table(diff, "function, in itself", function_changes(diff, 1));
+	write_table(diff, "function, with what it calls", function_changes(diff, SIZE_MAX));
+	write_table(diff, "stack, innermost first", stack_changes(diff));
+	return 0;
 }
 
-void diff_write_svg(const struct diff *diff, struct output *out)
+static int write_svg(struct report *report, struct error *err)
 {
+	const struct diff *diff = CONTAINER_OF(report, struct diff, report);
 	size_t count = diff->by_row.len;
 	AUTO_FREE struct svg_stack *stacks = must_alloc(count + 1, sizeof(*stacks));
-	AUTO_FREE char *title =
-		must_format("%s → %s", diff->names[DIFF_BEFORE], diff->names[DIFF_AFTER]);
+	AUTO_FREE char *title = must_format("%s → %s", diff->options->compared_names[DIFF_BEFORE],
+					    diff->options->compared_names[DIFF_AFTER]);
 
 	for (size_t row = 0; row < count; row++) {
 		double before = share(diff, &diff->by_row.items[row], DIFF_BEFORE);
@@ -185,5 +208,33 @@ void diff_write_svg(const struct diff *diff, struct output *out)
 				       .is_comparison = true,
 				       .stacks = stacks,
 				       .stack_count = count },
-		  out);
+		  diff->out);
+	return 0;
+}
+
+struct report *diff_create_text(struct profile *profile, const struct report_options *options,
+				struct output *out)
+{
+	struct diff *diff = must_alloc(1, sizeof(*diff));
+
+	*diff = (struct diff){
+		.report = { .sink = &diff->sink,
+			    .finish = write_text,
+			    .destroy = destroy,
+			    .start_after = start_after },
+		.sink.add = add,
+		.options = options,
+		.out = out,
+	};
+	tally_init(&diff->tally, profile, options->style, false);
+	return &diff->report;
+}
+
+struct report *diff_create_svg(struct profile *profile, const struct report_options *options,
+			       struct output *out)
+{
+	struct report *report = diff_create_text(profile, options, out);
+
+	report->finish = write_svg;
+	return report;
 }
