@@ -36,20 +36,10 @@ static int create_link(struct multi_link_request *request)
 	return fd < 0 ? -errno : fd;
 }
 
-static int load_idle_program(void)
-{
-	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-					    { .code = BPF_JMP | BPF_EXIT } };
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
-
-	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, ARRAY_LEN(nothing),
-			     &options);
-}
-
 /* The first kernels with such links took the pid for one thread. Their fix refuses a pid of -1. */
 static bool test_multi_links(void)
 {
-	AUTO_CLOSE int fd = load_idle_program();
+	AUTO_CLOSE int fd = bpf_loader_idle_program(ATTACH_UPROBE_MULTI);
 	uint64_t offset = 0;
 	struct multi_link_request request = {
 		.program_fd = fd, .path = (uintptr_t) "/", .offsets = (uintptr_t)&offset, .count = 1
@@ -94,7 +84,7 @@ static int attach_together(struct uprobes *probes, int program_fd, const char *p
 
 static void *probe_an_empty_file(void *unused)
 {
-	AUTO_CLOSE int program = load_idle_program();
+	AUTO_CLOSE int program = bpf_loader_idle_program(ATTACH_UPROBE_MULTI);
 	AUTO_CLOSE int file = memfd_create("empty", MFD_CLOEXEC);
 	char path[32];
 	uint64_t offset = 0;

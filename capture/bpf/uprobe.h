@@ -14,6 +14,8 @@
 #include "unwind/binary.h"
 
 #define EVERY_PROCESS 0
+/* The first version that gives a probe its cookie. */
+#define UPROBES_OLDEST_LINUX "5.15"
 
 struct uprobe_site {
 	uint64_t file_off;	/* see code_file_offset() */

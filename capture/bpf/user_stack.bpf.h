@@ -6,6 +6,9 @@
  *
  *     if (header) { fill it; bpf_ringbuf_submit(header, flags); } else count a loss
  *
+ * Test the result at once and only once: Linux 6.1's verifier follows both ways of a second test,
+ * and finds the record leaked on one of them.
+ *
  * A record takes up to 129 KiB, so the ring should have several MiB. The program must be GPL.
  */
 #pragma once

@@ -6,7 +6,8 @@
 #include <stdbool.h>
 
 #include "capture/bpf/locks/records.h"
-#include "capture/bpf/probes/tasks.bpf.h"
+#include "capture/bpf/maps.bpf.h"
+#include "capture/bpf/tasks.bpf.h"
 #include "capture/bpf/user_stack.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -51,16 +52,6 @@ struct pt_regs___kernel {
 #define SYS_RESTART 128
 #endif
 #pragma clang attribute pop
-
-#define HASH_MAP(name, key_type, value_type, size)                                                 \
-	MAP_OF(BPF_MAP_TYPE_HASH, name, key_type, value_type, size)
-#define MAP_OF(map_type, name, key_type, value_type, size)                                         \
-	struct {                                                                                   \
-		__uint(type, map_type);                                                            \
-		__uint(max_entries, size);                                                         \
-		__type(key, key_type);                                                             \
-		__type(value, value_type);                                                         \
-	} name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
 /* NOLINTBEGIN(misc-definitions-in-headers): each program is one file */
 /* The kernel lets no other program read a process's memory. */
@@ -165,7 +156,7 @@ static __always_inline struct totals *totals_in(void *table, struct totals_key *
 	struct totals fresh = { .first_start_ns = start_ns };
 
 	describe_current(&fresh.first_thread);
-	bpf_map_update_elem(table, key, &fresh, BPF_NOEXIST);
+	map_put(table, key, &fresh, BPF_NOEXIST);
 	return bpf_map_lookup_elem(table, key);
 }
 

@@ -30,7 +30,7 @@ static __always_inline struct futex_state *state_of(__u32 pid, __u32 tid, __u64 
 	struct futex_state fresh = { earlier_wait_addr, control.start_ns, .pid = pid,
 				     .began_earlier = true };
 
-	if (bpf_map_update_elem(&threads, &tid, &fresh, BPF_NOEXIST) == -E2BIG)
+	if (map_put(&threads, &tid, &fresh, BPF_NOEXIST) == -E2BIG)
 		__sync_fetch_and_add(&control.lost, 1);
 	return bpf_map_lookup_elem(&threads, &tid);
 }
@@ -47,7 +47,7 @@ static __always_inline bool is_first_of_lock(const struct futex_state *wait)
 	__u8 yes = true;
 
 	return !bpf_map_lookup_elem(&sampled_locks, &lock) &&
-	       bpf_map_update_elem(&sampled_locks, &lock, &yes, BPF_NOEXIST) == 0;
+	       map_put(&sampled_locks, &lock, &yes, BPF_NOEXIST) == 0;
 }
 
 /* A wait's chance of a record is its share of the threshold, so each microsecond has the same. */
@@ -91,24 +91,33 @@ int BPF_PROG(enter_futex, struct pt_regs___kernel *regs, long number)
 	return 0;
 }
 
-static __always_inline bool send_release(struct futex_state *waker, __u32 waiter_tid, __u64 now)
+static __always_inline void submit_release(struct release_record *record, __u64 type,
+					   __u32 waiter_tid, __u64 now)
 {
-	struct release_record *record =
-		waker->sent_release
-			? bpf_ringbuf_reserve(&ring, sizeof(*record), 0)
-			: user_stack_reserve(&ring, sizeof(*record), (void *)waker->wake_regs);
-
-	if (!record) {
-		__sync_fetch_and_add(&control.lost_stacks, 1);
-		return false;
-	}
-	record->head.type = waker->sent_release ? RECORD_SAME_RELEASE : RECORD_RELEASE;
+	record->head.type = type;
 	describe_current(&record->head.thread);
 	record->time_ns = now;
 	record->waiter_tid = waiter_tid;
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-	waker->sent_release = true;
-	return true;
+}
+
+static __always_inline bool send_release(struct futex_state *waker, __u32 waiter_tid, __u64 now)
+{
+	struct release_record *record;
+
+	if (waker->sent_release) {
+		if ((record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0))) {
+			submit_release(record, RECORD_SAME_RELEASE, waiter_tid, now);
+			return true;
+		}
+	} else if ((record =
+			    user_stack_reserve(&ring, sizeof(*record), (void *)waker->wake_regs))) {
+		submit_release(record, RECORD_RELEASE, waiter_tid, now);
+		waker->sent_release = true;
+		return true;
+	}
+	__sync_fetch_and_add(&control.lost_stacks, 1);
+	return false;
 }
 
 /* An interrupt wakes threads in the name of whichever runs, so the addresses must agree. */
@@ -201,7 +210,7 @@ int BPF_PROG(follow_child, struct task_struct *parent, struct task_struct *child
 	__u32 pid = pid_of(child);
 	__u8 yes = true;
 
-	if (is_target(pid_of(parent)) && bpf_map_update_elem(&targets, &pid, &yes, BPF_ANY) < 0)
+	if (is_target(pid_of(parent)) && map_put(&targets, &pid, &yes, BPF_ANY) < 0)
 		__sync_fetch_and_add(&control.lost, 1);
 	return 0;
 }
@@ -214,8 +223,8 @@ int BPF_PROG(forget_thread, struct task_struct *task)
 
 	if (!is_target(pid) || bpf_ktime_get_ns() >= control.end_ns)
 		return 0;
-	bpf_map_delete_elem(&threads, &tid);
+	map_remove(&threads, &tid);
 	if (BPF_CORE_READ(task, signal, live.counter) == 0)
-		bpf_map_delete_elem(&targets, &pid);
+		map_remove(&targets, &pid);
 	return 0;
 }

@@ -343,6 +343,7 @@ static void deinit(struct lock_session *s)
 const struct subject wait_subject = {
 	.size = sizeof(struct watcher),
 	.image = waits_image,
+	.oldest_linux = "5.10",
 	.counter_name = WAITS_WATCHED_MS,
 	.loss_name = "waits",
 	.attach = attach,

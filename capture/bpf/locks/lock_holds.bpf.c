@@ -18,14 +18,12 @@ struct request {
 };
 
 /* Failed tries stay behind in these, until they are pushed out. */
-#define LRU_MAP(name, key_type, value_type, size)                                                  \
-	MAP_OF(BPF_MAP_TYPE_LRU_HASH, name, key_type, value_type, size)
+MAP(holds, BPF_MAP_TYPE_LRU_HASH, struct hold_key, struct hold, 65536, 0);
+MAP(requests, BPF_MAP_TYPE_LRU_HASH, __u32, struct request, 65536, 0);
 
-LRU_MAP(holds, struct hold_key, struct hold, 65536);
-LRU_MAP(requests, __u32, struct request, 65536);
 HASH_MAP(paths, __u64, struct path_node, 16384);
 HASH_MAP(chosen, __u32, struct chosen_locks, 1024);
-MAP_OF(BPF_MAP_TYPE_PERCPU_ARRAY, hits, __u32, __u64, 2); /* by is_stepped */
+MAP(hits, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 2, 0); /* by is_stepped */
 
 static const struct path_node unlearned_node;
 
@@ -139,7 +137,7 @@ static __always_inline __u64 path_of(struct pt_regs___kernel *regs, union lock_p
 	struct path_node *node = find_node(regs->sp, &facts);
 
 	if (!node) {
-		bpf_map_update_elem(&paths, &facts.node, &unlearned_node, BPF_NOEXIST);
+		map_put(&paths, &facts.node, &unlearned_node, BPF_NOEXIST);
 		node = bpf_map_lookup_elem(&paths, &facts.node);
 	}
 	if (!node) {
@@ -193,7 +191,7 @@ static __always_inline bool release(struct hold_key *key, union lock_probe probe
 	if (probe.call != CALL_RWLOCK_UNLOCK && is_recursion_left(key->lock, probe))
 		return false;
 	count_hold(key->lock, hold, now);
-	bpf_map_delete_elem(&holds, key);
+	map_remove(&holds, key);
 	return true;
 }
 
@@ -214,7 +212,7 @@ static __always_inline void note_request(__u32 tid, struct request request)
 	if (last)
 		*last = request;
 	else
-		bpf_map_update_elem(&requests, &tid, &request, BPF_ANY);
+		map_put(&requests, &tid, &request, BPF_ANY);
 }
 
 static __always_inline void acquire(struct pt_regs___kernel *regs, struct hold_key *key,
@@ -243,7 +241,7 @@ static __always_inline void acquire(struct pt_regs___kernel *regs, struct hold_k
 		     (struct request){ key->lock, is_mutex ? MUTEX_FUTEX_SPAN : RWLOCK_FUTEX_SPAN,
 				       probe.call == CALL_CONDITION_WAIT ? ARG0(regs) : 0 });
 	hold.start_ns = bpf_ktime_get_ns();
-	if (hold.start_ns < control.end_ns && bpf_map_update_elem(&holds, key, &hold, BPF_ANY) < 0)
+	if (hold.start_ns < control.end_ns && map_put(&holds, key, &hold, BPF_ANY) < 0)
 		__sync_fetch_and_add(&control.lost, 1);
 }
 

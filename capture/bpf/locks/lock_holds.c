@@ -281,6 +281,7 @@ static void deinit(struct lock_session *s)
 const struct subject hold_subject = {
 	.size = sizeof(struct holder),
 	.image = holds_image,
+	.oldest_linux = UPROBES_OLDEST_LINUX,
 	.counter_name = HOLDS_WATCHED_MS,
 	.loss_name = "holds",
 	.prepare = prepare,

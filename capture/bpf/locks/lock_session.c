@@ -182,7 +182,7 @@ int lock_session_open(const struct lock_session_options *options, struct profile
 	if (rc == 0 && subject->prepare)
 		subject->prepare(s);
 	if (rc == 0)
-		rc = bpf_loader_load(s->object, err);
+		rc = bpf_loader_load(s->object, subject->oldest_linux, err);
 	return rc < 0 ? rc : map_control_and_ring(s, err);
 }
 

@@ -16,7 +16,7 @@ struct summed {
 struct subject {
 	size_t size;
 	struct slice (*image)(void);
-	const char *counter_name, *loss_name;
+	const char *oldest_linux, *counter_name, *loss_name;
 	void (*prepare)(struct lock_session *s); /* before the programs are loaded; may be NULL */
 	int (*attach)(struct lock_session *s, const struct pids *pids, struct error *err);
 	/* May walk stacks, but not name any; and may be called while others are being named. */

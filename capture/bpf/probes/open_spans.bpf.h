@@ -4,8 +4,9 @@
  */
 #pragma once
 
+#include "capture/bpf/maps.bpf.h"
 #include "capture/bpf/probes/fields.bpf.h"
-#include "capture/bpf/probes/tasks.bpf.h"
+#include "capture/bpf/tasks.bpf.h"
 
 #ifdef LEAN
 #define user_stack_reserve(ring, header_size, regs) NULL
@@ -30,15 +31,6 @@ struct open_span blank_span;
 		round == ROUNDS;                                                                   \
 	})
 _Static_assert(MAX_NESTING <= ROUNDS * ROUNDS, "two loops reach every span");
-
-#define MAP(name, kind, key_type, value_type, count, flags)                                        \
-	struct {                                                                                   \
-		__uint(type, kind);                                                                \
-		__uint(key_size, sizeof(key_type));                                                \
-		__uint(value_size, sizeof(value_type));                                            \
-		__uint(max_entries, count);                                                        \
-		__uint(map_flags, flags);                                                          \
-	} name SEC(".maps")
 
 MAP(sites, BPF_MAP_TYPE_ARRAY, __u32, struct site, 1, 0);
 MAP(targets, BPF_MAP_TYPE_HASH, __u32, __u8, 32768, BPF_F_NO_PREALLOC);
@@ -97,7 +89,6 @@ __noinline int close_span(struct open_span *span, __u64 end_ns, __u32 flags, __u
 		return 0;
 
 	struct span_record *record = &span->record, *copy;
-	__u64 size = __builtin_offsetof(struct span_record, text) + record->text_len;
 
 	if (span->landing_ns && flags) {
 		end_ns = span->landing_ns;
@@ -109,11 +100,15 @@ __noinline int close_span(struct open_span *span, __u64 end_ns, __u32 flags, __u
 	if (record->header.kind == RECORD_SPAN &&
 	    record->header.duration_ns < settings.slower_than_ns)
 		return 0;
-	asm volatile("" : "+r"(size));
-	if (size > sizeof(*record))
-		return 0;
 	if (!settings.copies_stacks || !regs) {
-		send(record, size, wakeup_for(size));
+		__u64 size = __builtin_offsetof(struct span_record, text) + record->text_len;
+		__u64 wakeup = wakeup_for(size);
+
+		/* The barrier keeps the check, which the verifier must see on this very register.
+		 */
+		asm volatile("" : "+r"(size));
+		if (size <= sizeof(*record))
+			send(record, size, wakeup);
 	} else if ((copy = user_stack_reserve(&ring, sizeof(*copy), (void *)regs))) {
 		bpf_probe_read_kernel(copy, sizeof(*copy), record);
 		copy->header.flags |= RECORD_HAS_STACK;
@@ -132,9 +127,16 @@ static __always_inline struct open_span *span_at(const struct hit *hit, __u32 le
 	return bpf_map_lookup_elem(&open_spans, &key);
 }
 
+static __always_inline __u32 *depth_of(const struct hit *hit)
+{
+	struct nest_key key = hit->key;
+
+	return bpf_map_lookup_elem(&depths, &key);
+}
+
 static __always_inline struct open_span *top_span(const struct hit *hit)
 {
-	__u32 *depth = bpf_map_lookup_elem(&depths, &hit->key);
+	__u32 *depth = depth_of(hit);
 
 	return depth && *depth ? span_at(hit, *depth - 1) : NULL;
 }
@@ -142,7 +144,7 @@ static __always_inline struct open_span *top_span(const struct hit *hit)
 /* Returns whether another may follow. */
 __noinline int pop_if_over(const struct hit *hit)
 {
-	__u32 *depth = hit ? bpf_map_lookup_elem(&depths, &hit->key) : NULL;
+	__u32 *depth = hit ? depth_of(hit) : NULL;
 	struct open_span *span = depth && *depth ? span_at(hit, *depth - 1) : NULL;
 
 	if (!span)
@@ -159,9 +161,9 @@ __noinline int pop_if_over(const struct hit *hit)
 	key.level = --*depth;
 	/* Nothing tells when a goroutine exits. */
 	if (key.lane == LANE_GO_CALLS) {
-		bpf_map_delete_elem(&open_spans, &key);
+		map_remove(&open_spans, &key);
 		if (!key.level)
-			bpf_map_delete_elem(&depths, &key);
+			map_remove(&depths, &key);
 	}
 	return key.level;
 }
@@ -182,7 +184,7 @@ static __always_inline void *find_or_add(void *map, const struct nest_key *key)
 
 	if (value)
 		return value;
-	bpf_map_update_elem(map, key, &blank_span, BPF_NOEXIST);
+	map_put(map, key, &blank_span, BPF_NOEXIST);
 	return bpf_map_lookup_elem(map, key);
 }
 

@@ -117,7 +117,7 @@ static __always_inline void pass_usdt_site(struct hit *hit, const struct site *s
 {
 	hit->key.lane = LANE_USDT;
 
-	__u32 *found = bpf_map_lookup_elem(&depths, &hit->key), depth = found ? *found : 0;
+	__u32 *found = depth_of(hit), depth = found ? *found : 0;
 
 	/* Spans of different probes need not nest. */
 	for (__u32 i = 1; i <= MAX_OVERLAP && i <= depth && !(site->roles & ROLE_INSTANT); i++) {
@@ -174,9 +174,12 @@ int pass_site(__u64 *context)
 
 __noinline int forget_slot(struct nest_key *key)
 {
-	if (!key || bpf_map_delete_elem(&open_spans, key) < 0)
+	if (!key)
 		return 0;
-	return ++key->level;
+
+	struct nest_key slot = *key;
+
+	return map_remove(&open_spans, &slot) < 0 ? 0 : ++key->level;
 }
 
 __noinline int forget_some_slots(struct nest_key *key)
@@ -193,8 +196,8 @@ __noinline int forget_lane(struct hit *hit, __u32 lane)
 
 	struct nest_key slot = hit->key;
 
+	map_remove(&depths, &slot);
 	REPEAT_WHILE(forget_some_slots(&slot));
-	bpf_map_delete_elem(&depths, &hit->key);
 	return 0;
 }
 
@@ -244,7 +247,7 @@ int at_end(void *context)
 	if (settings.follows_switches)
 		end_time_slice();
 	if (forget_thread() && is_last_to_exit())
-		bpf_map_delete_elem(&targets, &pid);
+		map_remove(&targets, &pid);
 	return 0;
 }
 
@@ -261,7 +264,8 @@ int at_fork(struct bpf_raw_tracepoint_args *context)
 					.pid = tid_of(child),
 					.start_ns = bpf_ktime_get_ns() };
 
-	bpf_map_update_elem(&targets, &header.pid, &blank_span, BPF_ANY);
+	if (map_put(&targets, &header.pid, &blank_span, BPF_ANY) < 0)
+		__sync_fetch_and_add(&losses.unsent, 1);
 	send(&header, sizeof(header),
 	     settings.wakes_at_fork ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	return 0;

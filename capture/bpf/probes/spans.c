@@ -60,7 +60,7 @@ static int load(struct spans *spans, struct error *err)
 	bpf_map__set_max_entries(map_named(spans, "ring"), options->settings.copies_stacks
 								   ? RING_SIZE_WITH_STACKS
 								   : RING_SIZE);
-	return bpf_loader_load(spans->object, err);
+	return bpf_loader_load(spans->object, UPROBES_OLDEST_LINUX, err);
 }
 
 static int control(struct spans *spans, bool records, struct error *err)
