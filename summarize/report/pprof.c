@@ -27,7 +27,10 @@ struct entry_values {
 	uint64_t weight, time_ns;
 };
 
-enum module_use { MODULE_USED = 1, MODULE_HAS_LINES = 2 };
+struct module_use {
+	uint32_t mapping_id; /* 0 for a module that no stack has */
+	bool is_used, has_lines;
+};
 
 struct pprof {
 	struct report report;
@@ -37,7 +40,8 @@ struct pprof {
 	struct labeler labeler;
 	struct interner entries, strings, functions, locations;
 	VEC(struct entry_values) values;
-	VEC(uint8_t) use_by_module;
+	VEC(struct module_use) use_by_module;
+	VEC(module_id) mapped_modules; /* in the order of their mappings */
 	int64_t first_ns, last_ns;
 	bool lacks_period;
 	struct buf text;
@@ -115,11 +119,11 @@ static uint32_t location_id(struct pprof *p, const frame_id *frames, size_t len)
 		return index + 1;
 
 	const struct frame *outer = profile_frame(p->labeler.profile, frames[len - 1]);
+	struct module_use *use = VEC_SLOT(&p->use_by_module, outer->module);
 
-	*VEC_SLOT(&p->use_by_module, outer->module) |=
-		MODULE_USED | (outer->line ? MODULE_HAS_LINES : 0);
+	use->has_lines |= outer->line != 0;
 	add_number(&location, LOCATION_ID, index + 1);
-	add_number(&location, LOCATION_MAPPING, outer->module);
+	add_number(&location, LOCATION_MAPPING, use->mapping_id);
 	add_number(&location, LOCATION_ADDRESS, outer->addr);
 	for (size_t i = 0; i < len; i++) {
 		const struct frame *frame = profile_frame(p->labeler.profile, frames[i]);
@@ -202,27 +206,53 @@ static void write_entry(struct pprof *p, uint32_t index)
 	move_into(&p->out->buf, PROFILE_SAMPLE, &sample);
 }
 
-static void write_mappings(struct pprof *p, bool executables)
+static void mark_used_modules(struct pprof *p)
+{
+	const struct profile *profile = p->labeler.profile;
+
+	for (uint32_t index = 0; index < p->values.len; index++) {
+		const struct entry_key *key = (const void *)interned(&p->entries, index).ptr;
+		struct stack stack = profile_stack(profile, key->stack);
+
+		for (size_t i = 0; i < stack.depth; i++) {
+			module_id id = profile_frame(profile, stack.frames[i])->module;
+
+			VEC_SLOT(&p->use_by_module, id)->is_used = true;
+		}
+	}
+}
+
+/* Parca refuses a profile whose mappings are not numbered from 1, in their order. */
+static void number_mappings(struct pprof *p, bool executables)
+{
+	for (module_id id = 1; id < p->use_by_module.len; id++) {
+		struct module_use *use = &p->use_by_module.items[id];
+		bool is_executable =
+			profile_module(p->labeler.profile, id)->flags & MODULE_EXECUTABLE;
+
+		if (use->is_used && is_executable == executables) {
+			VEC_PUSH(&p->mapped_modules, id);
+			use->mapping_id = p->mapped_modules.len;
+		}
+	}
+}
+
+static void write_mapping(struct pprof *p, module_id id)
 {
 	CLEANUP(buf_deinit) struct buf mapping = { 0 };
+	const struct module *module = profile_module(p->labeler.profile, id);
+	const struct module_use *use = &p->use_by_module.items[id];
 
-	for (module_id id = 1; id < p->use_by_module.len; id++) {
-		const struct module *module = profile_module(p->labeler.profile, id);
-		uint8_t use = p->use_by_module.items[id];
-
-		if (!use || !(module->flags & MODULE_EXECUTABLE) == executables)
-			continue;
-		add_number(&mapping, MAPPING_ID, id);
-		add_number(&mapping, MAPPING_START, module->start);
-		add_number(&mapping, MAPPING_LIMIT, module->end);
-		add_number(&mapping, MAPPING_OFFSET, module->file_off);
-		add_number(&mapping, MAPPING_FILE, string_index(p, module->path));
-		add_number(&mapping, MAPPING_BUILD_ID, string_index(p, module->build_id));
-		add_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
-		for (unsigned field = MAPPING_HAS_FILES; field <= MAPPING_HAS_INLINES; field++)
-			add_number(&mapping, field, !!(use & MODULE_HAS_LINES));
-		move_into(&p->out->buf, PROFILE_MAPPING, &mapping);
-	}
+	add_number(&mapping, MAPPING_ID, use->mapping_id);
+	add_number(&mapping, MAPPING_START, module->start);
+	add_number(&mapping, MAPPING_LIMIT, module->end);
+	add_number(&mapping, MAPPING_OFFSET, module->file_off);
+	add_number(&mapping, MAPPING_FILE, string_index(p, module->path));
+	add_number(&mapping, MAPPING_BUILD_ID, string_index(p, module->build_id));
+	add_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+	for (unsigned field = MAPPING_HAS_FILES; field <= MAPPING_HAS_INLINES; field++)
+		add_number(&mapping, field, use->has_lines);
+	move_into(&p->out->buf, PROFILE_MAPPING, &mapping);
 }
 
 static void write_type(struct pprof *p, unsigned field, const char *name, const char *unit)
@@ -258,14 +288,17 @@ static int finish(struct report *report, struct error *err)
 {
 	struct pprof *p = CONTAINER_OF(report, struct pprof, report);
 
+	mark_used_modules(p);
+	/* pprof takes the first mapping for the program. */
+	number_mappings(p, true);
+	number_mappings(p, false);
 	write_header(p);
 	for (uint32_t i = 0; i < p->values.len; i++) {
 		write_entry(p, i);
 		output_drain(p->out);
 	}
-	/* pprof takes the first mapping for the program. */
-	write_mappings(p, true);
-	write_mappings(p, false);
+	VEC_FOR_EACH (id, &p->mapped_modules)
+		write_mapping(p, *id);
 	return 0;
 }
 
@@ -319,6 +352,7 @@ static void destroy(struct report *report)
 	interner_deinit(&p->locations);
 	VEC_FREE(&p->values);
 	VEC_FREE(&p->use_by_module);
+	VEC_FREE(&p->mapped_modules);
 	buf_deinit(&p->text);
 	free(p);
 }

@@ -56,3 +56,33 @@ pprof() {
 		assert_line "thread: $name"
 	done
 }
+
+# usage: assert_parca_accepts [--spoil]
+assert_parca_accepts() {
+	expect_status 0 node "$ROOT/tests/e2e/readers/parca_rules.js" out.pb.gz "$@"
+}
+
+@test "Parca's rules hold for live, filtered and imported profiles" {
+	start_target stalled
+	snapshot -k samples.pmp
+	expect_status 0 stackpmp samples.pmp -o out.pb.gz
+	assert_parca_accepts --spoil
+	assert_matches "${lines[0]}" '^1 .*/stalled$'
+	assert_matches "${lines[1]}" '^2 .*/libc[^/]*$'
+	pprof -raw
+	assert_matches "$output" ' M=1 serve_client '
+	assert_matches "$output" ' M=2 [^ ]*poll '
+
+	# The innermost frames are the C library's, so the program's module is left out.
+	expect_status 0 stackpmp samples.pmp -l 1 -o out.pb.gz
+	assert_parca_accepts
+	assert_matches "$output" '^1 [^ ]*/libc[^/]*$'
+
+	for scene in recording names waits calls; do
+		made_up "$scene"
+		expect_status 0 stackpmp "$scene.pmp" -o out.pb.gz
+		assert_parca_accepts
+	done
+	expect_status 0 stackpmp samples.pmp recording.pmp "$ROOT/tests/data/mill.txt" -o out.pb.gz
+	assert_parca_accepts
+}
