@@ -98,6 +98,18 @@ check_includes() {
 	# shellcheck disable=SC2016 # the script expands it
 	printf '#!/bin/sh\necho "ok 1"; echo "ok 2 # skip"; echo x >"${ASAN_OPTIONS#*=}.1"; exit 9\n' >fake
 	chmod +x fake
-	expect_status 1 "$ROOT/tests/scripts/run-tests" ./fake
+	ALLOWED_SKIPS='' expect_status 1 "$ROOT/tests/scripts/run-tests" ./fake
 	assert_equal "${lines[-1]}" "1 passed, 2 failed, 1 skipped"
+}
+
+@test "the test runner fails on a skipped test that is not on its list" {
+	printf '#!/bin/sh\necho "ok 1 a # skip no comet"; echo "not ok 2 # SKIP b"; echo "ok 3 c"\n' >fake
+	chmod +x fake
+	printf '# skip\n\nskip no comet$\n' >list
+	ALLOWED_SKIPS=list expect_status 1 "$ROOT/tests/scripts/run-tests" ./fake
+	assert_matches "$output" 'may not be skipped: not ok 2 # SKIP b'
+	assert_equal "${lines[-1]}" "1 passed, 1 failed, 1 skipped"
+	echo 'SKIP b$' >>list
+	ALLOWED_SKIPS=list expect_status 0 "$ROOT/tests/scripts/run-tests" ./fake
+	assert_equal "${lines[-1]}" "1 passed, 0 failed, 2 skipped"
 }
