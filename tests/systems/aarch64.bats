@@ -1,9 +1,12 @@
 #!/usr/bin/env bats
 # What `make test-aarch64` runs in the emulated machine.
+# shellcheck disable=SC2154 # bats sets $stderr
 
 load ../e2e/helpers/common
 load ../e2e/helpers/expected_chains
+load ../e2e/helpers/locks
 load ../e2e/helpers/mariadb
+load ../e2e/helpers/serve
 
 # An emulated machine may need minutes where a real one needs a moment.
 wait_until() {
@@ -66,10 +69,62 @@ check_build() {
 	start_mariadb "$PWD"
 	stall_on_metadata_lock 3 2
 	expect_status 0 stackpmp -p "$MARIADB_PID"
-	# shellcheck disable=SC2154 # bats sets it
 	echo "# $stderr" >&3
 	assert_samples 3 'MDL_wait::timed_wait.*,do_command'
 	# liburing sleeps in a function that keeps its return address in the link register.
 	output=$(grep -v 'liburing\|runs in the kernel only' <<<"$output")
 	assert_whole_stacks
+}
+
+@test "record: running and sleeping threads have whole stacks, and none is stopped" {
+	start_target --awake 2 duty 1 0 50000
+	expect_status 0 stackpmp record -p "$TARGET_PID" --duration 10s --hz 20 --frames function \
+		--thread-name worker
+	assert_matches "$stderr" '; 0 stopped;'
+	for part in '[ ,]heavy,' ',rest,' ',nap,'; do
+		(($(count_samples "$part") > 0)) || fail "no sample has $part"
+	done
+	assert_samples 0 '\[truncated\]'
+}
+
+@test "record: threads that sleep in a mutex throughout" {
+	start_target lock_scenes chain
+	expect_status 0 stackpmp record -p "$TARGET_PID" --duration 3s --hz 10 --frames function \
+		--thread-name client --group-by tid
+	assert_equal "$(stacks | grep -c ',take_mutex,')" 5
+}
+
+@test "locks: a chain, each kind of lock, and a deadlock" {
+	start_target lock_scenes chain kinds
+	expect_status 0 stackpmp locks -p "$TARGET_PID"
+	assert_matches "$output" '6 threads wait for mutex LOCK_open, held by thread [0-9]+ "rotator", which waits for mutex LOCK_log, held by thread [0-9]+ "flusher"'
+	assert_matches "$output" 'robust mutex robust_lock, held by thread [0-9]+ "robust-owner"'
+	assert_matches "$output" 'PI mutex inheriting_lock, held by thread [0-9]+ "pi-owner"'
+	assert_matches "$output" '2 threads wait for rwlock written_lock, held by thread [0-9]+ "writer"'
+	assert_matches "$output" '1 thread waits for the end of thread [0-9]+ "writer"'
+	assert_matches "$output" '4 threads wait on a condition variable'
+	start_target lock_scenes deadlock3
+	expect_status 3 stackpmp locks -p "$TARGET_PID"
+	assert_matches "${lines[0]}" '^Thread deadlock: 3 threads wait for each other'
+}
+
+@test "locks --watch names the holder and its victim" {
+	time_scenes --watch pairs
+	assert_matches "$output" $'mutex LOCK_big\n  holder [^\n]* long_holder[^\n]*\n  waiter [^\n]* victim'
+}
+
+@test "trace counts calls" {
+	expect_status 0 stackpmp trace heavy -- "$TARGETS/duty" 2 3
+	assert_matches "$output" $'(^|\n)[^\n]*( 6 [^\n]*heavy|heavy +6 )'
+}
+
+@test "serve saves a deadlock and a trigger, and answers over HTTP" {
+	start_target lock_scenes chain deadlock3
+	start_service --after 0 --trigger 5:take_mutex --listen unix:http
+	await_saved deadlock
+	expect_status 3 stackpmp locks "$SAVED.pmp"
+	await_log 'trigger 5:take_mutex: [0-9]+ threads'
+	request 200 '/snapshot?thread-name=client'
+	assert_samples 5 ',take_mutex'
+	stop_service
 }

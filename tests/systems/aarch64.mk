@@ -5,8 +5,8 @@
 test-systems: test-aarch64
 
 # The machine runs the static program, so its root needs none of the build's libraries.
-AARCH64_MACHINE_PACKAGES := bash bats coreutils curl findutils grep iproute2 jq mawk mount procps sed \
-	util-linux mariadb-client-core mariadb-server-core
+AARCH64_MACHINE_PACKAGES := bash bats coreutils curl diffutils findutils grep mawk mount procps \
+	sed util-linux mariadb-client-core mariadb-server-core
 
 $(AARCH64)/machine: tests/systems/aarch64.mk
 	tests/scripts/unpack-packages arm64 $@ $(AARCH64_MACHINE_PACKAGES)
@@ -14,6 +14,14 @@ $(AARCH64)/machine: tests/systems/aarch64.mk
 $(AARCH64)/kernel:
 	tests/scripts/unpack-packages arm64 $@ linux-image-cloud-arm64
 
+AARCH64_LIVE_TARGETS := $(addprefix $(AARCH64)/targets/,duty lock_scenes lock_timing)
+
+$(AARCH64_LIVE_TARGETS): $(AARCH64)/targets/%: tests/targets/%.c $(TARGET_HEADERS)
+	@mkdir -p $(@D)
+	@echo CC $@
+	@$(AARCH64_CC) $(OTHER_CFLAGS) -mbranch-protection=standard -o $@ $< $(TARGET_FLAGS_$*)
+
+test-aarch64: $(AARCH64_LIVE_TARGETS)
 test-aarch64: aarch64-static $(AARCH64)/machine $(AARCH64)/kernel $$(AARCH64_TARGETS) $$(MARIADB_DATA)
 test-aarch64: ## run live tests on an emulated aarch64 machine (Debian; slow)
 	@packaging/install-packages packaging/packages/aarch64/*
