@@ -12,6 +12,8 @@ static size_t read_live(pid_t tid, struct remote_piece *pieces, size_t count)
 {
 	struct iovec local[PIECES_PER_CALL], other[PIECES_PER_CALL];
 
+	if (!count)
+		return 0;
 	count = MIN(count, PIECES_PER_CALL);
 	for (size_t i = 0; i < count; i++) {
 		local[i] = (struct iovec){ .iov_base = pieces[i].bytes, .iov_len = pieces[i].len };

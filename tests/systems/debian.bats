@@ -29,7 +29,10 @@ check_servers() {
 	inside "STACKPMP=$1 bats --tap --print-output-on-failure /project/tests/systems/own_servers.bats"
 }
 
-assert_demo_has_lines() {
+# usage: build_and_run_demo COMMAND   Leaves what the compiler said in the file messages.
+build_and_run_demo() {
+	inside "cd $SOURCES; $1" >log 2>messages || fail "$(tail -n 40 messages)"
+	output=$(sed -n '/^A program has stalled/,$p' log)
 	assert_samples 12 ',update_balance\(stalled.c:[0-9]+\),serve_client\(stalled.c:[0-9]+\)'
 	assert_whole_stacks
 }
@@ -42,12 +45,11 @@ check_release() {
 @test "Debian 13: the README's commands build a program that reads its MariaDB and PostgreSQL" {
 	SYSTEM=debian-13
 	unpack_sources
-	expect_status 0 inside "cd $SOURCES; $(readme_command 'make .*demo')"
-	assert_demo_has_lines
-	refute_matches "$stderr" 'warning:'
+	build_and_run_demo "$(readme_command 'make .*demo')"
 	expect_status 1 inside 'dpkg --status libc6-dbg'
 	inside "cd $SOURCES; $(readme_command 'make install')"
 	check_servers /usr/local/bin/stackpmp
+	refute_matches "$(<messages)" 'warning:'
 }
 
 @test "Debian 13: the release's program reads its MariaDB and PostgreSQL" {
@@ -63,10 +65,9 @@ check_release() {
 @test "Debian 11: make names the switch for its old libbpf, and builds with that" {
 	SYSTEM=debian-11
 	unpack_sources
-	expect_status 2 inside "cd $SOURCES; $(readme_command 'make .*demo')"
+	expect_status 2 inside "cd $SOURCES; exec >/dev/null; $(readme_command 'make .*demo')"
 	assert_matches "${stderr_lines[-1]}" 'libbpf 0\.3[.0]* is older than 0\.8; `make BPF=0` builds without'
-	expect_status 0 inside "cd $SOURCES; make -j\$(nproc) BPF=0 demo"
-	assert_demo_has_lines
-	refute_matches "$stderr" 'warning:'
+	build_and_run_demo "make -j$(nproc) BPF=0 demo"
 	check_servers "$SOURCES/build/stackpmp"
+	refute_matches "$(<messages)" 'warning:'
 }
