@@ -1,5 +1,8 @@
 #include "unwind/unwinder.h"
 
+#include "samples/c_library.h"
+#include "unwind/code/exports.h"
+#include "unwind/code/imports.h"
 #include "unwind/walk/fde_index.h"
 
 /*
@@ -13,6 +16,8 @@ struct expansion {
 	struct binary *binary;
 	uint64_t elf_addr;
 	uint32_t first, count;
+	bool knows_import;
+	const char *import; /* that the call before this address leads to, or NULL */
 };
 
 struct unwinder {
@@ -219,6 +224,45 @@ static void name_queued_frames(struct unwinder *u)
 		       &u->expansions.items[u->expanded_count]);
 }
 
+static struct expansion *expansion_of(struct unwinder *u, const struct raw_frame *raw)
+{
+	return &u->expansions.items[interner_find(&u->raw_frames, raw, sizeof(*raw))];
+}
+
+/*
+ * A stripped C library has no name for the function that pthread_join() jumps to, nor for the
+ * variant of memcpy() that suits this processor. Such a frame takes the name by which it was
+ * called.
+ */
+static frame_id name_by_call(struct unwinder *u, frame_id id, const struct binary *library,
+			     const struct raw_frame *raw_caller)
+{
+	struct frame frame = *profile_frame(u->profile, id);
+
+	if (frame.name || !library || !is_c_library(slice_of(library->path)) ||
+	    (raw_caller->flags & FRAME_INTERRUPTED))
+		return id;
+
+	struct expansion *caller = expansion_of(u, raw_caller);
+	struct exports exports;
+	Elf64_Sym symbol;
+
+	if (!caller->binary || caller->binary == library)
+		return id;
+	if (!caller->knows_import)
+		caller->import = import_called_before(caller->binary, caller->elf_addr + 1);
+	caller->knows_import = true;
+	if (!caller->import)
+		return id;
+	/* The call may have gone to another library, which then jumped here. */
+	exports_init(&exports, library);
+	if (!exports_find(&exports, caller->import, &symbol))
+		return id;
+	frame.name = profile_add_text(u->profile, caller->import);
+	frame.function_start = 0;
+	return profile_add_frame(u->profile, &frame);
+}
+
 stack_id unwinder_named_stack(struct unwinder *u, raw_stack_id raw)
 {
 	if (u->named_plus_one.items[raw])
@@ -232,11 +276,15 @@ stack_id unwinder_named_stack(struct unwinder *u, raw_stack_id raw)
 	name_queued_frames(u);
 	u->scratch.len = 0;
 	for (size_t i = 0; i < depth; i++) {
-		uint32_t id = interner_find(&u->raw_frames, &frames[i], sizeof(*frames));
-		const struct expansion *expansion = &u->expansions.items[id];
+		const struct expansion *expansion = expansion_of(u, &frames[i]);
 
 		for (size_t j = 0; j < expansion->count; j++)
 			VEC_PUSH(&u->scratch, u->frames.items[expansion->first + j]);
+
+		frame_id *outermost = &u->scratch.items[u->scratch.len - 1];
+
+		if (i + 1 < depth)
+			*outermost = name_by_call(u, *outermost, expansion->binary, &frames[i + 1]);
 	}
 	stack.frames = u->scratch.items;
 	stack.depth = MIN(u->scratch.len, MAX_STACK_DEPTH);

@@ -12,6 +12,8 @@
 #define GLIBC_RWLOCK_PHASE_FUTEX 8
 #define GLIBC_RWLOCK_WRITERS_FUTEX 12
 #define GLIBC_RWLOCK_WRITER 24
+#define GLIBC_RWLOCK_READER_WAITS 4
+#define MUSL_RWLOCK_WAITERS 0x80000000
 #define MUSL_MUTEX_FUTEX 4
 #define MUSL_MUTEX_TYPE_MASK 15
 
@@ -36,6 +38,11 @@ static enum futex_caller caller_named(struct slice name)
 		enum futex_caller caller;
 	} callers[] = {
 		{ "lll_lock_wait_private", CALLER_LIBC_LOCK },
+		/* In a stripped glibc up to 2.33 that has no name. */
+		{ "malloc", CALLER_LIBC_LOCK },
+		{ "calloc", CALLER_LIBC_LOCK },
+		{ "realloc", CALLER_LIBC_LOCK },
+		{ "free", CALLER_LIBC_LOCK },
 		{ "pthread_mutex_", CALLER_MUTEX },
 		{ "pthread_rwlock_", CALLER_RWLOCK },
 		{ "pthread_join", CALLER_JOIN },
@@ -56,7 +63,7 @@ static bool is_wait_helper(struct slice name)
 {
 	static const char *const prefixes[] = {
 		"futex_",	  "lll_",      "do_futex_wait", "internal_syscall_cancel",
-		"syscall_cancel", "timedwait", "syscall_cp",
+		"syscall_cancel", "timedwait", "syscall_cp",	"L_",
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
@@ -69,6 +76,7 @@ enum futex_caller futex_caller_of(const struct profile *p, stack_id id)
 {
 	struct stack stack = profile_stack(p, id);
 	module_id library = 0;
+	bool takes_bare_lock = false;
 
 	for (uint32_t i = 0; i < stack.depth; i++) {
 		const struct frame *frame = profile_frame(p, stack.frames[i]);
@@ -81,6 +89,10 @@ enum futex_caller futex_caller_of(const struct profile *p, stack_id id)
 		if (library && frame->module != library)
 			break;
 		library = frame->module;
+		/* Up to glibc 2.24, an rwlock's fields are guarded by a lock of their own. */
+		if (caller == CALLER_RWLOCK && takes_bare_lock)
+			return CALLER_LIBC_LOCK;
+		takes_bare_lock |= slice_starts_with(name, "lll_lock_wait");
 		if (caller || !is_wait_helper(name))
 			return caller;
 	}
@@ -141,10 +153,23 @@ static struct lock mutex_of(struct space *space, const struct futex_call *call)
 	return (struct lock){ LOCK_KIND_FUTEX, addr };
 }
 
+/*
+ * musl always waits on an rwlock's first word. Since 2.25, so does a glibc reader that gives way to
+ * a writer. Older releases wait on counters, which can have any value, at the same offsets as the
+ * futexes of newer ones; only with a timeout can such a wait be mistaken, and it then has no owner.
+ */
+static bool waits_on_first_word(const struct futex_call *call)
+{
+	if (call->addr % 8)
+		return false;
+	if ((call->op & FUTEX_CMD_MASK) == FUTEX_WAIT)
+		return call->expected & MUSL_RWLOCK_WAITERS;
+	return call->expected & GLIBC_RWLOCK_READER_WAITS;
+}
+
 static struct lock rwlock_of(struct space *space, const struct futex_call *call)
 {
-	/* musl waits on the first word, and so does a glibc reader that gives way to a writer. */
-	if (call->expected != 2 && call->expected != 3)
+	if (waits_on_first_word(call))
 		return (struct lock){ LOCK_KIND_RWLOCK, call->addr };
 
 	uint64_t addr = call->addr -
@@ -154,10 +179,15 @@ static struct lock rwlock_of(struct space *space, const struct futex_call *call)
 			      tid_in(word_at(space, addr + GLIBC_RWLOCK_WRITER)) };
 }
 
-/* glibc waits for the kernel to clear the thread's id. Newer releases wait on a state instead. */
-static bool may_wait_on_thread_id(const struct futex_call *call)
+/*
+ * glibc waits for the kernel to clear the thread's id, on a futex that is never private. Up to 2.32
+ * it is a plain wait, as in much other code. The newest releases wait on a state instead.
+ */
+static bool may_wait_on_thread_id(const struct futex_call *call, enum futex_caller caller)
 {
-	return call->op == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME) && tid_in(call->expected);
+	return (call->op == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME) ||
+		(call->op == FUTEX_WAIT && caller == CALLER_JOIN)) &&
+	       tid_in(call->expected);
 }
 
 struct lock futex_lock_of(struct space *space, const struct futex_call *call,
@@ -192,7 +222,7 @@ struct lock futex_lock_of(struct space *space, const struct futex_call *call,
 	case CALLER_LIBC_LOCK:
 		return (struct lock){ LOCK_KIND_LIBC, call->addr };
 	default:
-		if (may_wait_on_thread_id(call))
+		if (may_wait_on_thread_id(call, caller))
 			return (struct lock){ LOCK_KIND_JOIN, call->addr, (pid_t)call->expected };
 		return (struct lock){ caller == CALLER_JOIN ? LOCK_KIND_JOIN : LOCK_KIND_FUTEX,
 				      call->addr };

@@ -1,7 +1,7 @@
 /*
  * What a thread that sleeps in futex() waits for, and who owns that. The operation and the value
  * do not tell a mutex from a condition variable, so the calling frames decide. The layouts are
- * those of 64-bit glibc since 2.25, and of musl.
+ * those of 64-bit glibc since 2.17, and of musl.
  */
 #pragma once
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "samples/c_library.h"
+
 void add_lock_name(struct buf *out, const struct profile *p, const struct event *event)
 {
 	buf_add_printable(out, profile_string(p, event->category));
@@ -32,10 +34,8 @@ static uint32_t first_outside_libc(const struct profile *p, stack_id id, struct 
 	for (uint32_t i = judgement.first; i < judgement.end; i++) {
 		const struct module *module =
 			profile_module(p, profile_frame(p, stack.frames[i])->module);
-		struct slice file = slice_basename(profile_string(p, module->path));
 
-		if (!slice_starts_with(file, "libc.so") && !slice_starts_with(file, "libc-") &&
-		    !slice_starts_with(file, "libpthread") && !slice_starts_with(file, "ld-musl"))
+		if (!is_c_library(profile_string(p, module->path)))
 			return i;
 	}
 	return judgement.first;

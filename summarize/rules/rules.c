@@ -100,9 +100,16 @@ static struct name_facts facts_of(struct rules *rules, frame_id frame)
 		return *facts;
 	add_shipped(rules);
 	*facts = (struct name_facts){ .known = true, .first_match = rules->matches.len };
+
+	struct slice name = profile_string(rules->profile, label), public_name = name;
+	/* glibc's debug information calls some functions by the alias that it uses inside. */
+	bool is_alias = slice_take(&public_name, "__GI_");
+
 	for (uint32_t i = 0; i < interner_count(&set->patterns); i++) {
-		if (!rule_pattern_matches(interned(&set->patterns, i),
-					  profile_string(rules->profile, label)))
+		struct slice pattern = interned(&set->patterns, i);
+
+		if (!rule_pattern_matches(pattern, name) &&
+		    !(is_alias && rule_pattern_matches(pattern, public_name)))
 			continue;
 		VEC_PUSH(&rules->matches, i);
 		facts->match_count++;
@@ -198,18 +205,27 @@ static enum idleness idleness_of(struct rules *rules, const struct code_frames *
 	return NOT_IDLE;
 }
 
+/*
+ * A library's frame without a name starts the thread only if no other code lies outside it: the
+ * same label further in is a callback's caller, or a function that the program has called.
+ */
 static uint32_t find_startup(struct rules *rules, const struct code_frames *code)
 {
 	uint32_t startup = code->end;
+	bool passed_code = false;
 
 	for (uint32_t i = code->end; i-- > code->past_wait;) {
+		const struct frame *frame = profile_frame(rules->profile, code->frames[i]);
 		unsigned roles = rules_frame_roles(rules, code->frames[i]);
 
-		if (roles & ROLE_STARTUP)
+		if ((roles & ROLE_STARTUP) && (frame->name || !passed_code)) {
 			startup = i;
-		else if (!(roles & FOLDED_ROLES) &&
-			 profile_frame(rules->profile, code->frames[i])->name)
-			break;
+			passed_code = false;
+		} else if (!(roles & FOLDED_ROLES)) {
+			if (frame->name)
+				break;
+			passed_code |= frame->module != 0;
+		}
 	}
 	return startup;
 }
@@ -226,6 +242,9 @@ static struct judgement judge(struct rules *rules, stack_id stack)
 	/* Where all would be folded, the frames on both sides of the fold stay. */
 	if (verdict.first == verdict.end) {
 		verdict.first -= verdict.first > 0;
+		while (verdict.first > code.begin &&
+		       (rules_frame_roles(rules, code.frames[verdict.first]) & ROLE_WRAPPER))
+			verdict.first--;
 		verdict.end += verdict.end < code.end;
 	}
 	return verdict;

@@ -105,7 +105,7 @@ split_debug_file() {
 	objcopy --only-keep-debug "$TARGETS/call_chain.gcc-O0" stripped.debug
 	start_chains ./stripped asleep
 	snapshot --thread-name asleep
-	assert_samples 1 'poll[^,]*,(\?\?\(stripped\+0x[0-9a-f]+\),){3}start_thread'
+	assert_samples 1 "poll[^,]*,(\?\?\(stripped\+0x[0-9a-f]+\),){3}$THREAD_START"
 	assert_whole_stacks
 }
 
@@ -113,7 +113,7 @@ split_debug_file() {
 	objcopy --strip-debug "$TARGETS/call_chain.gcc-O0" plain
 	start_chains ./plain asleep
 	snapshot
-	assert_samples 1 ',sleep_here,middle,asleep,start_thread'
+	assert_samples 1 ",sleep_here,middle,asleep,$THREAD_START"
 }
 
 @test "a program that was replaced on disk keeps its own names" {
@@ -168,7 +168,7 @@ split_debug_file() {
 	for unwinder in "" libunwind; do
 		snapshot --thread-name vdso -i 50 -s 0.001 ${unwinder:+--unwinder "$unwinder"}
 		(($(count_samples "$in_vdso") > 0))
-		assert_samples 50 "[ ,]$(expected_frames vdso_running | sed 's/[()]/\\&/g'),start_thread"
+		assert_samples 50 "[ ,]$(expected_frames vdso_running | sed 's/[()]/\\&/g'),$THREAD_START"
 		assert_whole_stacks
 	done
 }

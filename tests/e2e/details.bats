@@ -13,6 +13,7 @@ load helpers/common
 }
 
 @test "the processes of --all share one reader for each module" {
+	use_libc_debug_package
 	start_target family
 	expect_status 0 log_prctl_calls -p "$TARGET_PID" --all --no-cache
 	assert_samples 4 'serve_child\(family.c'

@@ -128,7 +128,7 @@ refused() {
 	wait_until at_most_awake "$TARGET_PID" 1
 
 	snapshot
-	assert_samples 12 'update_balance.*start_thread'
+	assert_samples 12 "update_balance.*$THREAD_START"
 	assert_samples 1 " \[no stack: traced by $debugger\]$"
 	assert_matches "$stderr" "traced.*$debugger"
 	assert_matches "$stderr" gdb

@@ -32,6 +32,7 @@ with_path() {
 }
 
 @test "--readnever gives functions without lines" {
+	use_libc_debug_package
 	start_target stalled
 	snapshot --readnever
 	assert_samples 19

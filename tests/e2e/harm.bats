@@ -98,8 +98,8 @@ check_survives_snapshots() {
 	wait_until grep -q '^State:.Z' "/proc/$TARGET_PID/status"
 	for dumper in "${DUMPERS[@]}"; do
 		snapshot -d "$dumper"
-		assert_samples 1 ',orphan_asleep\(churn.c:[0-9]+\),start_thread'
-		assert_samples 1 ' orphan_running\(churn.c:[0-9]+\),start_thread'
+		assert_samples 1 ",orphan_asleep\(churn.c:[0-9]+\),$THREAD_START"
+		assert_samples 1 " orphan_running\(churn.c:[0-9]+\),$THREAD_START"
 		released "$TARGET_PID"
 	done
 }

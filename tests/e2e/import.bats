@@ -22,8 +22,8 @@ assert_stalled() {
 	expect_status 0 stackpmp --frames function "$1"
 	assert_equal "$stderr" ''
 	assert_samples 19
-	assert_samples 12 ',update_balance,serve_client,start_thread'
-	assert_samples 1 ',wait_for_replica,flush_ledger,start_thread'
+	assert_samples 12 ",update_balance,serve_client,$THREAD_START"
+	assert_samples 1 ",wait_for_replica,flush_ledger,$THREAD_START"
 }
 
 @test "each tool's dump gives its stacks" {
@@ -35,6 +35,7 @@ assert_stalled() {
 }
 
 @test "eu-stack's output is read, with any options" {
+	use_libc_debug_package
 	local options
 
 	start_target stalled

@@ -25,8 +25,8 @@ USER_THREADS=(--thread-name '^(?!iou-)')
 
 @test "the waiters come first, and no stack is truncated" {
 	snapshot
-	assert_matches "${lines[1]}" '^    100 .*,MDL_wait::timed_wait,MDL_context::acquire_lock,.*,do_command,.*,start_thread'
-	assert_samples 20 'poll.*,vio_io_wait,.*,do_command,.*,start_thread'
+	assert_matches "${lines[1]}" "^    100 .*,MDL_wait::timed_wait,MDL_context::acquire_lock,.*,do_command,.*,$THREAD_START"
+	assert_samples 20 "poll.*,vio_io_wait,.*,do_command,.*,$THREAD_START"
 	assert_samples 1 'poll.*,handle_connections_sockets,mysqld_main,.*,_start$'
 	assert_samples 0 '\[truncated\]'
 	assert_matches "$stderr" '; 0 truncated'
@@ -39,7 +39,7 @@ USER_THREADS=(--thread-name '^(?!iou-)')
 
 	before=$(cut -d' ' -f3 "/proc/$MARIADB_PID/schedstat")
 	snapshot --no-stop
-	assert_samples 120 ',do_command,.*,start_thread'
+	assert_samples 120 ",do_command,.*,$THREAD_START"
 	assert_samples 1 ',handle_connections_sockets,mysqld_main,.*,_start$'
 	assert_equal "$(cut -d' ' -f3 "/proc/$MARIADB_PID/schedstat")" "$before"
 }

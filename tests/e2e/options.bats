@@ -7,6 +7,7 @@ load helpers/common
 WORKER='lock_ledger\(stalled.c:[0-9]+\),update_balance\(stalled.c:[0-9]+\),serve_client\(stalled.c:[0-9]+\)'
 
 @test "the summary is a date, then counted stacks in descending order" {
+	use_libc_debug_package
 	start_target stalled
 	snapshot
 	assert_matches "${lines[0]}" '^[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9]{2} [0-9:]{8} [^ ]+ [0-9]{4}$'
@@ -110,7 +111,7 @@ WORKER='lock_ledger\(stalled.c:[0-9]+\),update_balance\(stalled.c:[0-9]+\),serve
 	snapshot --frames line
 	assert_samples 12 "$WORKER"
 	snapshot --frames function
-	assert_samples 12 ',lock_ledger,update_balance,serve_client,start_thread,'
+	assert_samples 12 ",lock_ledger,update_balance,serve_client,$THREAD_START$"
 	snapshot --frames full
 	assert_samples 12 ',update_balance[^,]*tests/targets/stalled.c:[0-9]+:[0-9]+\),'
 	snapshot --frames classic
@@ -184,7 +185,7 @@ WORKER='lock_ledger\(stalled.c:[0-9]+\),update_balance\(stalled.c:[0-9]+\),serve
 	snapshot -k samples.txt
 	expect_status 0 pt-pmp samples.txt
 	assert_samples 19
-	assert_samples 12 ',lock_ledger[^,]*,update_balance[^,]*,serve_client[^,]*,start_thread'
+	assert_samples 12 ",lock_ledger[^,]*,update_balance[^,]*,serve_client[^,]*,$THREAD_START"
 }
 
 @test "-d eu and -d ptrace give native's stacks, and -d pteu gives them without lines" {
@@ -195,7 +196,7 @@ WORKER='lock_ledger\(stalled.c:[0-9]+\),update_balance\(stalled.c:[0-9]+\),serve
 	snapshot -d eu
 	assert_equal "$(stacks)" "$native"
 	snapshot -d pteu
-	assert_samples 12 'update_balance,serve_client,start_thread'
+	assert_samples 12 "update_balance,serve_client,$THREAD_START"
 	assert_samples 0 '\.c:[0-9]'
 	snapshot --dumper ptrace
 	assert_equal "$(stacks)" "$native"

@@ -53,6 +53,7 @@ move_debug_information() {
 }
 
 @test "a container's files exist only inside it, and libc's debug file only outside" {
+	use_libc_debug_package
 	make_image
 	ln -s /srv/symbols/plugin.debug "$(move_debug_information image/srv/symbols)"
 	start_container
@@ -94,6 +95,7 @@ move_debug_information() {
 
 @test "after an upgrade of the program and of libc, their user still gets whole stacks" {
 	require_root
+	use_libc_debug_package
 	publish "$STACKPMP" "$TARGETS/stalled" "$(ldd "$TARGETS/stalled" | grep -o '/[^ ]*/libc\.so\.6')"
 	start_target --awake 1 "${AS_NOBODY[@]}" env LD_LIBRARY_PATH="$PUBLIC" "$PUBLIC/stalled" busy
 	rm "$PUBLIC/stalled" "$PUBLIC/libc.so.6"
@@ -181,21 +183,21 @@ move_debug_information() {
 	wait_until grep -qs '^State:.D' "/proc/$(tids_named "$TARGET_PID" slow)/status"
 	snapshot --state disk
 	assert_samples 1
-	assert_samples 1 'clone[^,]*,wait_for_child\(slow_to_stop.c:[0-9]+\),start_thread.*clone3?[^,]*$'
+	assert_samples 1 "clone[^,]*,wait_for_child\(slow_to_stop.c:[0-9]+\),$THREAD_START$"
 }
 
 @test "10,000 threads, under the usual limit on open files" {
 	start_target oversized threads 10000
 	ulimit -n 1024
 	snapshot -i 2 -s 0
-	assert_samples 20000 ',stand_in_crowd\(oversized.c:[0-9]+\),start_thread'
+	assert_samples 20000 ",stand_in_crowd\(oversized.c:[0-9]+\),$THREAD_START"
 	assert_whole_stacks
 }
 
 @test "recursion 10,000 deep" {
 	start_target --awake 1 oversized depth 10000
 	stackpmp -p "$TARGET_PID" --frames function >summary.txt
-	assert_equal "$(awk '/descend,dive,start_thread/ { print gsub(/descend,/, "") }' summary.txt | xargs)" \
+	assert_equal "$(grep -E "descend,dive,$THREAD_START" summary.txt | awk '{ print gsub(/descend,/, "") }' | xargs)" \
 		'10000 10000'
 }
 

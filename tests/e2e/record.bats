@@ -112,7 +112,7 @@ check_unnoticed() {
 	local wait
 	for wait in cond mutex epoll signal pipe socket poll timer; do
 		assert_near "wait_$wait" \
-			"$(count_samples ",wait_$wait,(descend,){16}sleeper,start_thread,_*clone3?$")" \
+			"$(count_samples ",wait_$wait,(descend,){16}sleeper,$THREAD_START$")" \
 			"125 * 24.5" 125
 	done
 	# On a loaded machine it may get no CPU in all that time.
@@ -153,14 +153,14 @@ voluntary_switches() {
 	kill -INT "$RECORDER"
 	finish "$RECORDER"
 	wait_until has_samples -p "$TARGET_PID" --no-stop --match compute_interest -k peek.txt
-	assert_matches "$(<peek.txt)" 'perf.*compute_interest[^#]*#1 [^#]*start_thread'
+	assert_matches "$(<peek.txt)" 'perf.*compute_interest[^#]*#1 [^#]*(start_thread|libc\.so)[^#]*#2 [^#]*(clone|libc\.so)'
 	assert_equal "$(voluntary_switches)" "$before"
 }
 
 @test "a command's children are recorded, through exec, and its status is only told" {
 	record --group-by process --hz 200 -- sh -c "cat; '$TARGETS/duty' 1 1 30000; exit 7" <<<heard
 	assert_matches "$output" '^heard'
-	assert_matches "$output" '[ ,]heavy,work,start_thread,_*clone3?,duty'
+	assert_matches "$output" "[ ,]heavy,work,$THREAD_START,duty"
 	assert_matches "$output" 'wait[^ ]*,sh'
 	assert_samples 0 'stackpmp'
 	assert_matches "$stderr" 'sh exited with status 7'
@@ -202,13 +202,14 @@ voluntary_switches() {
 }
 
 @test "sampling goes on while names are looked up" {
+	use_libc_debug_package
 	mkfifo gate
 	background "$STACKPMP" record --hz 500 --no-cache -k saved.pmp -- \
 		sh -c "read -r _ <gate; '$TARGETS/duty' 1 10 20000 >truth.new; mv truth.new truth" \
 		>/dev/null 2>messages
 	local recorder=$! readers
 	wait_until has_samples saved.pmp
-	readers=$(pgrep -P "$recorder" stackpmp-dwarf) || skip "the C library has no debug file"
+	readers=$(pgrep -P "$recorder" stackpmp-dwarf)
 	# shellcheck disable=SC2086 # there may be several
 	kill -STOP $readers
 	echo >gate
@@ -273,7 +274,7 @@ check_forgetting() {
 
 	expect_status 0 stackpmp saved.pmp --thread-name idler --state sleeping --frames function
 	assert_equal "${#lines[@]}" 1
-	assert_matches "$output" 'pause,idle,start_thread'
+	assert_matches "$output" "pause,idle,$THREAD_START"
 	local wall
 	wall=$(count_samples)
 	assert_near "the spinner" \
@@ -312,8 +313,8 @@ check_forgetting() {
 	publish "$STACKPMP" "$TARGETS/duty"
 	expect_status 0 as_nobody "$PUBLIC/stackpmp" record --no-cache --frames function --hz 200 -- \
 		"$PUBLIC/duty" 1 1 50000
-	assert_matches "$output" '[ ,]heavy,work,start_thread'
-	assert_matches "$output" ',rest,work,start_thread'
+	assert_matches "$output" "[ ,]heavy,work,$THREAD_START"
+	assert_matches "$output" ",rest,work,$THREAD_START"
 }
 
 @test "--kernel puts the kernel's frames on sleepers" {

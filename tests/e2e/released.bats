@@ -35,6 +35,8 @@ same_content() {
 	flame) same_but_for_new_keys <(page_data old) <(page_data new) ;;
 	# Mappings were numbered in a way that Parca refuses.
 	pprof) diff <(go tool pprof -traces -lines old) <(go tool pprof -traces -lines new) ;;
+	# The C library's frames that have no name are folded away.
+	brief | locks) diff <(sed -E 's/ < (\[libc\.so\.6\]|\?\?\(libc\.so\.6[^)]*\))//g' old) new ;;
 	*) diff old new ;;
 	esac
 }

@@ -94,6 +94,7 @@ inside() {
 }
 
 @test "samples saved without debug files are named later" {
+	use_libc_debug_package
 	local file live
 
 	start_stripped
@@ -122,7 +123,7 @@ inside() {
 	snapshot -k saved.txt
 	cp "$TARGETS/call_chain" debug/stalled.debug
 	expect_status 0 stackpmp saved.txt --debug-dir debug
-	assert_samples 12 'mutex_lock.*(,\?\?\(stalled\+0x[0-9a-f]+\)){2},start_thread'
+	assert_samples 12 "mutex_lock.*(,\?\?\(stalled\+0x[0-9a-f]+\)){2},$THREAD_START"
 }
 
 @test "--debuginfod downloads debug files, and nothing else does" {

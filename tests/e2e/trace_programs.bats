@@ -23,7 +23,7 @@ read_timeline() {
 	start_trace -p "$MARIADB_PID" 'dispatch_command query=arg2:str' --slower-than 150ms --stacks
 	sql 'SELECT 1; SELECT SLEEP(0.2); SELECT 2'
 	stop_trace
-	assert_count 1 '^dispatch_command long query="SELECT SLEEP\(0.2\)" stack=\["do_command", .*"clone3?"\]$' 200
+	assert_count 1 '^dispatch_command long query="SELECT SLEEP\(0.2\)" stack=\["do_command", .*"(start_thread", "clone3?|\[libc.so.6\]", "\[libc.so.6\])"\]$' 200
 	assert_count 0 long 5000
 	read_timeline
 	assert_matches "$output" 'slice mariadbd/.* dispatch_command \{"query":"SELECT SLEEP\(0.2\)"'

@@ -13,7 +13,7 @@ check_unnoticed() {
 
 	local wait
 	for wait in cond mutex epoll signal pipe socket poll timer; do
-		assert_samples 125 ",wait_$wait,(descend,){16}sleeper,start_thread,_*clone3?$"
+		assert_samples 125 ",wait_$wait,(descend,){16}sleeper,$THREAD_START$"
 	done
 	assert_samples 1 '[ ,]spin,be_target,main,.*,_start$'
 }

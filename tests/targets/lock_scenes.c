@@ -167,6 +167,42 @@ static void timed_cycle(void)
 	start_ring(2);
 }
 
+static FRAME void *join_with_lock(void *unused)
+{
+	pthread_mutex_lock(&LOCK_open);
+	join_thread((void *)start_thread("worker", take_mutex, &LOCK_open));
+	NO_TAIL_CALL();
+	return NULL;
+}
+
+static void join_deadlock(void)
+{
+	start_thread("joiner", join_with_lock, NULL);
+}
+
+static FRAME void *read_with_mutex(void *unused)
+{
+	pthread_mutex_lock(&LOCK_log);
+	sem_post(&lock_is_held);
+	pthread_rwlock_rdlock(&written_lock);
+	NO_TAIL_CALL();
+	return NULL;
+}
+
+static FRAME void *write_then_log(void *unused)
+{
+	pthread_rwlock_wrlock(&written_lock);
+	start_holder("reader", read_with_mutex, NULL);
+	take_mutex(&LOCK_log);
+	sem_post(&lock_is_held);
+	return NULL;
+}
+
+static void rwlock_deadlock(void)
+{
+	start_thread("writer", write_then_log, NULL);
+}
+
 /* Owners read at different moments form cycles here, though no thread ever holds two locks. */
 static FRAME void *contend(void *seed)
 {
@@ -190,18 +226,26 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*start)(void);
 	} scenes[] = {
-		{ "chain", chain },	    { "kinds", kinds },
-		{ "deadlock1", deadlock1 }, { "deadlock2", deadlock2 },
-		{ "deadlock3", deadlock3 }, { "timed-cycle", timed_cycle },
+		{ "chain", chain },
+		{ "kinds", kinds },
+		{ "deadlock1", deadlock1 },
+		{ "deadlock2", deadlock2 },
+		{ "deadlock3", deadlock3 },
+		{ "timed-cycle", timed_cycle },
 		{ "contended", contended },
+		{ "join-deadlock", join_deadlock },
+		{ "rwlock-deadlock", rwlock_deadlock },
 	};
-	pthread_attr_t attributes;
 
 	target_init();
+#if !defined(__GLIBC__) || __GLIBC_MINOR__ >= 18
 	/* Small stacks make a small core. */
+	pthread_attr_t attributes;
+
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, 128 << 10);
 	pthread_setattr_default_np(&attributes);
+#endif
 	sem_init(&lock_is_held, 0, 0);
 	for (int i = 1; i < argc; i++)
 		for (size_t j = 0; j < sizeof(scenes) / sizeof(*scenes); j++)

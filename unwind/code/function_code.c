@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "unwind/code/imports.h"
 #include "unwind/code/parts.h"
 #include "unwind/symbols/section.h"
 #include "unwind/walk/cfi.h"
@@ -9,7 +10,6 @@
 #include "unwind/walk/go_table.h"
 
 #define MAX_PASSED 16
-#define MAX_STUB_LEN 24
 #define LONG_JUMP_CALL_DEPTH 2
 #define X86_LOCK_PREFIX '\xf0'
 
@@ -111,30 +111,6 @@ static bool add_part(struct reader *r, struct code_range range, uint64_t way_in)
 	return is_sound;
 }
 
-static const char *import_in(const struct binary *binary, const char *section, uint64_t slot)
-{
-	struct slice relocations = section_named_bytes(binary, section);
-	struct slice symbols = section_named_bytes(binary, ".dynsym");
-	Elf64_Rela relocation;
-	Elf64_Sym symbol;
-
-	for (size_t at = 0; at + sizeof(relocation) <= relocations.len; at += sizeof(relocation)) {
-		memcpy(&relocation, relocations.ptr + at, sizeof(relocation));
-
-		size_t index = ELF64_R_SYM(relocation.r_info),
-		       type = ELF64_R_TYPE(relocation.r_info);
-
-		/* Any other kind fills a variable, which the program may change. */
-		if (relocation.r_offset != slot || index >= symbols.len / sizeof(symbol) ||
-		    (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT &&
-		     type != R_AARCH64_JUMP_SLOT))
-			continue;
-		memcpy(&symbol, symbols.ptr + index * sizeof(symbol), sizeof(symbol));
-		return section_string(section_named_bytes(binary, ".dynstr"), symbol.st_name);
-	}
-	return NULL;
-}
-
 /* CFA - sp before a function has made its frame, and after it has taken it down. */
 static int32_t bare_depth(const struct reader *r)
 {
@@ -154,26 +130,9 @@ static void add_exit(struct reader *r, struct code_exit exit)
 
 static void add_jump_by_slot(struct reader *r, uint64_t elf_addr, uint64_t slot)
 {
-	const char *import = import_in(r->binary, ".rela.plt", slot);
-
-	add_exit(r, (struct code_exit){
-			    elf_addr, EXIT_TAIL_CALL,
-			    .import = import ? import : import_in(r->binary, ".rela.dyn", slot) });
-}
-
-/* Fills `jump` if there is a PLT stub at `elf_addr`. */
-static bool read_stub(const struct binary *binary, uint64_t elf_addr, struct operation *jump)
-{
-	size_t most_before = binary->machine == EM_X86_64 ? 1 : 4;
-	struct operations ops = { 0 };
-	size_t i = 0;
-
-	decode(binary, (struct code_range){ elf_addr, elf_addr + MAX_STUB_LEN }, &ops);
-	while (i < MIN(ops.list.len, most_before) && ops.list.items[i].flow == FLOW_ON)
-		i++;
-	*jump = i < ops.list.len ? ops.list.items[i] : (struct operation){ 0 };
-	VEC_FREE(&ops.list);
-	return jump->flow == FLOW_JUMP_BY_SLOT;
+	add_exit(r, (struct code_exit){ .elf_addr = elf_addr,
+					.kind = EXIT_TAIL_CALL,
+					.import = import_in_slot(r->binary, slot) });
 }
 
 static bool find_bounds(const struct reader *r, uint64_t elf_addr, struct code_range *range)
@@ -195,7 +154,7 @@ static void follow_jump(struct reader *r, const struct operation *op)
 	for (size_t i = 0; i < r->parts.count; i++)
 		if (holds(r->parts.items[i].range, op->target))
 			return;
-	if (read_stub(r->binary, op->target, &stub))
+	if (import_read_stub(r->binary, op->target, &stub))
 		add_jump_by_slot(r, op->flow == FLOW_JUMP ? op->elf_addr : stub.elf_addr,
 				 stub.target);
 	else if (!(find_bounds(r, op->target, &range) && add_part(r, range, op->target)) &&

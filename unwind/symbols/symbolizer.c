@@ -1,6 +1,7 @@
 #include "unwind/symbols/symbolizer.h"
 
 #include "base/clock.h"
+#include "samples/c_library.h"
 #include "unwind/symbols/answers.h"
 #include "unwind/symbols/hint.h"
 #include "unwind/symbols/jobs.h"
@@ -97,8 +98,10 @@ static void give_hint(const struct symbolizer *s)
 	VEC_FOR_EACH (slot, &s->by_index) {
 		const struct entry *e = *slot;
 
+		/* Nearly every stack has frames of the C library that do well without a name. */
 		if (e && e->unnamed_count > (worst ? worst->unnamed_count : 0) &&
-		    e->binary->fd >= 0 && sources_are_stripped(&e->sources))
+		    !is_c_library(slice_of(e->binary->path)) && e->binary->fd >= 0 &&
+		    sources_are_stripped(&e->sources))
 			worst = e;
 	}
 	if (!worst)
@@ -340,6 +343,10 @@ static void end_batch(struct symbolizer *s, struct entry *e)
 
 void symbolizer_resolve(struct symbolizer *s)
 {
+	/* The time for downloads is limited, and the C library's names matter least. */
+	VEC_FOR_EACH (e, &s->pending)
+		if (!is_c_library(slice_of((*e)->binary->path)))
+			prepare(s, *e);
 	VEC_FOR_EACH (e, &s->pending) {
 		prepare(s, *e);
 		answer_from_cache(s, *e);

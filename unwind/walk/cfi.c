@@ -98,6 +98,23 @@ static void mend_lazy_binding(struct rule *rule)
 			saved->offset = (int32_t)((int64_t)saved->offset - PUSHED);
 }
 
+/*
+ * Up to glibc 2.19, a lock's slow path is a stub (_L_lock_N) that its function jumps to. The stub's
+ * CFI computes from the pc where that function goes on, and no call precedes that place.
+ */
+static bool is_jumped_to(const struct location *return_addr)
+{
+	bool uses_pc = false;
+
+	for (size_t i = 0; return_addr->kind == LOCATION_EXPRESSION && i < return_addr->op_count;
+	     i++) {
+		if (return_addr->ops[i].atom == DW_OP_deref)
+			return false;
+		uses_pc |= return_addr->ops[i].atom == DW_OP_breg16;
+	}
+	return uses_pc;
+}
+
 static struct rule *rule_as_written(Dwarf_CFI *cfi, const struct arch *arch, uint64_t elf_addr)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
@@ -122,6 +139,7 @@ static struct rule *rule_as_written(Dwarf_CFI *cfi, const struct arch *arch, uin
 	else
 		rule->cfa = expression(LOCATION_EXPRESSION, ops, count);
 	rule->return_addr = register_location(frame, return_column);
+	rule->interrupts_caller |= arch == &arch_x86_64 && is_jumped_to(&rule->return_addr);
 	for (int reg = 0; reg < arch->reg_count; reg++)
 		if (reg != return_column)
 			add_register(rule, arch, frame, reg);

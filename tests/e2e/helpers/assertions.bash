@@ -1,6 +1,12 @@
 # Checks that say what they found, and readers of the summary in $output.
 # shellcheck disable=SC2154 # bats sets $output
 
+# A frame of the C library without a name, in any style.
+UNNAMED_IN_LIBC='((libc::)?\?\?\(|\[)lib(c|pthread)[-.][^,]*'
+# The two frames with which glibc starts a thread. A stripped one has no names for them.
+# shellcheck disable=SC2034
+THREAD_START="(start_thread[^,]*|$UNNAMED_IN_LIBC),([_GI]*clone3?[^,]*|$UNNAMED_IN_LIBC)"
+
 fail() {
 	printf '%s\n' "$@" >&2
 	return 1

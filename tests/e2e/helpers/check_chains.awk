@@ -31,8 +31,8 @@ function check(name, frames,    found, at, before, after) {
 	at = index(found, frames)
 	before = substr(found, 1, at - 1)
 	after = substr(found, at + length(frames))
-	if (at && (name ~ /running$/ ? before == "" : before ~ /^([^,]*(cancel|poll)[^,]*,)+$/) &&
-	    after ~ /^,start_thread[^,]*,_*clone3?(\([^,]*\))?$/)
+	if (at && (name ~ /running$/ ? before == "" : before ~ /^([^,]*(cancel|libc\.so)[^,]*,)*([^,]*poll[^,]*,)+$/) &&
+	    after ~ /^(,start_thread[^,]*,_*clone3?(\([^,]*\))?|,\?\?\(libc\.so[^,]*,\?\?\(libc\.so[^,]*)$/)
 		return
 	print "thread " name
 	print "expected: ..." substr(frames, 1, 1000) "..."

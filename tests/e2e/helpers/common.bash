@@ -19,6 +19,7 @@ common_setup() {
 
 common_teardown() {
 	stop_started
+	[[ -z ${SHOWN_DEBUG_FILES:-} ]] || rm "$SHOWN_DEBUG_FILES"
 	[[ -z ${PUBLIC:-} ]] || rm -rf "$PUBLIC"
 }
 
@@ -43,6 +44,20 @@ expect_status() {
 # Runs stackpmp, which must succeed, on the target that was started last.
 snapshot() {
 	expect_status 0 stackpmp -p "$TARGET_PID" "$@"
+}
+
+# Tests run without libc's debug package, like users (tests/scripts/without-debug-packages). This
+# brings it back until the test ends.
+use_libc_debug_package() {
+	local libc id
+
+	if [[ ${DEBUG_PACKAGES:-} == */.hidden && ! -e /usr/lib/debug/.build-id ]]; then
+		SHOWN_DEBUG_FILES=/usr/lib/debug/.build-id
+		ln -s "$DEBUG_PACKAGES/.build-id" "$SHOWN_DEBUG_FILES"
+	fi
+	libc=$(ldd "$TARGETS/stalled" | awk '$1 == "libc.so.6" { print $3 }')
+	id=$(readelf --notes "$libc" | sed -n 's/.*Build ID: //p')
+	[[ -e /usr/lib/debug/.build-id/${id:0:2}/${id:2}.debug ]] || skip "needs libc6-dbg"
 }
 
 require_root() {
