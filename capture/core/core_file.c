@@ -110,6 +110,11 @@ static void read_notes(struct core_file *core, struct slice notes)
 		struct slice note = cursor_slice(&c, len);
 
 		cursor_take(&c, -c.pos % 4);
+		/* It follows its thread's NT_PRSTATUS. */
+		if (type == NT_ARM_TLS && slice_starts_with(owner, "LINUX") && core->threads.len)
+			copy_part(note, 0,
+				  &core->threads.items[core->threads.len - 1].thread_pointer,
+				  sizeof(uint64_t));
 		if (!slice_starts_with(owner, "CORE"))
 			continue;
 		if (type == NT_PRSTATUS)

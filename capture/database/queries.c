@@ -82,8 +82,7 @@ static int derive(const struct queries *queries, const struct server_program *pr
 		kind++;
 	if (!*kind)
 		return error_set(err, ENOTSUP, "it is not MariaDB, MySQL or PostgreSQL");
-	if (program->binary->machine != EM_X86_64)
-		return error_set(err, ENOTSUP, "queries can be read on x86-64 only");
+	layout->machine = program->binary->machine;
 	return (*kind)->derive(program, &queries->debug_dirs, layout, err);
 }
 
@@ -93,7 +92,8 @@ static int examine(const struct queries *queries, struct server *server,
 {
 	int rc = derive(queries, program, &server->layout, err);
 
-	if (rc < 0 || !server->layout.session_slot || !live_tid)
+	if (rc < 0 || !live_tid ||
+	    (!server->layout.session_slot && !server->layout.session_key.base))
 		return rc;
 	server->thread_pointer_distance = thread_pointer_distance(live_tid);
 	if (!server->thread_pointer_distance)
@@ -178,6 +178,11 @@ static void before_thread(struct inspector *inspector, struct observed_process *
 	shared->source.remote.tid = thread->tid;
 	shared->source.thread_pointer =
 		distance ? thread_pointer_of(thread->tid, distance) : thread->thread_pointer;
+	if (shared->layout.session_key.base && !shared->layout.session_slot)
+		shared->layout.session_slot = thread_specific_slot(
+			&shared->source.remote, shared->source.thread_pointer,
+			remote_place(&shared->source.remote, shared->source.bias,
+				     shared->layout.session_key));
 	queries->has_early_copy = may_run_on;
 	if (queries->has_early_copy)
 		copy_statement(&shared->source, &queries->early_copy);

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "unwind/code/getter.h"
+#include "unwind/code/place.h"
 #include "unwind/space.h"
 
 /* Set one of these. The first that is set is used. */

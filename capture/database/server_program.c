@@ -56,17 +56,19 @@ struct place program_variable(const struct server_program *program, const char *
 	return place_load((struct place){ .base = BASE_PROGRAM }, symbol.st_value, symbol.st_size);
 }
 
-struct getter_code program_function(const struct server_program *program, const char *name)
+struct traced_code program_function(const struct server_program *program, const char *name)
 {
 	Elf64_Sym symbol;
 
 	if (!find_export(program, name, &symbol) || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC)
-		return (struct getter_code){ .bytes = slice_of("") };
+		return (struct traced_code){ .bytes = slice_of("") };
 
 	struct slice bytes = binary_bytes_at(program->binary, symbol.st_value);
 
-	return (struct getter_code){ .bytes = { bytes.ptr, MIN(bytes.len, symbol.st_size) },
-				     .elf_addr = symbol.st_value };
+	return (struct traced_code){ .bytes = { bytes.ptr, MIN(bytes.len, symbol.st_size) },
+				     .elf_addr = symbol.st_value,
+				     .machine = program->binary->machine,
+				     .binary = program->binary };
 }
 
 struct getter program_getter(const struct server_program *program, const char *name)

@@ -24,7 +24,7 @@ uint64_t program_address_of(const struct server_program *program, const char *na
 /* The value of an exported variable of at most 8 bytes; an unknown place if there is none. */
 struct place program_variable(const struct server_program *program, const char *name);
 /* The code of an exported function; empty if there is none. */
-struct getter_code program_function(const struct server_program *program, const char *name);
+struct traced_code program_function(const struct server_program *program, const char *name);
 /* What an exported function returns. */
 struct getter program_getter(const struct server_program *program, const char *name);
 

@@ -11,11 +11,11 @@ static int find_base(const struct statement_source *source, uint64_t *base)
 
 	*base = source->bias;
 	if (!source->layout->session_slot)
-		return 0;
+		return source->layout->session_key.base ? -EINVAL : 0;
 	if (!source->thread_pointer || !remote_places(&source->remote, source->thread_pointer,
 						      places, ARRAY_LEN(places), values))
 		return -ENOENT;
-	if (values[0] != source->thread_pointer)
+	if (source->layout->machine == EM_X86_64 && values[0] != source->thread_pointer)
 		return -EINVAL;
 	*base = values[1];
 	return *base ? 0 : -ENOENT;

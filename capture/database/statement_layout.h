@@ -28,6 +28,9 @@ struct statement_layout {
 	 * 0 if a process has one session.
 	 */
 	int64_t session_slot;
+	/* If it is known, that word is the value of this key of pthread_getspecific() instead. */
+	struct place session_key;
+	uint16_t machine;
 	/* From the session's address, or else from the program's. */
 	struct place fields[STATEMENT_FIELD_COUNT];
 	struct place thread_handling;	   /* MariaDB's setting */

@@ -64,7 +64,15 @@ static void literals_are_masked(void **state)
 		check_masked(postgresql_cases[i], SQL_POSTGRESQL);
 }
 
-#define CODE(bytes) ((struct getter_code){ { bytes, sizeof(bytes) - 1 }, 0x1000 })
+#define CODE_FOR(processor, text)                                                                  \
+	((struct traced_code){                                                                     \
+		.bytes = { text, sizeof(text) - 1 }, .elf_addr = 0x1000, .machine = (processor) })
+#define CODE(text) CODE_FOR(EM_X86_64, text)
+#define AARCH64(...)                                                                               \
+	((struct traced_code){ .bytes = { (const char *)(uint32_t[]){ __VA_ARGS__ },               \
+					  sizeof((uint32_t[]){ __VA_ARGS__ }) },                   \
+			       .elf_addr = 0x1000,                                                 \
+			       .machine = EM_AARCH64 })
 
 static void check_load(struct place place, enum place_base base, uint64_t offset, uint8_t size)
 {
@@ -101,7 +109,7 @@ static void fields_are_found(void **state)
 
 static void thread_variables_are_found(void **state)
 {
-	const struct getter_code forms[] = {
+	const struct traced_code forms[] = {
 		/* mov rax, fs:[-8]; ret */
 		CODE("\x64\x48\x8b\x04\x25\xf8\xff\xff\xff\xc3"),
 		/* mov rax, fs:[0]; mov rax, [rax-8]; ret */
@@ -116,7 +124,7 @@ static void thread_variables_are_found(void **state)
 
 static void nothing_is_guessed(void **state)
 {
-	const struct getter_code forms[] = {
+	const struct traced_code forms[] = {
 		CODE(""),
 		CODE("\x8b\x47\x10"),			  /* no ret */
 		CODE("\x8b\x47\x10\x74\x01\xc3"),	  /* je */
@@ -134,10 +142,57 @@ static void nothing_is_guessed(void **state)
 
 static void a_cleared_field_must_be_the_only_one(void **state)
 {
-	/* and dword [rbx+OFFSET], ~1 */
-	assert_int_equal(field_cleared_by(CODE("\x83\x63\x10\xfe\xc3"), 1), 0x10);
-	assert_int_equal(field_cleared_by(CODE("\x83\x63\x10\xfe\xc3"), 2), 0);
-	assert_int_equal(field_cleared_by(CODE("\x83\x63\x10\xfe\x83\x63\x20\xfe\xc3"), 1), 0);
+	/* mov rbx, rdi; call; and dword [rbx+OFFSET], ~1 */
+#define CLEARING "\x48\x89\xfb\xe8\0\1\0\0\x83\x63\x10\xfe"
+	check_load(field_cleared_by(CODE(CLEARING "\xc3"), 1), BASE_ARGUMENT, 0x10, 4);
+	assert_int_equal(field_cleared_by(CODE(CLEARING "\xc3"), 2).base, BASE_UNKNOWN);
+	assert_int_equal(field_cleared_by(CODE(CLEARING "\x83\x63\x20\xfe\xc3"), 1).base,
+			 BASE_UNKNOWN);
+	/* ldr w2, [x0, #16]; mov w3, #0xffffdffe; and w2, w2, w3; str w2, [x0, #16]; ret */
+	check_load(field_cleared_by(
+			   AARCH64(0xb9401002, 0x12840023, 0x0a030042, 0xb9001002, 0xd65f03c0),
+			   0x2001),
+		   BASE_ARGUMENT, 0x10, 4);
+}
+
+static void aarch64_is_followed_too(void **state)
+{
+	/* bti c; add x0, x0, #1, lsl 12; ldp x0, x1, [x0, #16]; ret */
+	struct getter pair =
+		getter_follow(AARCH64(0xd503245f, 0x91400400, 0xa9410400, 0xd65f03c0), 0);
+
+	check_load(pair.result, BASE_ARGUMENT, 0x1010, 8);
+	check_load(pair.second_result, BASE_ARGUMENT, 0x1018, 8);
+	/* mrs x1, tpidr_el0; movz x0, #0, lsl 16; movk x0, #0x10; ldr x0, [x1, x0]; ret */
+	check_load(getter_follow(
+			   AARCH64(0xd53bd041, 0xd2a00000, 0xf2800200, 0xf8606820, 0xd65f03c0), 0)
+			   .result,
+		   BASE_THREAD_POINTER, 0x10, 8);
+
+	/* ldr w0, [x0, #16]; and w0, w0, #0xf0; ret */
+	assert_int_equal(getter_follow(AARCH64(0xb9401000, 0x121c0c00, 0xd65f03c0), 0).result.mask,
+			 0xf0);
+	/* adrp x0, +1 page; ldr w0, [x0, #8]; cmp w0, #0; cset w0, ne; ret */
+	check_load(getter_follow(
+			   AARCH64(0xb0000000, 0xb9400800, 0x7100001f, 0x1a9f07e0, 0xd65f03c0), 0)
+			   .result,
+		   BASE_PROGRAM, 0x2008, 4);
+	/* ldr w0, [x0, #16]; lsr w0, w0, #1; ret */
+	assert_int_equal(getter_follow(AARCH64(0xb9401000, 0x53017c00, 0xd65f03c0), 0).result.base,
+			 BASE_UNKNOWN);
+}
+
+static void values_survive_branches_and_the_stack(void **state)
+{
+	/* mov [rsp-8], rdi; call; jne +1; ret; mov rax, [rsp-8]; mov eax, [rax+0x10]; ret */
+	check_load(
+		result_loaded_by(CODE(
+			"\x48\x89\x7c\x24\xf8\xe8\0\1\0\0\x75\x01\xc3\x48\x8b\x44\x24\xf8\x8b\x40\x10\xc3")),
+		BASE_ARGUMENT, 0x10, 4);
+	/* call; mov eax, [rdi+0x10]; ret: the call has overwritten the argument. */
+	assert_int_equal(result_loaded_by(CODE("\xe8\0\1\0\0\x8b\x47\x10\xc3")).base, BASE_UNKNOWN);
+	/* mov rdi, [rdi+8]; jmp back */
+	assert_int_equal(result_loaded_by(CODE("\x48\x8b\x7f\x08\xeb\xfa")).base, BASE_UNKNOWN);
 }
 
 int main(void)
@@ -146,6 +201,8 @@ int main(void)
 		cmocka_unit_test(literals_are_masked),
 		cmocka_unit_test(fields_are_found),
 		cmocka_unit_test(thread_variables_are_found),
+		cmocka_unit_test(aarch64_is_followed_too),
+		cmocka_unit_test(values_survive_branches_and_the_stack),
 		cmocka_unit_test(nothing_is_guessed),
 		cmocka_unit_test(a_cleared_field_must_be_the_only_one),
 	};

@@ -7,6 +7,9 @@
 #define SERVER_STATUS_IN_TRANS_READONLY 0x2000
 #define OPTION_BEGIN (1 << 20)
 
+#define QUERY_OF_MYSQL_8 "_Z16thd_query_unsafeP3THD"
+#define QUERY_OF_MYSQL_5 "thd_query_unsafe"
+
 static struct place field_of(struct place place)
 {
 	return place_loaded_from(BASE_ARGUMENT, place);
@@ -17,7 +20,10 @@ static struct place field_at(uint64_t offset, uint8_t size)
 	return field_of(place_load((struct place){ BASE_ARGUMENT }, offset, size));
 }
 
-/* On x86-64, the program's own thread-local variables end at the thread pointer. */
+/*
+ * The program's own thread-local variables end at the thread pointer on x86-64, and begin two words
+ * after it on aarch64.
+ */
 static int64_t thread_local_named(const struct binary *program, const struct exports *exports,
 				  const char *name)
 {
@@ -29,8 +35,10 @@ static int64_t thread_local_named(const struct binary *program, const struct exp
 		return 0;
 
 	uint64_t end = segment->p_vaddr + segment->p_memsz;
-	uint64_t padding = -end & (MAX(segment->p_align, 1) - 1);
+	uint64_t alignment_mask = MAX(segment->p_align, 1) - 1, padding = -end & alignment_mask;
 
+	if (program->machine == EM_AARCH64)
+		return (int64_t)(symbol.st_value + 16 + ((segment->p_vaddr - 16) & alignment_mask));
 	return (int64_t)(symbol.st_value - segment->p_memsz - padding);
 }
 
@@ -43,14 +51,13 @@ static int64_t thread_local_returned_by(const struct server_program *program, co
 }
 
 /* OPTION_BEGIN misses the transactions that autocommit=0 begins. */
-static struct place mariadb_transaction_flag(const struct server_program *program)
+static struct place transaction_flag(const struct server_program *program)
 {
-	uint64_t status =
+	struct place flag =
 		field_cleared_by(program_function(program, "_Z23trans_rollback_implicitP3THD"),
 				 SERVER_STATUS_IN_TRANS | SERVER_STATUS_IN_TRANS_READONLY);
-	struct place flag = field_at(status, 4);
 
-	if (!status)
+	if (!flag.base)
 		return field_of(
 			getter_follow(program_function(program, "thd_test_options"), OPTION_BEGIN)
 				.result);
@@ -69,19 +76,22 @@ static void derive_mariadb(const struct server_program *program, struct statemen
 	fields[STATEMENT_TEXT] = field_of(place_load(string, 0, 8));
 	fields[STATEMENT_TEXT_LEN] = field_of(place_load(string, 8, 8));
 	fields[STATEMENT_STAMP] = field_of(program_getter(program, "thd_query_id").result);
-	fields[STATEMENT_IN_TRANSACTION] = mariadb_transaction_flag(program);
+	fields[STATEMENT_IN_TRANSACTION] = transaction_flag(program);
 	layout->thread_handling = program_variable(program, "thread_handling");
 }
 
 static void derive_mysql(const struct server_program *program, struct statement_layout *layout)
 {
-	struct getter string = program_getter(program, "_Z16thd_query_unsafeP3THD");
-	struct place start_time =
-		program_getter(program, "_ZN3THD25query_start_timeval_truncEj").first_field;
+	struct getter string = program_getter(program, program_exports(program, QUERY_OF_MYSQL_8)
+							       ? QUERY_OF_MYSQL_8
+							       : QUERY_OF_MYSQL_5);
+	struct place start_time = lowest_field_used_by(
+		program_function(program, "_ZN3THD25query_start_timeval_truncEj"), FOUND_LOAD);
 	struct place *fields = layout->fields;
 
 	layout->session_slot =
 		thread_local_named(program->binary, &program->exports, "current_thd");
+	layout->session_key = program_variable(program, "THR_THD");
 	fields[STATEMENT_TEXT] = field_of(string.result);
 	fields[STATEMENT_TEXT_LEN] = field_of(string.second_result);
 	if (start_time.base) {
@@ -90,6 +100,8 @@ static void derive_mysql(const struct server_program *program, struct statement_
 	}
 	fields[STATEMENT_IN_TRANSACTION] = field_of(
 		program_getter(program, "_Z36thd_in_active_multi_stmt_transactionPK3THD").result);
+	if (!fields[STATEMENT_IN_TRANSACTION].base)
+		fields[STATEMENT_IN_TRANSACTION] = transaction_flag(program);
 }
 
 /* In class THD. */
@@ -134,7 +146,7 @@ static const char *what_is_missing(const struct statement_layout *layout)
 {
 	const struct place *fields = layout->fields;
 
-	if (layout->session_slot >= 0)
+	if (!layout->session_slot && !layout->session_key.base)
 		return "which session a thread serves";
 	if (!fields[STATEMENT_CONNECTION_ID].base)
 		return "where a connection's id is kept";
@@ -143,13 +155,17 @@ static const char *what_is_missing(const struct statement_layout *layout)
 	return NULL;
 }
 
-static int derive(const struct server_program *program, const struct debug_dirs *dirs,
-		  struct statement_layout *layout, struct error *err)
+bool is_mariadb(const struct server_program *program)
 {
-	bool is_mysql = program_exports(program, "_Z16thd_query_unsafeP3THD");
+	return !program_exports(program, QUERY_OF_MYSQL_8) &&
+	       !program_exports(program, QUERY_OF_MYSQL_5);
+}
+
+void mysql_statement_layout(const struct server_program *program, struct statement_layout *layout)
+{
 	Elf64_Sym vtable;
 
-	(is_mysql ? derive_mysql : derive_mariadb)(program, layout);
+	(is_mariadb(program) ? derive_mariadb : derive_mysql)(program, layout);
 	layout->fields[STATEMENT_CONNECTION_ID] =
 		field_of(program_getter(program, "thd_get_thread_id").result);
 	if (exports_find(&program->exports, "_ZTV3THD", &vtable)) {
@@ -157,6 +173,12 @@ static int derive(const struct server_program *program, const struct debug_dirs 
 		layout->vtable_start = vtable.st_value;
 		layout->vtable_end = vtable.st_value + vtable.st_size;
 	}
+}
+
+static int derive(const struct server_program *program, const struct debug_dirs *dirs,
+		  struct statement_layout *layout, struct error *err)
+{
+	mysql_statement_layout(program, layout);
 	if (!what_is_missing(layout))
 		return 0;
 
@@ -165,7 +187,8 @@ static int derive(const struct server_program *program, const struct debug_dirs 
 	sources_init(&sources, program->binary, dirs);
 	sources_find_dwarf(&sources, NULL);
 	if (sources.dwarf)
-		derive_from_dwarf(&sources, is_mysql ? mysql_members : mariadb_members, layout);
+		derive_from_dwarf(&sources, is_mariadb(program) ? mariadb_members : mysql_members,
+				  layout);
 	if (!what_is_missing(layout))
 		return 0;
 	return error_set(err, ENOTSUP, "its exported functions do not reveal %s, %s",

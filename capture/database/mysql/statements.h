@@ -7,3 +7,8 @@
 #include "capture/database/statement_layout.h"
 
 extern const struct server_kind mysql_kind;
+
+/* For a program of that kind. The others are MySQL and its forks. */
+bool is_mariadb(const struct server_program *program);
+/* Fills a zeroed layout as far as the program's code tells. */
+void mysql_statement_layout(const struct server_program *program, struct statement_layout *layout);

@@ -4,8 +4,8 @@
 create_shop() {
 	sql "CREATE DATABASE IF NOT EXISTS shop; USE shop;
 		CREATE TABLE orders (id INT PRIMARY KEY, total INT, note VARCHAR(40));
-		INSERT INTO orders WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 999)
-			SELECT i, i, CONCAT('order ', i) FROM n"
+		INSERT INTO orders (id) VALUES ($(seq -s '), (' 999));
+		UPDATE orders SET total = id, note = CONCAT('order ', id)"
 }
 
 # usage: open_blocker STATEMENTS   They begin a transaction, which stays open.
