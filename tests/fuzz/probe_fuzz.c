@@ -2,12 +2,12 @@
 #include "capture/bpf/probes/probe.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/made_up_binary.h"
-#include "unwind/code/function_code.h"
 #include "unwind/code/usdt.h"
+#include "unwind/probe_places/probe_places.h"
 
 static void read_as_code(uint16_t machine, struct slice bytes)
 {
-	CLEANUP(function_code_deinit) struct function_code code = { 0 };
+	CLEANUP(probe_places_deinit) struct probe_places code = { 0 };
 	AUTO_FREE char *text = must_strndup(bytes.ptr, bytes.len);
 	struct binary *binary = binary_with(machine, bytes);
 	struct code_range range = { CODE_AT, CODE_AT + bytes.len };
@@ -16,7 +16,7 @@ static void read_as_code(uint16_t machine, struct slice bytes)
 
 	if (usdt_argument(binary, &(struct usdt_probe){ "p", "n", text }, 1, &operand, &err) == 0)
 		FUZZ_CHECK(operand.size >= 1 && operand.size <= 8);
-	if (function_code_read(NULL, binary, range, 0, &code, &err) == 0) {
+	if (probe_places_find(NULL, binary, range, 0, &code, &err) == 0) {
 		FUZZ_CHECK(code.entry >= range.start && code.entry < range.end);
 		VEC_FOR_EACH (exit, &code.exits)
 			FUZZ_CHECK(code_file_offset(binary, exit->elf_addr) == exit->elf_addr);

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "unwind/code/function_code.h"
+#include "unwind/probe_places/probe_places.h"
 
 int main(int argc, char **argv)
 {
@@ -22,11 +22,10 @@ int main(int argc, char **argv)
 		return 1;
 	symtab_init(&symtab, binary, NULL);
 	for (size_t position = 0; symtab_next_function(&symtab, &position, &symbol);) {
-		CLEANUP(function_code_deinit) struct function_code code = { 0 };
+		CLEANUP(probe_places_deinit) struct probe_places code = { 0 };
 
-		if (function_code_read(NULL, binary,
-				       (struct code_range){ symbol.start, symbol.end }, 0, &code,
-				       &err) < 0)
+		if (probe_places_find(NULL, binary, (struct code_range){ symbol.start, symbol.end },
+				      0, &code, &err) < 0)
 			printf("%" PRIx64 " refused %s\n", symbol.start, symbol.name);
 		else
 			printf("%" PRIx64 " entry\n", code.entry);

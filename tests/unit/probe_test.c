@@ -10,9 +10,9 @@
 #include "capture/bpf/probes/events.h"
 #include "tests/unit/made_up_binary.h"
 #include "unwind/arch.h"
-#include "unwind/code/function_code.h"
 #include "unwind/code/operation.h"
 #include "unwind/code/usdt.h"
+#include "unwind/probe_places/probe_places.h"
 
 #define CODE(bytes) ((struct slice){ bytes, sizeof(bytes) - 1 })
 
@@ -162,12 +162,12 @@ static void usdt_operands_of_both_processors(void **state)
 /* "ENTRY+DEPTH:" and the exits, as offsets. */
 static void expect_places(uint16_t machine, struct slice bytes, uint32_t kept, const char *expected)
 {
-	CLEANUP(function_code_deinit) struct function_code code = { 0 };
+	CLEANUP(probe_places_deinit) struct probe_places code = { 0 };
 	CLEANUP(buf_deinit) struct buf found = { 0 };
 	struct binary *binary = binary_with(machine, bytes);
 
-	if (function_code_read(NULL, binary, (struct code_range){ CODE_AT, CODE_AT + bytes.len },
-			       kept, &code, &err) < 0)
+	if (probe_places_find(NULL, binary, (struct code_range){ CODE_AT, CODE_AT + bytes.len },
+			      kept, &code, &err) < 0)
 		buf_add_text(&found, "refused");
 	else
 		buf_format(&found, "%d+%u:", (int)code.entry - CODE_AT, code.entry_depth);

@@ -1,5 +1,5 @@
+#include "unwind/code/instruction.h"
 #include "unwind/code/operation.h"
-#include "unwind/walk/instruction.h"
 
 static uint32_t word_before(const char *code, size_t at, size_t count)
 {
@@ -35,7 +35,7 @@ bool aarch64_read_operations(struct slice code, uint64_t elf_addr, struct operat
 		uint32_t word = word_before(code.ptr, at, 0);
 		struct instruction insn;
 
-		aarch64_decode_one((struct slice){ code.ptr + at, 4 }, op.elf_addr, &insn);
+		aarch64_read_instruction((struct slice){ code.ptr + at, 4 }, op.elf_addr, &insn);
 		if (insn.effect == EFFECT_CALL)
 			op.flow = FLOW_CALL;
 		else if (insn.effect == EFFECT_BRANCH)

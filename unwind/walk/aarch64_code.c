@@ -37,7 +37,7 @@ static struct rule *signal_return_rule(struct space *space, uint64_t addr)
 }
 
 const struct code_reader aarch64_code_reader = {
-	.decode = aarch64_decode_one,
+	.decode = aarch64_read_instruction,
 	.call_before = call_before,
 	.signal_return_rule = signal_return_rule,
 };

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "unwind/code/instruction.h"
 #include "unwind/space.h"
-#include "unwind/walk/instruction.h"
 #include "unwind/walk/rule.h"
 
 enum call_kind { CALL_NONE, CALL_INDIRECT, CALL_DIRECT };

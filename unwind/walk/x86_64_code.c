@@ -209,7 +209,7 @@ static void measure_frame(const struct binary *binary, struct code_range part, b
 }
 
 const struct code_reader x86_64_code_reader = {
-	.decode = x86_64_decode_one,
+	.decode = x86_64_read_instruction,
 	.call_before = call_before,
 	.starts_thread = starts_thread,
 	.signal_return_rule = signal_return_rule,

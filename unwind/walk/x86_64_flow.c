@@ -1,6 +1,10 @@
 #include "unwind/walk/x86_64_flow.h"
 
-#include "unwind/walk/x86_64_decode.h"
+#include "unwind/code/instruction.h"
+
+struct instructions {
+	VEC(struct instruction) list;
+};
 
 #define MAX_FUNCTION_SIZE MIB
 #define MAX_FRAME_SIZE (1 << 30)
@@ -25,6 +29,20 @@ struct flow {
 	struct state at_switch; /* at the indirect jump with the deepest frame */
 	bool must_restart;
 };
+
+/* Appends the instructions of `range`, as far as they can be decoded. */
+static void decode_range(const struct binary *binary, struct code_range range,
+			 struct instructions *out)
+{
+	struct slice code = binary_bytes_at(binary, range.start);
+	struct instruction insn;
+
+	code.len = MIN(code.len, range.end - range.start);
+	for (uint64_t at = range.start; x86_64_read_instruction(code, at, &insn); at += insn.len) {
+		VEC_PUSH(&out->list, insn);
+		code = slice_between(code.ptr + insn.len, slice_end(code));
+	}
+}
 
 static size_t index_at(const struct flow *flow, uint64_t elf_addr)
 {
@@ -202,7 +220,7 @@ static void follow_from(struct flow *flow, uint64_t entry)
 static void decode_part(const struct binary *binary, struct code_range part, struct flow *flow)
 {
 	if (part.start < part.end && part.end - part.start <= MAX_FUNCTION_SIZE)
-		x86_64_decode(binary, part, &flow->code);
+		decode_range(binary, part, &flow->code);
 }
 
 bool x86_64_frame_shape(const struct binary *binary, struct code_range function,

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "capture/bpf/locks/records.h"
-#include "unwind/code/function_code.h"
+#include "unwind/probe_places/probe_places.h"
 
 #define TRIAL_ROUNDS 5
 #define TRIAL_CALLS 50
@@ -100,7 +100,7 @@ static int add_site(struct symbolizer *symbolizer, const struct lock_function *f
 	bool is_x86 = out->binary->machine == EM_X86_64;
 	const char *name = functions[function->index].name;
 	union lock_probe probe = { 0 };
-	CLEANUP(function_code_deinit) struct function_code code = { 0 };
+	CLEANUP(probe_places_deinit) struct probe_places code = { 0 };
 	uint32_t kept = REG_BIT(is_x86 ? X86_64_RDI : 0);
 
 	probe.call = functions[function->index].call;
@@ -112,7 +112,7 @@ static int add_site(struct symbolizer *symbolizer, const struct lock_function *f
 	if (probe.call == CALL_CONDITION_WAIT)
 		kept |= REG_BIT(is_x86 ? X86_64_RSI : 1);
 
-	int rc = function_code_read(symbolizer, out->binary, function->range, kept, &code, err);
+	int rc = probe_places_find(symbolizer, out->binary, function->range, kept, &code, err);
 
 	if (rc < 0)
 		return error_prefix(err, rc, "cannot probe %s in %s", name, out->binary->path);

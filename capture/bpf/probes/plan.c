@@ -2,7 +2,7 @@
 
 #include "capture/bpf/probes/arguments.h"
 #include "unwind/code/exports.h"
-#include "unwind/code/function_code.h"
+#include "unwind/probe_places/probe_places.h"
 #include "unwind/walk/go_table.h"
 
 /* A glob that takes in more would bring a busy server to a crawl. */
@@ -102,7 +102,7 @@ static bool find_export(const struct planner *p, size_t file, const char *name,
 	return true;
 }
 
-static void add_exits(struct planner *p, size_t file, const struct function_code *code,
+static void add_exits(struct planner *p, size_t file, const struct probe_places *code,
 		      uint32_t language, int depth);
 
 /* Which definition a call is bound to, we cannot tell: all of them, in all versions, are probed. */
@@ -119,14 +119,14 @@ static bool follow_import(struct planner *p, const char *name, int depth)
 			continue;
 		for (size_t position = 0; symbolizer_next_function(symbolizer, binary_of(p, file),
 								   &position, &symbol);) {
-			CLEANUP(function_code_deinit) struct function_code code = { 0 };
+			CLEANUP(probe_places_deinit) struct probe_places code = { 0 };
 
 			if (strcmp(symbol.name, name) != 0)
 				continue;
 			range = (struct code_range){ symbol.start, symbol.end };
 			if (symbol.type == STT_GNU_IFUNC ||
-			    function_code_read(symbolizer, binary_of(p, file), range, 0, &code,
-					       &ignored) < 0)
+			    probe_places_find(symbolizer, binary_of(p, file), range, 0, &code,
+					      &ignored) < 0)
 				return false;
 			add_exits(p, file, &code, 0, depth + 1);
 			is_followed = true;
@@ -143,7 +143,7 @@ static bool is_brief(const char *import)
 	return false;
 }
 
-static void add_exits(struct planner *p, size_t file, const struct function_code *code,
+static void add_exits(struct planner *p, size_t file, const struct probe_places *code,
 		      uint32_t language, int depth)
 {
 	VEC_FOR_EACH (exit, &code->exits) {
@@ -183,7 +183,7 @@ static bool is_go_function(const struct binary *binary, const struct symbol *sym
 static int add_function(struct planner *p, const struct probe *probe,
 			const struct found_function *function, struct error *err)
 {
-	CLEANUP(function_code_deinit) struct function_code code = { 0 };
+	CLEANUP(probe_places_deinit) struct probe_places code = { 0 };
 	const struct symbol *symbol = &function->symbol;
 	struct binary *binary = binary_of(p, function->file);
 	bool is_go = is_go_function(binary, symbol);
@@ -196,9 +196,9 @@ static int add_function(struct planner *p, const struct probe *probe,
 			err, ENOTSUP,
 			"it only chooses among versions for each processor; probe one of those");
 
-	int rc = function_code_read(catalog_symbolizer(p->catalog), binary,
-				    (struct code_range){ symbol->start, symbol->end },
-				    argument_registers(probe, is_go), &code, err);
+	int rc = probe_places_find(catalog_symbolizer(p->catalog), binary,
+				   (struct code_range){ symbol->start, symbol->end },
+				   argument_registers(probe, is_go), &code, err);
 	uint32_t language = is_go ? SITE_IS_GO : 0;
 
 	if (rc < 0)
@@ -321,13 +321,13 @@ static int add_usdt(struct planner *p, const struct probe *probe, uint32_t pair,
 
 static void add_landing(struct planner *p, size_t file, const struct symbol *symbol)
 {
-	CLEANUP(function_code_deinit) struct function_code code = { 0 };
+	CLEANUP(probe_places_deinit) struct probe_places code = { 0 };
 	struct code_range range = { symbol->start, symbol->end };
 	struct error ignored;
 
 	/* A catch block calls it first. */
 	if (strcmp(symbol->name, "__cxa_begin_catch") == 0)
-		function_code_read(NULL, binary_of(p, file), range, 0, &code, &ignored);
+		probe_places_find(NULL, binary_of(p, file), range, 0, &code, &ignored);
 	else if (strcmp(symbol->name, "longjmp") == 0 || strcmp(symbol->name, "__longjmp_chk") == 0)
 		code.entry = find_long_jump(binary_of(p, file), range);
 	if (!code.entry)

@@ -1,5 +1,5 @@
 /* The few encodings that matter to a frame have fixed fields, and need no disassembler. */
-#include "unwind/walk/instruction.h"
+#include "unwind/code/instruction.h"
 
 enum { FP = 29, LINK = 30, SP = 31 };
 
@@ -105,7 +105,7 @@ static void decode_arithmetic(uint32_t word, struct instruction *insn)
 	}
 }
 
-bool aarch64_decode_one(struct slice code, uint64_t elf_addr, struct instruction *out)
+bool aarch64_read_instruction(struct slice code, uint64_t elf_addr, struct instruction *out)
 {
 	uint32_t word;
 

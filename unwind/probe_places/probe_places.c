@@ -1,9 +1,9 @@
-#include "unwind/code/function_code.h"
+#include "unwind/probe_places/probe_places.h"
 
 #include <inttypes.h>
 
 #include "unwind/code/imports.h"
-#include "unwind/code/parts.h"
+#include "unwind/probe_places/early_exit.h"
 #include "unwind/symbols/section.h"
 #include "unwind/walk/cfi.h"
 #include "unwind/walk/fde_index.h"
@@ -11,7 +11,6 @@
 
 #define MAX_PASSED 16
 #define LONG_JUMP_CALL_DEPTH 2
-#define X86_LOCK_PREFIX '\xf0'
 
 struct reader {
 	struct symbolizer *symbolizer;
@@ -19,7 +18,7 @@ struct reader {
 	struct parts parts;
 	bool is_go;
 	uint64_t first_inner_target; /* the lowest address after the entry that a jump leads to */
-	struct function_code *out;
+	struct probe_places *out;
 };
 
 static bool decode(const struct binary *binary, struct code_range range, struct operations *out)
@@ -31,29 +30,6 @@ static bool decode(const struct binary *binary, struct code_range range, struct 
 	return (binary->machine == EM_X86_64 ? x86_64_read_operations
 					     : aarch64_read_operations)(code, range.start, out) &&
 	       is_whole && code.len;
-}
-
-static int compare_with_operation(const void *elf_addr, const void *item)
-{
-	const struct operation *op = item;
-	uint64_t wanted = *(const uint64_t *)elf_addr;
-
-	return wanted < op->elf_addr ? -1 : wanted >= op->elf_addr + op->len;
-}
-
-const struct operation *operation_at(const struct binary *binary, const struct part *part,
-				     uint64_t elf_addr)
-{
-	const struct operation *op = bsearch(&elf_addr, part->ops.list.items, part->ops.list.len,
-					     sizeof(*op), compare_with_operation);
-
-	if (!op || op->elf_addr == elf_addr)
-		return op;
-	/* glibc jumps over a lock prefix while there is one thread. */
-	return op->elf_addr + 1 == elf_addr &&
-			       binary_bytes_at(binary, op->elf_addr).ptr[0] == X86_LOCK_PREFIX
-		       ? op
-		       : NULL;
 }
 
 /*
@@ -209,7 +185,7 @@ static void add_returns(struct reader *r, const struct part *part)
 static bool choose_entry(const struct reader *r, uint32_t kept)
 {
 	const struct operations *ops = &r->parts.items[0].ops;
-	struct function_code *out = r->out;
+	struct probe_places *out = r->out;
 	uint32_t depth = bare_depth(r);
 
 	for (size_t i = 0; i < MIN(ops->list.len, MAX_PASSED); i++) {
@@ -235,9 +211,8 @@ static bool choose_entry(const struct reader *r, uint32_t kept)
 	return out->entry;
 }
 
-int function_code_read(struct symbolizer *symbolizer, struct binary *binary,
-		       struct code_range range, uint32_t kept, struct function_code *out,
-		       struct error *err)
+int probe_places_find(struct symbolizer *symbolizer, struct binary *binary, struct code_range range,
+		      uint32_t kept, struct probe_places *out, struct error *err)
 {
 	struct go_table go;
 	struct reader r = { symbolizer,
@@ -247,7 +222,7 @@ int function_code_read(struct symbolizer *symbolizer, struct binary *binary,
 			    .first_inner_target = range.end,
 			    .out = out };
 
-	*out = (struct function_code){ 0 };
+	*out = (struct probe_places){ 0 };
 	if (!r.parts.arch || gelf_getclass(binary->elf) != ELFCLASS64)
 		return error_set(err, ENOEXEC, "%s is for another processor", binary->path);
 	if (!add_part(&r, range, range.start))
@@ -274,7 +249,7 @@ int function_code_read(struct symbolizer *symbolizer, struct binary *binary,
 				     range.start, binary->path);
 }
 
-void function_code_deinit(struct function_code *code)
+void probe_places_deinit(struct probe_places *code)
 {
 	VEC_FREE(&code->exits);
 }

@@ -39,5 +39,5 @@ struct instruction {
 };
 
 /* Decode the instruction at the start of `code`. False if there is none. */
-bool x86_64_decode_one(struct slice code, uint64_t elf_addr, struct instruction *out);
-bool aarch64_decode_one(struct slice code, uint64_t elf_addr, struct instruction *out);
+bool x86_64_read_instruction(struct slice code, uint64_t elf_addr, struct instruction *out);
+bool aarch64_read_instruction(struct slice code, uint64_t elf_addr, struct instruction *out);

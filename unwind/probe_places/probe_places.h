@@ -8,28 +8,11 @@
  */
 #pragma once
 
+#include "unwind/probe_places/code_exit.h"
 #include "unwind/symbols/symbolizer.h"
 #include "unwind/walk/rule.h"
 
-enum exit_kind {
-	EXIT_RETURN,
-	EXIT_TAIL_CALL, /* a jump to code that is elsewhere or unknown, and returns in our place */
-	EXIT_TO_ENTRY,	/* no exit: the entry may be passed again, by the same call */
-};
-
-#define ALWAYS UINT32_MAX
-
-struct code_exit {
-	uint64_t elf_addr; /* for a return, often a few instructions before it */
-	enum exit_kind kind;
-	/* It is an exit if bit N is set, where N's bits are the flags CF, PF, ZF, SF and OF. */
-	uint32_t when;
-	const char *import; /* what a tail call goes to, if it is known; in the binary's memory */
-	int32_t cfa_offset;
-	uint8_t cfa_register;
-};
-
-struct function_code {
+struct probe_places {
 	/* The first instruction, or one a few further on that the kernel need not single-step. */
 	uint64_t entry;
 	uint32_t entry_depth; /* CFA - sp */
@@ -41,12 +24,11 @@ struct function_code {
 /*
  * `range` is the function's symbol. `kept` has the REG_BIT()s of the arguments that must still be
  * in their registers at the entry. `symbolizer` gives the extents that CFI does not, and may be
- * NULL. Call function_code_deinit() in any case.
+ * NULL. Call probe_places_deinit() in any case.
  */
-int function_code_read(struct symbolizer *symbolizer, struct binary *binary,
-		       struct code_range range, uint32_t kept, struct function_code *out,
-		       struct error *err);
-void function_code_deinit(struct function_code *code);
+int probe_places_find(struct symbolizer *symbolizer, struct binary *binary, struct code_range range,
+		      uint32_t kept, struct probe_places *out, struct error *err);
+void probe_places_deinit(struct probe_places *code);
 
 /* The jump with which longjmp(), or what it calls, ends: sp is there the new one. 0 if none. */
 uint64_t find_long_jump(struct binary *binary, struct code_range range);

@@ -2,9 +2,9 @@
  * The kernel single-steps an x86-64 `ret`, which costs several times as much as a probe on a jump.
  * But most epilogues are reached by a jump or a branch, and take no time themselves.
  */
+#include "unwind/probe_places/early_exit.h"
+
 #include "base/map.h"
-#include "unwind/code/parts.h"
-#include "unwind/walk/cfi.h"
 
 #define MAX_VISITED 32
 /* A branch costs a trap also when it leads elsewhere. */

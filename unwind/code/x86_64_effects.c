@@ -1,6 +1,7 @@
-#include "unwind/walk/x86_64_decode.h"
-
-#include <capstone.h>
+/* What an x86-64 instruction does to the stack frame. */
+#include "unwind/arch.h"
+#include "unwind/code/instruction.h"
+#include "unwind/code/x86_64_decoder.h"
 
 static bool is_register(const cs_x86 *x86, int index, x86_reg reg)
 {
@@ -44,28 +45,18 @@ static bool lowers(const cs_insn *insn, x86_reg reg, int64_t *amount)
 	return true;
 }
 
-static enum effect effect_of_writes(csh decoder, const cs_insn *insn)
+static enum effect effect_of_writes(const struct x86_64_instruction *insn)
 {
-	cs_regs read, written;
-	uint8_t read_count, written_count;
-	enum effect effect = EFFECT_NONE;
+	uint32_t written = x86_64_written_registers(insn);
 
-	if (cs_regs_access(decoder, insn, read, &read_count, written, &written_count) != CS_ERR_OK)
+	if (written & REG_BIT(X86_64_RSP))
 		return EFFECT_LOSE_SP;
-	for (size_t i = 0; i < written_count; i++) {
-		x86_reg reg = written[i];
-
-		if (reg == X86_REG_RSP || reg == X86_REG_ESP)
-			return EFFECT_LOSE_SP;
-		if (reg == X86_REG_RBP || reg == X86_REG_EBP || reg == X86_REG_BP ||
-		    reg == X86_REG_BPL)
-			effect = EFFECT_LOSE_FP;
-	}
-	return effect;
+	return written & REG_BIT(X86_64_RBP) ? EFFECT_LOSE_FP : EFFECT_NONE;
 }
 
-static enum effect effect_of_arithmetic(csh decoder, const cs_insn *insn, int64_t *value)
+static enum effect effect_of_arithmetic(const struct x86_64_instruction *decoded, int64_t *value)
 {
+	const cs_insn *insn = decoded->details;
 	const cs_x86 *x86 = &insn->detail->x86;
 
 	if (lowers(insn, X86_REG_RSP, value))
@@ -81,11 +72,12 @@ static enum effect effect_of_arithmetic(csh decoder, const cs_insn *insn, int64_
 	if (insn->id == X86_INS_CMP && is_register(x86, 0, X86_REG_RSP) &&
 	    is_register(x86, 1, X86_REG_R11))
 		return EFFECT_COMPARE_LIMIT;
-	return effect_of_writes(decoder, insn);
+	return effect_of_writes(decoded);
 }
 
-static enum effect effect_of(csh decoder, const cs_insn *insn, int64_t *value)
+static enum effect effect_of(const struct x86_64_instruction *decoded, int64_t *value)
 {
+	const cs_insn *insn = decoded->details;
 	const cs_x86 *x86 = &insn->detail->x86;
 
 	switch (insn->id) {
@@ -113,9 +105,9 @@ static enum effect effect_of(csh decoder, const cs_insn *insn, int64_t *value)
 	case X86_INS_INT3:
 		return EFFECT_END;
 	default:
-		if (cs_insn_group(decoder, insn, CS_GRP_JUMP) && is_immediate(x86, 0, value))
+		if (x86_64_is_in_group(insn, CS_GRP_JUMP) && is_immediate(x86, 0, value))
 			return EFFECT_BRANCH;
-		return effect_of_arithmetic(decoder, insn, value);
+		return effect_of_arithmetic(decoded, value);
 	}
 }
 
@@ -127,33 +119,16 @@ static bool leaves_function(const cs_insn *insn)
 					   operand->mem.base == X86_REG_RIP);
 }
 
-bool x86_64_decode_one(struct slice code, uint64_t elf_addr, struct instruction *out)
+bool x86_64_read_instruction(struct slice code, uint64_t elf_addr, struct instruction *out)
 {
-	static __thread csh decoder;
-	static __thread cs_insn *insn;
-	const uint8_t *bytes = (const uint8_t *)code.ptr;
+	struct x86_64_instruction insn;
 
-	if (!insn && cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) == CS_ERR_OK) {
-		cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
-		insn = cs_malloc(decoder);
-	}
-	if (!insn || !cs_disasm_iter(decoder, &bytes, &code.len, &elf_addr, insn))
+	if (!x86_64_decode(code, elf_addr, &insn))
 		return false;
-	*out = (struct instruction){ .elf_addr = insn->address,
-				     .len = insn->size,
-				     .leaves_function = leaves_function(insn) };
-	out->effect = effect_of(decoder, insn, &out->value);
+	*out = (struct instruction){ .elf_addr = elf_addr,
+				     .len = insn.len,
+				     .leaves_function =
+					     insn.details && leaves_function(insn.details) };
+	out->effect = insn.details ? effect_of(&insn, &out->value) : effect_of_writes(&insn);
 	return true;
-}
-
-void x86_64_decode(const struct binary *binary, struct code_range range, struct instructions *out)
-{
-	struct slice code = binary_bytes_at(binary, range.start);
-	struct instruction insn;
-
-	code.len = MIN(code.len, range.end - range.start);
-	for (uint64_t at = range.start; x86_64_decode_one(code, at, &insn); at += insn.len) {
-		VEC_PUSH(&out->list, insn);
-		code = slice_between(code.ptr + insn.len, slice_end(code));
-	}
 }

@@ -1,8 +1,8 @@
-/* The decoded code of a function. Only unwind/code/ includes this. */
+/* The decoded code of a function. Only this folder includes this. */
 #pragma once
 
-#include "unwind/code/function_code.h"
 #include "unwind/code/operation.h"
+#include "unwind/walk/cfi.h"
 
 #define MAX_PARTS 64
 
@@ -38,12 +38,3 @@ static inline bool goes_on(const struct operation *op)
 /* The instruction that a jump to `elf_addr` runs; NULL if it lands in the middle of one. */
 const struct operation *operation_at(const struct binary *binary, const struct part *part,
 				     uint64_t elf_addr);
-
-#define MAX_EARLY_EXITS 8
-
-/*
- * Instructions that the kernel emulates, of which every way to the return `ret` passes one just
- * before it. Returns how many there are, or 0 if the return itself must be probed.
- */
-size_t find_early_exits(const struct parts *parts, const struct part *part,
-			const struct operation *ret, struct code_exit out[MAX_EARLY_EXITS]);
