@@ -18,7 +18,7 @@ export HTTP
 SOURCE_FOLDERS := base samples unwind capture summarize cmd
 SOURCES := $(sort $(shell find $(wildcard $(SOURCE_FOLDERS)) -name '*.c' ! -name '*.bpf.c'))
 PACKAGES := libdw libelf libunwind-generic capstone libpcre2-8 libxxhash libzstd zlib liblzma \
-	    jansson
+	    jansson libseccomp
 
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wmissing-prototypes -Wno-unused-parameter \
 	    -Wno-missing-field-initializers

@@ -15,6 +15,9 @@
 #include "base/kernel.h"
 
 #define EXIT_NOT_RUN 127
+#define WATCH_INTERVAL_NS (50 * NS_PER_MS)
+#define DYING_LIMIT_NS (10 * NS_PER_S)
+#define DYING_STUCK_NS (500 * NS_PER_MS)
 #define FIRST_OTHER_FD (STDERR_FILENO + 1)
 
 /* The lowest descriptor from `fd` on that stays open, or INT_MAX. */
@@ -217,19 +220,29 @@ void helper_signal(struct helper *h, int number)
 		kill(h->pid, number);
 }
 
-bool helper_is_stuck(struct helper *h)
+bool helper_is_stuck(struct helper *h, int64_t stuck_ns)
 {
 	CLEANUP(buf_deinit) struct buf stat = { 0 };
 	AUTO_FREE char *path = must_format("/proc/%d/stat", h->pid);
-	int64_t before_ns = h->seen_cpu_ns;
+	int64_t before_ns = h->used_cpu_ns, now_ns = monotonic_ns();
 	struct timespec used;
 	clockid_t clock;
 
 	if (h->pid && clock_getcpuclockid(h->pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
-		h->seen_cpu_ns = used.tv_sec * NS_PER_S + used.tv_nsec;
+		h->used_cpu_ns = used.tv_sec * NS_PER_S + used.tv_nsec;
 	/* On a busy host it may only be waiting for a CPU. */
 	buf_read_file(&stat, AT_FDCWD, path, 4 * KIB);
-	return h->seen_cpu_ns == before_ns && !strstr(buf_text(&stat), ") R ");
+	if (!h->last_busy_ns || h->used_cpu_ns != before_ns || strstr(buf_text(&stat), ") R "))
+		h->last_busy_ns = now_ns;
+	return now_ns - h->last_busy_ns >= stuck_ns;
+}
+
+bool helper_wait_unless_stuck(struct helper *h, int64_t limit_ns, int64_t stuck_ns)
+{
+	for (int64_t waited_ns = 0; waited_ns < limit_ns; waited_ns += WATCH_INTERVAL_NS)
+		if (helper_wait(h, WATCH_INTERVAL_NS) || !h->pid || helper_is_stuck(h, stuck_ns))
+			break;
+	return h->has_ended;
 }
 
 void helper_end(struct helper *h)
@@ -238,6 +251,7 @@ void helper_end(struct helper *h)
 		return;
 	close_indirect(&h->socket);
 	helper_signal(h, SIGKILL);
-	helper_wait(h, NS_PER_S);
+	h->last_busy_ns = 0;
+	helper_wait_unless_stuck(h, DYING_LIMIT_NS, DYING_STUCK_NS);
 	*h = (struct helper){ 0 };
 }

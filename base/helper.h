@@ -58,8 +58,8 @@ struct helper {
 	pid_t pid;
 	int socket; /* our end, or -1 */
 	bool has_ended;
-	int status; /* once it has ended: as waitpid() gives it */
-	int64_t seen_cpu_ns;
+	int status;			   /* once it has ended: as waitpid() gives it */
+	int64_t used_cpu_ns, last_busy_ns; /* as helper_is_stuck() has seen them */
 };
 
 /* For a plan with `argv` and no `run`, this includes helper_await_exec(). */
@@ -70,10 +70,12 @@ int helper_await_exec(struct helper *h, const char *program, struct error *err);
 bool helper_wait(struct helper *h, int64_t limit_ns);
 /* Does nothing once it has ended, when its pid may be another process's. */
 void helper_signal(struct helper *h, int number);
-/* Whether it sleeps, and has used no CPU time since the last call. */
-bool helper_is_stuck(struct helper *h);
+/* Whether calls of this have seen it asleep, using no CPU time, for the last `stuck_ns`. */
+bool helper_is_stuck(struct helper *h, int64_t stuck_ns);
+/* Like helper_wait(), but gives up as soon as it is stuck. */
+bool helper_wait_unless_stuck(struct helper *h, int64_t limit_ns, int64_t stuck_ns);
 /*
  * Kills it if it still runs, waits for it, and zeroes `h`. One that a hanging disk keeps from
- * dying is left behind after a second.
+ * dying is left behind after a moment.
  */
 void helper_end(struct helper *h);

@@ -1,6 +1,6 @@
 /* A cache file whose checksum happens to be right, and a worker's reply. */
 #include "tests/fuzz/fuzz.h"
-#include "unwind/symbols/answers.h"
+#include "unwind/symbols/frame_runs.h"
 
 /* What is read must survive being stored again. */
 static void check_entry(const struct name_cache *cache, uint64_t elf_addr, struct profile *p)
@@ -24,13 +24,13 @@ static void check_entry(const struct name_cache *cache, uint64_t elf_addr, struc
 static void check_reply(struct slice records, struct profile *p)
 {
 	static const uint64_t elf_addrs[] = { 0, 1, 2 };
-	struct answer answers[ARRAY_LEN(elf_addrs)] = { 0 };
+	struct frame_run runs[ARRAY_LEN(elf_addrs)] = { 0 };
 	struct frame_list frames = { 0 };
 
-	answers_build(p, &(struct symtab){ 0 }, records,
-		      (struct batch){ elf_addrs, ARRAY_LEN(elf_addrs) }, &frames, answers);
-	for (size_t i = 0; i < ARRAY_LEN(answers); i++)
-		FUZZ_CHECK(answers[i].first + answers[i].count <= frames.list.len);
+	frame_runs_build(p, &(struct symtab){ 0 }, records,
+			 (struct batch){ elf_addrs, ARRAY_LEN(elf_addrs) }, &frames, runs);
+	for (size_t i = 0; i < ARRAY_LEN(runs); i++)
+		FUZZ_CHECK(runs[i].first + runs[i].count <= frames.list.len);
 	VEC_FREE(&frames.list);
 }
 

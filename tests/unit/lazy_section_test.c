@@ -13,8 +13,8 @@
 
 #include "base/buf.h"
 #include "base/inflate_stream.h"
+#include "unwind/symbols/lazy_pages.h"
 #include "unwind/symbols/lazy_section.h"
-#include "unwind/symbols/pieces.h"
 
 enum outcome { SAME, WRONG = 10, DAMAGED };
 
@@ -38,21 +38,21 @@ static void on_damage(const char *name)
 	_exit(DAMAGED);
 }
 
-static size_t piece_count(void)
+static size_t page_count(void)
 {
-	return howmany(plain.len, PIECE_SIZE);
+	return howmany(plain.len, LAZY_PAGE_SIZE);
 }
 
-static void check_piece(const char *section, size_t index)
+static void check_page(const char *section, size_t index)
 {
-	size_t at = index * PIECE_SIZE;
+	size_t at = index * LAZY_PAGE_SIZE;
 
-	if (memcmp(section + at, plain.data + at, MIN(PIECE_SIZE, plain.len - at)) != 0)
+	if (memcmp(section + at, plain.data + at, MIN(LAZY_PAGE_SIZE, plain.len - at)) != 0)
 		_exit(WRONG);
 }
 
-/* Reads `count` pieces, each `stride` after the one before, and verifies after the first. */
-static int read_pieces(struct slice bytes, size_t size, size_t stride, size_t count)
+/* Reads `count` pages, each `stride` after the one before, and verifies after the first. */
+static int read_pages(struct slice bytes, size_t size, size_t stride, size_t count)
 {
 	int status;
 
@@ -66,12 +66,12 @@ static int read_pieces(struct slice bytes, size_t size, size_t stride, size_t co
 		bytes.ptr = mmap(NULL, bytes.len, PROT_READ, MAP_PRIVATE, fileno(file), 0);
 		lazy_sections_allow(on_damage);
 
-		char *section = mmap(NULL, size + PIECE_SIZE, PROT_NONE,
+		char *section = mmap(NULL, size + LAZY_PAGE_SIZE, PROT_NONE,
 				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 		lazy_section_map(".debug_str", bytes, section, size);
 		for (size_t i = 0; i < count; i++) {
-			check_piece(section, i * stride % piece_count());
+			check_page(section, i * stride % page_count());
 			if (i == 0)
 				lazy_sections_verify();
 		}
@@ -84,12 +84,11 @@ static int read_pieces(struct slice bytes, size_t size, size_t stride, size_t co
 
 static void any_order_gives_the_same_bytes(void **state)
 {
-	const size_t strides[] = { 1, piece_count() - 1, 17, 37 };
+	const size_t strides[] = { 1, page_count() - 1, 17, 37 };
 
 	for (size_t i = 0; i < ARRAY_LEN(strides); i++)
 		assert_int_equal(
-			read_pieces(buf_slice(&packed), plain.len, strides[i], piece_count()),
-			SAME);
+			read_pages(buf_slice(&packed), plain.len, strides[i], page_count()), SAME);
 }
 
 static void damage_is_found_where_nothing_is_read(void **state)
@@ -99,7 +98,7 @@ static void damage_is_found_where_nothing_is_read(void **state)
 	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
 		packed.data[places[i]] ^= 1;
 
-		int outcome = read_pieces(buf_slice(&packed), plain.len, 1, 1);
+		int outcome = read_pages(buf_slice(&packed), plain.len, 1, 1);
 
 		packed.data[places[i]] ^= 1;
 		assert_int_equal(outcome, DAMAGED);
@@ -108,11 +107,10 @@ static void damage_is_found_where_nothing_is_read(void **state)
 
 static void a_wrong_size_is_damage(void **state)
 {
-	assert_int_equal(read_pieces(buf_slice(&packed), plain.len - 1, 1, 1), DAMAGED);
-	assert_int_equal(read_pieces(buf_slice(&packed), plain.len + 1, 1, 1), DAMAGED);
-	assert_int_equal(
-		read_pieces((struct slice){ packed.data, packed.len - 2 }, plain.len, 1, 1),
-		DAMAGED);
+	assert_int_equal(read_pages(buf_slice(&packed), plain.len - 1, 1, 1), DAMAGED);
+	assert_int_equal(read_pages(buf_slice(&packed), plain.len + 1, 1, 1), DAMAGED);
+	assert_int_equal(read_pages((struct slice){ packed.data, packed.len - 2 }, plain.len, 1, 1),
+			 DAMAGED);
 }
 
 int main(void)

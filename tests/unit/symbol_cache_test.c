@@ -86,7 +86,9 @@ static void new_addresses_use_cached_sections(void **state)
 
 	AUTO_FREE char *is_mapped = must_format("grep -q '[.]dwarf$' /proc/%d/maps", only_child());
 
-	shell(is_mapped);
+	/* Only root may look into a confined process. */
+	if (geteuid() == 0)
+		shell(is_mapped);
 }
 
 static void damaged_cache_is_a_miss(void **damage)

@@ -114,12 +114,24 @@ static void worker_outlives_ctrl_c_and_serves_later_batches(void **state)
 	pid_t worker = start_worker(0);
 	AUTO_FREE char *one_descriptor = must_format("test \"$(ls /proc/%d/fd)\" = 0", worker);
 
-	shell(one_descriptor);
+	/* Only root may look into a confined process. */
+	if (geteuid() == 0)
+		shell(one_descriptor);
 	kill(worker, SIGINT);
 	assert_sites_are_right();
 	assert_int_equal(only_child(), worker);
 	close_binary();
 	assert_int_equal(only_child(), 0);
+}
+
+static void worker_is_confined(void **state)
+{
+	AUTO_FREE char *command = must_format(
+		"cd /proc/%d && grep -Eq '^Max core file size +0 +0 ' limits && test $(grep -Ec "
+		"'^(Cap(Inh|Prm|Eff|Amb):.0+|NoNewPrivs:.1|Seccomp:.2|Uid:(.[1-9][0-9]*){4})$' status) = 7",
+		start_worker(0));
+
+	shell(command);
 }
 
 static void crashed_worker_costs_only_lines(void **state)
@@ -157,6 +169,7 @@ int main(void)
 		TEST(file_that_is_cut_while_mapped_reads_as_zeros),
 		TEST(truncated_file_has_no_names),
 		TEST(worker_outlives_ctrl_c_and_serves_later_batches),
+		TEST(worker_is_confined),
 		TEST(crashed_worker_costs_only_lines),
 		TEST(hung_worker_costs_only_lines),
 	};

@@ -3,17 +3,22 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/helper.h"
 #include "base/intern.h"
 #include "base/output.h"
 
+/* Version 0.1.0 wrote files under such names first, and left them if it was killed. */
 #define DRAFT_PREFIX "draft-"
-#define DRAFT_LIFE_S 600
+#define WATCH_INTERVAL_MS 100
+/* For a disk that answers, but slowly. */
+#define MAX_WATCH_COUNT 50
 /* The disk may be the database's. A file must leave this many times its size free. */
 #define FREE_SPACE_FACTOR 10
 
@@ -124,15 +129,10 @@ int cache_find(int cache_fd, const struct cache_name *name)
 {
 	struct stat status;
 
-	if (cache_fd < 0 || fstatat(cache_fd, name->text, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+	if (fstatat(cache_fd, name->text, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    !S_ISREG(status.st_mode))
 		return -1;
 	return openat(cache_fd, name->text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-}
-
-bool cache_remove(int cache_fd, const struct cache_name *name)
-{
-	return cache_fd >= 0 && unlinkat(cache_fd, name->text, 0) == 0;
 }
 
 struct stored_file {
@@ -157,9 +157,8 @@ static void add_stored_file(struct inventory *inventory, int cache_fd, const cha
 	memcpy(file.name.text, name, strlen(name));
 	file.size = status.st_size;
 	file.last_used = MAX(status.st_atime, status.st_mtime);
-	if (slice_starts_with(slice_of(name), DRAFT_PREFIX) &&
-	    status.st_mtime + DRAFT_LIFE_S < time(NULL) && cache_remove(cache_fd, &file.name))
-		return; /* its writer was killed */
+	if (slice_starts_with(slice_of(name), DRAFT_PREFIX) && unlinkat(cache_fd, name, 0) == 0)
+		return;
 	VEC_PUSH(&inventory->files, file);
 	inventory->size += file.size;
 }
@@ -171,8 +170,14 @@ static int least_recent_first(const void *left, const void *right)
 	return COMPARE(a->last_used, b->last_used);
 }
 
-static bool make_room(int cache_fd, uint64_t size)
+bool cache_make_room(int cache_fd, uint64_t size, size_t count)
 {
+	struct statvfs disk;
+
+	if (size > CACHE_MAX_SIZE / 2 || fstatvfs(cache_fd, &disk) < 0 ||
+	    (uint64_t)disk.f_bavail * disk.f_frsize / FREE_SPACE_FACTOR < size)
+		return false;
+
 	DIR *folder = fdopendir(openat(cache_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 	struct inventory inventory = { .size = size };
 
@@ -182,12 +187,10 @@ static bool make_room(int cache_fd, uint64_t size)
 		add_stored_file(&inventory, cache_fd, entry->d_name);
 	closedir(folder);
 	VEC_SORT(&inventory.files, least_recent_first);
-
-	size_t count = inventory.files.len + 1;
-
+	count += inventory.files.len;
 	VEC_FOR_EACH (file, &inventory.files) {
 		if ((inventory.size > CACHE_MAX_SIZE || count > CACHE_MAX_FILES) &&
-		    cache_remove(cache_fd, &file->name)) {
+		    unlinkat(cache_fd, file->name.text, 0) == 0) {
 			inventory.size -= file->size;
 			count--;
 		}
@@ -196,29 +199,11 @@ static bool make_room(int cache_fd, uint64_t size)
 	return inventory.size <= CACHE_MAX_SIZE;
 }
 
-bool cache_draft_begin(struct cache_draft *draft, int cache_fd, uint64_t size)
+int cache_create(int cache_fd, const struct cache_name *name)
 {
-	struct statvfs disk;
-
-	if (cache_fd < 0 || size > CACHE_MAX_SIZE / 2 || fstatvfs(cache_fd, &disk) < 0 ||
-	    (uint64_t)disk.f_bavail * disk.f_frsize / FREE_SPACE_FACTOR < size ||
-	    !make_room(cache_fd, size))
-		return false;
-	draft->cache_fd = cache_fd;
-	snprintf(draft->name, sizeof(draft->name), DRAFT_PREFIX "%d-%" PRIx32, getpid(),
-		 (uint32_t)monotonic_ns());
-	draft->fd = openat(cache_fd, draft->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	return draft->fd >= 0;
-}
-
-void cache_draft_end(struct cache_draft *draft, const struct cache_name *name, bool whole)
-{
-	whole = close(draft->fd) == 0 && whole;
-	/* A rename over an old file would make ext4 wait for the disk. */
-	if (whole)
-		cache_remove(draft->cache_fd, name);
-	if (!whole || renameat(draft->cache_fd, draft->name, draft->cache_fd, name->text) < 0)
-		unlinkat(draft->cache_fd, draft->name, 0);
+	/* Another run may have the old file mapped. */
+	unlinkat(cache_fd, name->text, 0);
+	return openat(cache_fd, name->text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
 uint64_t cache_checksum(const struct cache_name *name, const void *bytes, size_t len)
@@ -226,26 +211,121 @@ uint64_t cache_checksum(const struct cache_name *name, const void *bytes, size_t
 	return hash_bytes(bytes, len) ^ hash_bytes(name->text, strlen(name->text));
 }
 
-bool cache_read(int cache_fd, const struct cache_name *name, size_t limit, struct buf *content)
-{
-	AUTO_CLOSE int fd = cache_find(cache_fd, name);
-	uint64_t checksum;
+/* A small file is a checksum and its content. */
+struct file_list {
+	const struct cache_file *files;
+	size_t count;
+};
 
-	if (fd >= 0 && read(fd, &checksum, sizeof(checksum)) == sizeof(checksum) &&
-	    buf_read_fd(content, fd, limit) == 0 &&
-	    checksum == cache_checksum(name, buf_text(content), content->len))
-		return true;
-	buf_clear(content);
-	return false;
+/* Sends each file's length and bytes, as they are. */
+static int send_files(void *context, int socket)
+{
+	const struct file_list *list = context;
+	struct buf stored = { 0 }, all = { 0 };
+	int cache_fd = cache_open();
+
+	for (size_t i = 0; cache_fd >= 0 && i < list->count; i++) {
+		AUTO_CLOSE int fd = cache_find(cache_fd, &list->files[i].name);
+
+		buf_clear(&stored);
+		if (fd >= 0)
+			buf_read_fd(&stored, fd, sizeof(uint64_t) + CACHE_MAX_SMALL_FILE_SIZE);
+		buf_add_varint(&all, stored.len);
+		buf_add_slice(&all, buf_slice(&stored));
+	}
+	return write_fully(socket, all.data, all.len) < 0;
 }
 
-void cache_write(int cache_fd, const struct cache_name *name, struct slice content)
+static int store_files(void *context, int socket)
 {
-	uint64_t checksum = cache_checksum(name, content.ptr, content.len);
-	struct cache_draft draft;
+	const struct file_list *list = context;
+	int cache_fd = cache_open();
+	size_t count = MIN(list->count, CACHE_MAX_FILES);
+	uint64_t size = 0;
 
-	if (cache_draft_begin(&draft, cache_fd, sizeof(checksum) + content.len))
-		cache_draft_end(&draft, name,
-				write_fully(draft.fd, &checksum, sizeof(checksum)) == 0 &&
-					write_fully(draft.fd, content.ptr, content.len) == 0);
+	for (const struct cache_file *f = list->files; f < list->files + count; f++) {
+		unlinkat(cache_fd, f->name.text, 0);
+		size += f->content ? sizeof(uint64_t) + f->content->len : 0;
+	}
+	if (!cache_make_room(cache_fd, size, count))
+		return EXIT_FAILURE;
+	for (const struct cache_file *f = list->files; f < list->files + count; f++) {
+		if (!f->content)
+			continue;
+
+		uint64_t checksum = cache_checksum(&f->name, f->content->data, f->content->len);
+		AUTO_CLOSE int fd = cache_create(cache_fd, &f->name);
+
+		if (write_fully(fd, &checksum, sizeof(checksum)) == 0)
+			write_fully(fd, f->content->data, f->content->len);
+	}
+	return EXIT_SUCCESS;
+}
+
+void cache_give_up(struct cache *cache)
+{
+	if (cache->is_in_use)
+		notice_warn(cache->notices,
+			    "a disk does not answer; going on without the cache of names");
+	cache->is_in_use = false;
+}
+
+/* Collects what the helper sends until it exits. */
+static void run_helper(struct cache *cache, int (*run)(void *, int), struct file_list list,
+		       struct buf *output)
+{
+	struct helper_plan plan = {
+		.name = "stackpmp-cache", .run = run, .context = &list, .socket_type = SOCK_STREAM
+	};
+	struct error ignored;
+	struct helper h;
+
+	if (!cache->is_in_use || !list.count || helper_start(&h, &plan, &ignored) < 0)
+		return;
+	for (int watch_count = 0; cache->is_in_use;) {
+		int ready = poll(&(struct pollfd){ .fd = h.socket, .events = POLLIN }, 1,
+				 WATCH_INTERVAL_MS);
+
+		if (ready > 0) {
+			ssize_t count = read(h.socket, buf_reserve(output, 64 * KIB), 64 * KIB);
+
+			if (count <= 0)
+				break;
+			buf_commit(output, count);
+		} else if (helper_is_stuck(&h, CACHE_PATIENCE_NS) ||
+			   (!ready && ++watch_count > MAX_WATCH_COUNT)) {
+			cache_give_up(cache);
+		}
+	}
+	helper_end(&h);
+}
+
+void cache_read(struct cache *cache, const struct cache_file *files, size_t count)
+{
+	CLEANUP(buf_deinit) struct buf output = { 0 };
+
+	run_helper(cache, send_files, (struct file_list){ .files = files, .count = count },
+		   &output);
+	if (count && !output.len)
+		cache->is_in_use = false;
+
+	struct cursor all = cursor_over(output.data, output.len);
+
+	for (size_t i = 0; i < count; i++) {
+		struct slice stored = cursor_slice(&all, cursor_varint(&all));
+		struct cursor c = cursor_over(stored.ptr, stored.len);
+		uint64_t checksum = cursor_uint(&c, sizeof(checksum));
+		struct slice content = cursor_slice(&c, cursor_left(&c));
+
+		if (checksum == cache_checksum(&files[i].name, content.ptr, content.len))
+			buf_add_slice(files[i].content, content);
+	}
+}
+
+void cache_write(struct cache *cache, const struct cache_file *files, size_t count)
+{
+	CLEANUP(buf_deinit) struct buf output = { 0 };
+
+	run_helper(cache, store_files, (struct file_list){ .files = files, .count = count },
+		   &output);
 }

@@ -1,20 +1,32 @@
 /*
- * The folder $XDG_CACHE_HOME/stackpmp: private, bounded in size, and never needed. Every failure
- * is a miss. All functions accept -1, "no cache", for `cache_fd`.
+ * The folder $XDG_CACHE_HOME/stackpmp, which is private, bounded in size, and never needed. Every
+ * failure is a miss, and so is a file that is not whole. Its disk may be the one that hangs, and a
+ * thread that waits for a disk cannot always be ended, so only helper processes touch the folder.
  */
 #pragma once
 
 #include "base/buf.h"
+#include "base/clock.h"
 #include "unwind/binary.h"
 
 #define CACHE_MAX_SIZE (2048 * MIB)
 #define CACHE_MAX_FILES 2048
+#define CACHE_MAX_SMALL_FILE_SIZE (4 * MIB)
+/* How long a helper may sleep without any progress before the cache is given up. */
+#define CACHE_PATIENCE_NS NS_PER_S
 
-/* Returns the folder, made if need be, or -1 unless it is the user's and the user's alone. */
-int cache_open(void);
+struct cache {
+	bool is_in_use; /* cleared when the folder turns out to be unusable */
+	const struct notices *notices;
+};
 
 struct cache_name {
 	char text[96];
+};
+
+struct cache_file {
+	struct cache_name name;
+	struct buf *content;
 };
 
 /*
@@ -24,24 +36,22 @@ struct cache_name {
 struct cache_name cache_name_for(const char *ending, const struct binary *const *files,
 				 size_t count);
 
+/* Reads small files. Each content must be empty, and stays so on a miss. */
+void cache_read(struct cache *cache, const struct cache_file *files, size_t count);
+/* Writes small files, and removes those whose content is NULL. */
+void cache_write(struct cache *cache, const struct cache_file *files, size_t count);
+/* Warns that the disk does not answer, and goes on without the cache. */
+void cache_give_up(struct cache *cache);
+
+/* The rest is only for helper processes. */
+
+/* Returns the folder, made if need be, or -1 unless it is the user's and the user's alone. */
+int cache_open(void);
 /* Returns a descriptor for reading, or -1. */
 int cache_find(int cache_fd, const struct cache_name *name);
-/* Returns whether there was such a file. */
-bool cache_remove(int cache_fd, const struct cache_name *name);
-
-/* A file that nobody sees until it is whole. */
-struct cache_draft {
-	int cache_fd, fd;
-	char name[32];
-};
-
-/* Makes room for `size` bytes. False if that is too much, or would leave the disk nearly full. */
-bool cache_draft_begin(struct cache_draft *draft, int cache_fd, uint64_t size);
-/* Publishes the file if `whole`, and else removes it. */
-void cache_draft_end(struct cache_draft *draft, const struct cache_name *name, bool whole);
-
-/* Small files, under a checksum. `content` must be empty, and stays so on a miss. */
-bool cache_read(int cache_fd, const struct cache_name *name, size_t limit, struct buf *content);
-void cache_write(int cache_fd, const struct cache_name *name, struct slice content);
+/* For `count` files of `size` bytes in all. False if that would leave the disk nearly full. */
+bool cache_make_room(int cache_fd, uint64_t size, size_t count);
+/* Returns a descriptor of a new, empty file in place of any old one, or -1. */
+int cache_create(int cache_fd, const struct cache_name *name);
 /* Covers the name too, so that one file cannot pass for another. */
 uint64_t cache_checksum(const struct cache_name *name, const void *bytes, size_t len);

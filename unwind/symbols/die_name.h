@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "unwind/symbols/dwarf_file.h"
-#include "unwind/symbols/record.h"
+#include "unwind/symbols/dwarf_record.h"
 
 /* A DIE has no link to its parent, so the children of scopes are remembered. Zeroed is empty. */
 struct die_namer {

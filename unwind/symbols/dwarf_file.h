@@ -1,6 +1,6 @@
 /*
- * A file's DWARF, inflated and opened with libdw. It is never closed: only a worker opens one,
- * and its exit returns the memory.
+ * A file's DWARF, inflated and opened with libdw. It is never closed: only a helper process opens
+ * one, and its exit returns the memory.
  */
 #pragma once
 

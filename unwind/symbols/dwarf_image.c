@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 
 #include "base/inflate.h"
+#include "unwind/symbols/lazy_pages.h"
 #include "unwind/symbols/lazy_section.h"
-#include "unwind/symbols/pieces.h"
 #include "unwind/symbols/section.h"
 
 #define MAX_SECTION_NAME_SIZE 20
@@ -40,7 +40,7 @@ struct elf_headers {
 int dwarf_image_reserve(struct dwarf_image *image, size_t size, size_t open_count,
 			struct error *err)
 {
-	size_t room = roundup(open_count * sizeof(struct elf_headers), PIECE_SIZE);
+	size_t room = roundup(open_count * sizeof(struct elf_headers), LAZY_PAGE_SIZE);
 	char *start = mmap(NULL, room + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (start == MAP_FAILED || mprotect(start, room, PROT_READ | PROT_WRITE) < 0)
@@ -59,10 +59,22 @@ static size_t inflated_size(const struct stored_section *stored)
 	return stored->is_packed ? stored->size : stored->bytes.len;
 }
 
+uint64_t dwarf_inflated_size(const struct binary *b)
+{
+	struct stored_section stored;
+	struct error ignored;
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++)
+		if (debug_section_find(b, section_names[i], &stored, &ignored) == 0)
+			size += inflated_size(&stored);
+	return size;
+}
+
 /* Page faults are a large part of the cost of inflating, so a large section gets huge pages. */
 static size_t alignment_for(size_t size)
 {
-	return size < HUGE_PAGE_SIZE ? PIECE_SIZE : HUGE_PAGE_SIZE;
+	return size < HUGE_PAGE_SIZE ? LAZY_PAGE_SIZE : HUGE_PAGE_SIZE;
 }
 
 static bool is_in_file(const struct binary *b, struct slice bytes)
@@ -119,7 +131,7 @@ static int fill_image(struct dwarf_image *image, const struct binary *b,
 		if (rc < 0)
 			return rc;
 		image->sections[i] = (struct slice){ .ptr = next, .len = size };
-		next += roundup(size, PIECE_SIZE);
+		next += roundup(size, LAZY_PAGE_SIZE);
 	}
 	return 0;
 }
@@ -128,7 +140,7 @@ int dwarf_image_load(struct dwarf_image *image, const struct binary *b, const ch
 		     size_t open_count, struct error *err)
 {
 	struct stored_section stored[DWARF_SECTION_COUNT];
-	size_t size = roundup(b->size, PIECE_SIZE);
+	size_t size = roundup(b->size, LAZY_PAGE_SIZE);
 
 	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
 		AUTO_FREE char *name =
@@ -139,7 +151,7 @@ int dwarf_image_load(struct dwarf_image *image, const struct binary *b, const ch
 		if (rc < 0)
 			return rc;
 		if (own && (stored[i].is_packed || !is_in_file(b, stored[i].bytes)))
-			size += alignment_for(own) + roundup(own, PIECE_SIZE);
+			size += alignment_for(own) + roundup(own, LAZY_PAGE_SIZE);
 	}
 
 	int rc = dwarf_image_reserve(image, size, open_count, err);

@@ -46,5 +46,7 @@ int dwarf_image_reserve(struct dwarf_image *image, size_t size, size_t open_coun
  */
 int dwarf_image_load(struct dwarf_image *image, const struct binary *b, const char *suffix,
 		     size_t open_count, struct error *err);
+/* The size of those of its sections that dwarf_image_load() takes, once inflated. */
+uint64_t dwarf_inflated_size(const struct binary *b);
 /* Opens `sections`, which are the image's own or parts of them. Returns NULL on failure. */
 Dwarf *dwarf_image_open(struct dwarf_image *image, const struct slice *sections);

@@ -24,7 +24,7 @@ static void write_level(struct dwarf_reader *r, const struct line_table *lines, 
 {
 	CLEANUP(buf_deinit) struct buf name = { 0 };
 	CLEANUP(buf_deinit) struct buf path = { 0 };
-	struct record record = { .elf_addr = elf_addr, .quality = NAME_FALLBACK };
+	struct dwarf_record record = { .elf_addr = elf_addr, .quality = NAME_FALLBACK };
 
 	if (function) {
 		record.inlined = dwarf_tag(function) == DW_TAG_inlined_subroutine;
@@ -37,7 +37,7 @@ static void write_level(struct dwarf_reader *r, const struct line_table *lines, 
 	}
 	record.name = buf_slice(&name);
 	record.file = buf_slice(&path);
-	record_write(records, &record);
+	dwarf_record_write(records, &record);
 }
 
 static void find_scopes(struct dwarf_reader *r, Dwarf_Die *root, struct batch batch,

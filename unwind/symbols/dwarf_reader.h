@@ -1,4 +1,5 @@
-/* Answers batches from one file's DWARF. It lives in a worker, until that exits. */
+/* Looks up batches of addresses in one file's DWARF. It lives in a helper process, until that
+ * exits. */
 #pragma once
 
 #include "unwind/symbols/die_name.h"
@@ -14,7 +15,7 @@ struct dwarf_reader {
 };
 
 /*
- * Appends records (unwind/symbols/record.h). Only the units that are hit are read. Returns false if
- * the DWARF is of no use: it gives a line neither for these addresses nor for any other.
+ * Appends records (unwind/symbols/dwarf_record.h). Only the units that are hit are read. Returns
+ * false if the DWARF is of no use: it gives a line neither for these addresses nor for any other.
  */
 bool dwarf_reader_describe(struct dwarf_reader *r, struct batch batch, struct buf *records);

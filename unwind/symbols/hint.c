@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "unwind/symbols/cache.h"
-
 #define DPKG_LISTS "/var/lib/dpkg/info"
 #define MAX_LIST_SIZE (4 * MIB)
 /* Reading every list takes seconds on a busy disk, and packages are called after their files. */
@@ -54,7 +52,7 @@ static bool root_has(const struct binary *b, const char *directory)
 	return fd >= 0;
 }
 
-static void add_what_to_install(const struct binary *b, struct buf *text)
+void hint_what_to_install(const struct binary *b, struct buf *text)
 {
 	CLEANUP(buf_deinit) struct buf package = { 0 };
 
@@ -67,18 +65,4 @@ static void add_what_to_install(const struct binary *b, struct buf *text)
 		buf_add_text(text, "install its package's debuginfo (dnf debuginfo-install)");
 	else
 		buf_add_text(text, "install its debug package");
-}
-
-void hint_for_stripped(const struct binary *b, int cache_fd, struct buf *text)
-{
-	struct cache_name name = cache_name_for("hint", &b, 1);
-	CLEANUP(buf_deinit) struct buf advice = { 0 };
-
-	if (!cache_read(cache_fd, &name, KIB, &advice)) {
-		add_what_to_install(b, &advice);
-		cache_write(cache_fd, &name, buf_slice(&advice));
-	}
-	buf_format(text,
-		   "%s has no symbols for some frames: %s, or use --debug-dir or --debuginfod",
-		   b->path, buf_text(&advice));
 }

@@ -4,5 +4,5 @@
 #include "base/buf.h"
 #include "unwind/binary.h"
 
-/* Appends one sentence that names the binary and, as far as its system tells, what to install. */
-void hint_for_stripped(const struct binary *b, int cache_fd, struct buf *text);
+/* Appends a phrase such as "install libc6-dbg", as exact as the binary's system allows. */
+void hint_what_to_install(const struct binary *b, struct buf *text);

@@ -3,9 +3,6 @@
 
 #include "base/cursor.h"
 
-/* Every run reads the whole file, so this also bounds the cost of a warm run. */
-#define MAX_FILE_SIZE (4 * MIB)
-
 void name_cache_deinit(struct name_cache *c)
 {
 	buf_deinit(&c->entries);
@@ -35,25 +32,17 @@ void name_cache_index(struct name_cache *c)
 	}
 }
 
-bool name_cache_load(struct name_cache *c, int cache_fd, const struct cache_name *name)
-{
-	if (!cache_read(cache_fd, name, MAX_FILE_SIZE, &c->entries))
-		return false;
-	name_cache_index(c);
-	return true;
-}
-
-void name_cache_save(const struct name_cache *c, int cache_fd, const struct cache_name *name)
+void name_cache_trim(struct name_cache *c)
 {
 	struct cursor newest = cursor_over(c->entries.data, c->entries.len);
 
-	if (!c->has_changed)
-		return;
-	while (cursor_left(&newest) > MAX_FILE_SIZE) {
+	while (cursor_left(&newest) > CACHE_MAX_SMALL_FILE_SIZE) {
 		cursor_varint(&newest);
 		take_text(&newest);
 	}
-	cache_write(cache_fd, name, cursor_slice(&newest, cursor_left(&newest)));
+	memmove(c->entries.data, c->entries.data + newest.pos, cursor_left(&newest));
+	buf_truncate(&c->entries, cursor_left(&newest));
+	map_deinit(&c->offsets);
 }
 
 static struct frame take_frame(struct cursor *c, struct profile *p)
@@ -105,7 +94,7 @@ void name_cache_add(struct name_cache *c, uint64_t elf_addr, const struct profil
 	CLEANUP(buf_deinit) struct buf entry = { 0 };
 
 	/* By now this run's entries alone fill the file. */
-	if (c->entries.len > 2 * MAX_FILE_SIZE)
+	if (c->entries.len > 2 * CACHE_MAX_SMALL_FILE_SIZE)
 		return;
 	for (size_t i = 0; i < count; i++)
 		add_frame(&entry, p, &frames[i]);

@@ -1,6 +1,6 @@
 /*
- * The file is a header, a checksum for each piece, and then the sections. Each section begins a
- * piece, and zeros fill its last one.
+ * The file is a header, a checksum for each page, and then the sections. Each section begins a
+ * page, and zeros fill its last one. The header is written last.
  */
 #include "unwind/symbols/section_cache.h"
 
@@ -10,45 +10,52 @@
 
 #include "base/intern.h"
 #include "base/output.h"
-#include "unwind/symbols/pieces.h"
+#include "unwind/symbols/lazy_pages.h"
+#include "unwind/symbols/section.h"
 
 struct header {
 	uint64_t checksum; /* of `sizes` */
 	uint64_t sizes[DWARF_SECTION_COUNT];
-	uint64_t piece_checksums[];
+	uint64_t page_checksums[];
 };
 
 struct mapping {
-	struct pieces pieces;
+	struct lazy_pages pages;
 	const struct header *header;
 };
+
+bool section_cache_suits(const struct binary *b)
+{
+	return b && (debug_section_is_packed(b, ".debug_info") ||
+		     debug_section_is_packed(b, ".debug_str"));
+}
 
 struct cache_name section_cache_name(const struct binary *b)
 {
 	return cache_name_for("dwarf", &b, 1);
 }
 
-static size_t count_pieces(const struct header *header)
+static size_t count_pages(const struct header *header)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++)
-		count += howmany(MIN(header->sizes[i], CACHE_MAX_SIZE), PIECE_SIZE);
+		count += howmany(MIN(header->sizes[i], CACHE_MAX_SIZE), LAZY_PAGE_SIZE);
 	return count;
 }
 
-static size_t header_size(size_t piece_count)
+static size_t header_size(size_t page_count)
 {
-	return roundup(sizeof(struct header) + piece_count * sizeof(uint64_t), PIECE_SIZE);
+	return roundup(sizeof(struct header) + page_count * sizeof(uint64_t), LAZY_PAGE_SIZE);
 }
 
-static bool check_piece(struct pieces *pieces, size_t index)
+static bool check_page(struct lazy_pages *pages, size_t index)
 {
-	const struct header *header = CONTAINER_OF(pieces, struct mapping, pieces)->header;
-	char *piece = pieces->start + index * PIECE_SIZE;
+	const struct header *header = CONTAINER_OF(pages, struct mapping, pages)->header;
+	char *page = pages->start + index * LAZY_PAGE_SIZE;
 
-	return mprotect(piece, PIECE_SIZE, PROT_READ) == 0 &&
-	       hash_bytes(piece, PIECE_SIZE) == header->piece_checksums[index];
+	return mprotect(page, LAZY_PAGE_SIZE, PROT_READ) == 0 &&
+	       hash_bytes(page, LAZY_PAGE_SIZE) == header->page_checksums[index];
 }
 
 bool section_cache_map(int cache_fd, const struct binary *b, struct dwarf_image *image)
@@ -64,9 +71,9 @@ bool section_cache_map(int cache_fd, const struct binary *b, struct dwarf_image 
 	    header.checksum != cache_checksum(&name, header.sizes, sizeof(header.sizes)))
 		return false;
 
-	size_t count = count_pieces(&header), skip = header_size(count);
+	size_t count = count_pages(&header), skip = header_size(count);
 
-	if ((uint64_t)status.st_size != skip + count * PIECE_SIZE ||
+	if ((uint64_t)status.st_size != skip + count * LAZY_PAGE_SIZE ||
 	    (uint64_t)status.st_size > CACHE_MAX_SIZE ||
 	    dwarf_image_reserve(image, status.st_size, 1, &ignored) < 0)
 		return false;
@@ -79,59 +86,60 @@ bool section_cache_map(int cache_fd, const struct binary *b, struct dwarf_image 
 
 	struct mapping *mapping = must_alloc(1, sizeof(*mapping));
 
-	*mapping = (struct mapping){ { file + skip, count, check_piece }, (const void *)file };
-	pieces_guard(&mapping->pieces);
+	*mapping = (struct mapping){
+		.pages = { .start = file + skip, .count = count, .prepare = check_page },
+		.header = (const void *)file
+	};
+	lazy_pages_guard(&mapping->pages);
 	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
 		image->sections[i] = (struct slice){ file + skip, header.sizes[i] };
-		skip += roundup(header.sizes[i], PIECE_SIZE);
+		skip += roundup(header.sizes[i], LAZY_PAGE_SIZE);
 	}
 	return true;
 }
 
-/* Advances *checksums past those of this section's pieces. */
+/* Advances *checksums past those of this section's pages. */
 static bool write_section(int fd, struct slice section, uint64_t **checksums)
 {
-	AUTO_FREE char *last_piece = must_alloc(PIECE_SIZE, 1);
-	size_t rest = section.len % PIECE_SIZE, whole = section.len - rest;
+	AUTO_FREE char *last_page = must_alloc(LAZY_PAGE_SIZE, 1);
+	size_t rest = section.len % LAZY_PAGE_SIZE, whole = section.len - rest;
 
-	for (size_t at = 0; at < whole; at += PIECE_SIZE)
-		*(*checksums)++ = hash_bytes(section.ptr + at, PIECE_SIZE);
+	for (size_t at = 0; at < whole; at += LAZY_PAGE_SIZE)
+		*(*checksums)++ = hash_bytes(section.ptr + at, LAZY_PAGE_SIZE);
 	if (write_fully(fd, section.ptr, whole) < 0)
 		return false;
 	if (!rest)
 		return true;
-	memcpy(last_piece, section.ptr + whole, rest);
-	*(*checksums)++ = hash_bytes(last_piece, PIECE_SIZE);
-	return write_fully(fd, last_piece, PIECE_SIZE) == 0;
+	memcpy(last_page, section.ptr + whole, rest);
+	*(*checksums)++ = hash_bytes(last_page, LAZY_PAGE_SIZE);
+	return write_fully(fd, last_page, LAZY_PAGE_SIZE) == 0;
 }
 
-static bool write_file(int fd, const struct header *fixed_part, const struct slice *sections)
-{
-	size_t skip = header_size(count_pieces(fixed_part));
-	AUTO_FREE struct header *header = must_alloc(skip, 1);
-	uint64_t *checksums = header->piece_checksums;
-
-	*header = *fixed_part;
-	if (lseek(fd, (off_t)skip, SEEK_SET) < 0)
-		return false;
-	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++)
-		if (!write_section(fd, sections[i], &checksums))
-			return false;
-	return lseek(fd, 0, SEEK_SET) == 0 && write_fully(fd, header, skip) == 0;
-}
-
-void section_cache_save(int cache_fd, const struct binary *b, const struct slice *sections)
+int section_cache_create(int cache_fd, const struct binary *b)
 {
 	struct cache_name name = section_cache_name(b);
-	struct cache_draft draft;
-	struct header header;
+	uint64_t size = dwarf_inflated_size(b) + (DWARF_SECTION_COUNT + 1) * LAZY_PAGE_SIZE;
+
+	return cache_make_room(cache_fd, size, 1) ? cache_create(cache_fd, &name) : -1;
+}
+
+void section_cache_save(int fd, const struct binary *b, const struct slice *sections)
+{
+	struct cache_name name = section_cache_name(b);
+	struct header fixed_part;
 
 	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++)
-		header.sizes[i] = sections[i].len;
-	header.checksum = cache_checksum(&name, header.sizes, sizeof(header.sizes));
+		fixed_part.sizes[i] = sections[i].len;
+	fixed_part.checksum = cache_checksum(&name, fixed_part.sizes, sizeof(fixed_part.sizes));
 
-	size_t count = count_pieces(&header);
+	size_t skip = header_size(count_pages(&fixed_part));
+	AUTO_FREE struct header *header = must_alloc(skip, 1);
+	uint64_t *checksums = header->page_checksums;
+	bool is_sound = lseek(fd, (off_t)skip, SEEK_SET) >= 0;
 
-	if (cache_draft_begin(&draft, cache_fd, header_size(count) + count * PIECE_SIZE))
-		cache_draft_end(&draft, &name, write_file(draft.fd, &header, sections));
+	*header = fixed_part;
+	for (size_t i = 0; is_sound && i < DWARF_SECTION_COUNT; i++)
+		is_sound = write_section(fd, sections[i], &checksums);
+	if (is_sound && lseek(fd, 0, SEEK_SET) == 0)
+		write_fully(fd, header, skip);
 }

@@ -107,14 +107,19 @@ static void add_usual_places(struct candidates *c, const struct split_units *s, 
 static bool load_candidate(const struct split_units *s, const struct candidates *c, size_t index,
 			   size_t unit_count, struct dwarf_image *image)
 {
-	struct binary *b =
-		debug_file_open(index % 2 ? -1 : s->binary->root_fd, c->paths.items[index / 2]);
+	const char *path = c->paths.items[index / 2];
+	bool is_in_root = index % 2 == 0;
+	int fd = is_in_root && s->binary->root_fd < 0 ? -1 : s->open_file(path, is_in_root);
 	struct error ignored;
-	bool loaded = b && dwarf_image_load(image, b, ".dwo", unit_count, &ignored) == 0;
+	struct binary *b;
+
+	if (fd < 0 || binary_open_fd(fd, path, -1, &b, &ignored) < 0)
+		return false;
+
+	bool loaded = dwarf_image_load(image, b, ".dwo", unit_count, &ignored) == 0;
 
 	/* A program can have more of these files than a process may keep open. */
-	if (b)
-		close_indirect(&b->fd);
+	close_indirect(&b->fd);
 	return loaded;
 }
 

@@ -14,10 +14,13 @@ struct split_unit {
 	Dwarf_Die root;
 };
 
-/* The caller sets the first three fields and zeroes the rest. Like a dwarf_file, never closed. */
+/* The caller sets the first four fields and zeroes the rest. Like a dwarf_file, never closed. */
 struct split_units {
 	const struct binary *binary, *holder; /* the program, and the file with its skeletons */
 	const struct debug_dirs *dirs;
+	/* Returns a descriptor, or -1. The path is in the root of the program's process or on the
+	 * host. */
+	int (*open_file)(const char *path, bool is_in_root);
 	struct map by_id; /* struct split_unit *, NULL for one that is missing */
 	struct dwarf_image package;
 	bool has_tried_package;

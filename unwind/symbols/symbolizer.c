@@ -1,53 +1,61 @@
 #include "unwind/symbols/symbolizer.h"
 
+#include <sys/resource.h>
+
 #include "base/clock.h"
 #include "samples/c_library.h"
-#include "unwind/symbols/answers.h"
+#include "unwind/symbols/dwarf_lookup.h"
+#include "unwind/symbols/frame_runs.h"
 #include "unwind/symbols/hint.h"
-#include "unwind/symbols/jobs.h"
 #include "unwind/symbols/section_cache.h"
 #include "unwind/symbols/sources.h"
 
 #define DEFAULT_PATIENCE_S 60
 #define DEFAULT_DOWNLOAD_TIME_NS (120 * NS_PER_S)
 /* Each holds a descriptor and its inflated sections. Any others start anew for each batch. */
-#define MAX_KEPT_WORKERS 64
+#define MAX_KEPT_HELPERS 64
+#define MAX_KEPT_HELPERS_OF_SMALL_FILES 8
+#define DESCRIPTORS_PER_KEPT_HELPER 32
 
 /* All that is known of one binary. */
 struct entry {
 	struct binary *binary;
 	struct sources sources;
-	bool is_prepared, was_rewritten, is_incomplete;
-	struct worker worker; /* its file is NULL if there is no usable DWARF */
-	struct job job;
+	bool is_prepared, has_been_wanted, was_rewritten, is_incomplete;
+	struct dwarf_source dwarf; /* its file is NULL if there is no usable DWARF */
+	struct helper helper;
+	struct dwarf_lookup lookup;
 	VEC(uint64_t) wanted;
-	struct map answers; /* by elf_addr: a packed struct answer, empty until it is resolved */
+	struct map runs; /* by elf_addr: a packed struct frame_run, empty until it is resolved */
 	size_t unnamed_count;
+	struct buf what_to_install;
 
 	struct name_cache cached;
 	struct cache_name cache_name;
-	bool may_cache; /* false once its answers depend on more than `cache_name` covers */
+	bool may_cache; /* false once its frames depend on more than `cache_name` covers */
 };
 
 struct symbolizer {
 	struct profile *profile;
 	struct symbol_options options;
-	int cache_fd;
+	struct cache cache;
+	VEC(struct cache_file) cache_changes; /* made at the end */
 	struct debuginfod remote;
 	VEC(struct entry *) by_index;
 	VEC(struct entry *) pending; /* those of which something is wanted */
 	struct frame_list frames;
-	size_t kept_workers;
+	size_t kept_helpers, descriptor_limit;
+	bool has_warned_of_seccomp;
 };
 
-static uint64_t pack_answer(struct answer answer)
+static uint64_t pack_run(struct frame_run run)
 {
-	return (uint64_t)answer.first << 32 | answer.count;
+	return (uint64_t)run.first << 32 | run.count;
 }
 
-static struct answer unpack_answer(uint64_t packed)
+static struct frame_run unpack_run(uint64_t packed)
 {
-	return (struct answer){ packed >> 32, (uint32_t)packed };
+	return (struct frame_run){ .first = packed >> 32, .count = (uint32_t)packed };
 }
 
 static struct entry *entry_for(struct symbolizer *s, struct binary *binary)
@@ -62,41 +70,49 @@ static struct entry *entry_for(struct symbolizer *s, struct binary *binary)
 	return *slot;
 }
 
-static void entry_destroy(struct symbolizer *s, struct entry *e)
+static void entry_destroy(struct entry *e)
 {
 	if (!e)
 		return;
-	name_cache_save(&e->cached, s->cache_fd, &e->cache_name);
 	name_cache_deinit(&e->cached);
-	worker_finish(&e->worker);
+	buf_deinit(&e->what_to_install);
+	dwarf_helper_finish(&e->helper, &e->dwarf);
 	sources_deinit(&e->sources);
 	VEC_FREE(&e->wanted);
-	map_deinit(&e->answers);
+	map_deinit(&e->runs);
 	free(e);
 }
 
 struct symbolizer *symbolizer_create(struct profile *p, const struct symbol_options *options)
 {
 	struct symbolizer *s = must_alloc(1, sizeof(*s));
+	struct rlimit limit;
 
 	s->profile = p;
 	s->options = *options;
 	if (s->options.patience_s <= 0)
 		s->options.patience_s = DEFAULT_PATIENCE_S;
-	s->cache_fd = options->use_cache ? cache_open() : -1;
-	s->remote = (struct debuginfod){ options->notices, options->download_time_ns
-								   ? options->download_time_ns
-								   : DEFAULT_DOWNLOAD_TIME_NS };
+	if (!s->options.download_time_ns)
+		s->options.download_time_ns = DEFAULT_DOWNLOAD_TIME_NS;
+	s->cache = (struct cache){ .is_in_use = options->use_cache, .notices = options->notices };
+	s->remote = (struct debuginfod){ .notices = options->notices,
+					 .time_left_ns = s->options.download_time_ns };
+	s->descriptor_limit = getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : 0;
 	return s;
 }
 
-static void give_hint(const struct symbolizer *s)
+static struct cache_file hint_file(struct entry *e)
 {
-	CLEANUP(buf_deinit) struct buf text = { 0 };
-	const struct entry *worst = NULL;
+	return (struct cache_file){ .name = cache_name_for("hint", &e->sources.binary, 1),
+				    .content = &e->what_to_install };
+}
+
+static void give_hint(struct symbolizer *s)
+{
+	struct entry *worst = NULL;
 
 	VEC_FOR_EACH (slot, &s->by_index) {
-		const struct entry *e = *slot;
+		struct entry *e = *slot;
 
 		/* Nearly every stack has frames of the C library that do well without a name. */
 		if (e && e->unnamed_count > (worst ? worst->unnamed_count : 0) &&
@@ -106,8 +122,30 @@ static void give_hint(const struct symbolizer *s)
 	}
 	if (!worst)
 		return;
-	hint_for_stripped(worst->binary, s->cache_fd, &text);
-	s->options.hint(buf_text(&text));
+	if (!worst->what_to_install.len) {
+		hint_what_to_install(worst->binary, &worst->what_to_install);
+		VEC_PUSH(&s->cache_changes, hint_file(worst));
+	}
+
+	AUTO_FREE char *text = must_format(
+		"%s has no symbols for some frames: %s, or use --debug-dir or --debuginfod",
+		worst->binary->path, buf_text(&worst->what_to_install));
+
+	s->options.hint(text);
+}
+
+static void write_cache(struct symbolizer *s)
+{
+	VEC_FOR_EACH (slot, &s->by_index) {
+		struct entry *e = *slot;
+
+		if (!e || !e->cached.has_changed)
+			continue;
+		name_cache_trim(&e->cached);
+		VEC_PUSH(&s->cache_changes,
+			 { .name = e->cache_name, .content = &e->cached.entries });
+	}
+	cache_write(&s->cache, s->cache_changes.items, s->cache_changes.len);
 }
 
 void symbolizer_destroy(struct symbolizer *s)
@@ -116,10 +154,11 @@ void symbolizer_destroy(struct symbolizer *s)
 		return;
 	if (s->options.hint)
 		give_hint(s);
+	write_cache(s);
 	VEC_FOR_EACH (e, &s->by_index)
-		entry_destroy(s, *e);
+		entry_destroy(*e);
 	debuginfod_deinit(&s->remote);
-	close_indirect(&s->cache_fd);
+	VEC_FREE(&s->cache_changes);
 	VEC_FREE(&s->by_index);
 	VEC_FREE(&s->pending);
 	VEC_FREE(&s->frames.list);
@@ -134,7 +173,7 @@ void symbolizer_forget(struct symbolizer *s)
 
 		if (!e)
 			continue;
-		map_deinit(&e->answers);
+		map_deinit(&e->runs);
 		e->may_cache = false;
 	}
 	VEC_FREE(&s->frames.list);
@@ -144,9 +183,9 @@ void symbolizer_want(struct symbolizer *s, struct binary *binary, uint64_t elf_a
 {
 	struct entry *e = entry_for(s, binary);
 
-	if (map_find(&e->answers, elf_addr))
+	if (map_find(&e->runs, elf_addr))
 		return;
-	map_slot(&e->answers, elf_addr);
+	map_slot(&e->runs, elf_addr);
 	if (!e->wanted.len)
 		VEC_PUSH(&s->pending, e);
 	VEC_PUSH(&e->wanted, elf_addr);
@@ -154,25 +193,12 @@ void symbolizer_want(struct symbolizer *s, struct binary *binary, uint64_t elf_a
 
 static struct batch wanted_batch(const struct entry *e)
 {
-	return (struct batch){ e->wanted.items, e->wanted.len };
+	return (struct batch){ .elf_addrs = e->wanted.items, .len = e->wanted.len };
 }
 
 static struct debuginfod *remote_of(struct symbolizer *s)
 {
 	return s->options.use_debuginfod ? &s->remote : NULL;
-}
-
-static void load_cached_names(struct symbolizer *s, struct entry *e)
-{
-	const struct binary *files[] = { e->binary, sources_debug_file(&e->sources), e->worker.file,
-					 e->worker.alt };
-
-	e->may_cache = s->cache_fd >= 0 && e->binary->fd >= 0;
-	if (!e->may_cache)
-		return;
-	e->cache_name = cache_name_for("names", files, ARRAY_LEN(files));
-	/* A single run writes kilobytes only. Sections are kept once they are needed again. */
-	e->worker.saves_sections = name_cache_load(&e->cached, s->cache_fd, &e->cache_name);
 }
 
 /* Not done while threads are being read, since a download can take long. */
@@ -184,28 +210,61 @@ static void prepare(struct symbolizer *s, struct entry *e)
 		return;
 	e->is_prepared = true;
 	sources_find_dwarf(sources, remote_of(s));
-	if (!s->options.no_lines) {
-		e->worker = (struct worker){ .binary = e->binary,
-					     .file = sources->dwarf,
-					     .alt = sources->alt,
-					     .dirs = sources->dirs,
-					     .uses_cache = s->cache_fd >= 0 };
-		if (sources->missing_alt)
-			notice_warn(s->options.notices,
-				    "no source lines for %s: its debug information needs %s",
-				    e->binary->path, sources->missing_alt);
-	}
-	load_cached_names(s, e);
+	if (s->options.no_lines)
+		return;
+	e->dwarf = (struct dwarf_source){ .binary = e->binary,
+					  .file = sources->dwarf,
+					  .alt = sources->alt,
+					  .dirs = sources->dirs };
+	if (sources->missing_alt)
+		notice_warn(s->options.notices,
+			    "no source lines for %s: its debug information needs %s",
+			    e->binary->path, sources->missing_alt);
 }
 
-static void set_answer(struct entry *e, uint64_t elf_addr, struct answer answer)
+/* Reads, in one go, what the cache has for the binaries that are wanted for the first time. */
+static void read_cache(struct symbolizer *s)
 {
-	*map_slot(&e->answers, elf_addr) = pack_answer(answer);
-	e->unnamed_count += !answer.count;
+	VEC(struct cache_file) files = { 0 };
+
+	VEC_FOR_EACH (pending, &s->pending) {
+		struct entry *e = *pending;
+		const struct binary *used[] = { e->binary, sources_debug_file(&e->sources),
+						e->dwarf.file, e->dwarf.alt };
+
+		if (e->has_been_wanted || !s->cache.is_in_use || e->binary->fd < 0)
+			continue;
+		e->may_cache = true;
+		e->cache_name = cache_name_for("names", used, ARRAY_LEN(used));
+		VEC_PUSH(&files, { .name = e->cache_name, .content = &e->cached.entries });
+		if (s->options.hint && sources_are_stripped(&e->sources))
+			VEC_PUSH(&files, hint_file(e));
+	}
+	cache_read(&s->cache, files.items, files.len);
+	VEC_FREE(&files);
+	VEC_FOR_EACH (pending, &s->pending) {
+		struct entry *e = *pending;
+
+		if (e->has_been_wanted)
+			continue;
+		e->has_been_wanted = true;
+		name_cache_index(&e->cached);
+		e->dwarf.uses_cache =
+			section_cache_suits(e->dwarf.file) || section_cache_suits(e->dwarf.alt);
+		/* A single run writes kilobytes only. Sections are kept once they are needed again.
+		 */
+		e->dwarf.saves_sections = e->dwarf.uses_cache && e->cached.entries.len;
+	}
+}
+
+static void set_run(struct entry *e, uint64_t elf_addr, struct frame_run run)
+{
+	*map_slot(&e->runs, elf_addr) = pack_run(run);
+	e->unnamed_count += !run.count;
 }
 
 /* Leaves only the new addresses wanted. */
-static void answer_from_cache(struct symbolizer *s, struct entry *e)
+static void take_from_cache(struct symbolizer *s, struct entry *e)
 {
 	size_t left = 0;
 
@@ -213,8 +272,9 @@ static void answer_from_cache(struct symbolizer *s, struct entry *e)
 		uint32_t first = s->frames.list.len;
 
 		if (name_cache_find(&e->cached, *elf_addr, s->profile, &s->frames))
-			set_answer(e, *elf_addr,
-				   (struct answer){ first, s->frames.list.len - first });
+			set_run(e, *elf_addr,
+				(struct frame_run){ .first = first,
+						    .count = s->frames.list.len - first });
 		else
 			e->wanted.items[left++] = *elf_addr;
 	}
@@ -235,20 +295,19 @@ static void drop_wanted_if_rewritten(struct symbolizer *s, struct entry *e)
 	e->wanted.len = 0;
 }
 
-static void answer_from_files(struct symbolizer *s, struct entry *e)
+static void take_from_files(struct symbolizer *s, struct entry *e)
 {
 	struct batch batch = wanted_batch(e);
-	AUTO_FREE struct answer *answers = must_alloc(batch.len, sizeof(*answers));
+	AUTO_FREE struct frame_run *runs = must_alloc(batch.len, sizeof(*runs));
 
-	answers_build(s->profile, sources_symtab(&e->sources), e->job.records, batch, &s->frames,
-		      answers);
+	frame_runs_build(s->profile, sources_symtab(&e->sources), e->lookup.records, batch,
+			 &s->frames, runs);
 	for (size_t i = 0; i < batch.len; i++) {
-		set_answer(e, batch.elf_addrs[i], answers[i]);
-		if (e->may_cache)
+		set_run(e, batch.elf_addrs[i], runs[i]);
+		if (e->may_cache && s->cache.is_in_use)
 			name_cache_add(&e->cached, batch.elf_addrs[i], s->profile,
-				       answers[i].count ? &s->frames.list.items[answers[i].first]
-							: NULL,
-				       answers[i].count);
+				       runs[i].count ? &s->frames.list.items[runs[i].first] : NULL,
+				       runs[i].count);
 	}
 }
 
@@ -257,87 +316,92 @@ static int compare_addrs(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static int largest_file_first(const void *left, const void *right)
+static bool may_keep_helper(const struct symbolizer *s, const struct entry *e)
 {
-	const struct job *const *a = left, *const *b = right;
+	size_t limit = dwarf_source_is_small(&e->dwarf) ? MAX_KEPT_HELPERS_OF_SMALL_FILES
+							: MAX_KEPT_HELPERS;
 
-	return COMPARE((*b)->worker->file->size, (*a)->worker->file->size);
+	return s->kept_helpers < MIN(limit, s->descriptor_limit / DESCRIPTORS_PER_KEPT_HELPER);
 }
 
-static void clear_job(struct entry *e)
-{
-	job_deinit(&e->job);
-	e->job = (struct job){ 0 };
-}
-
-/* Runs a job for each pending entry that has none yet. */
+/* Runs a lookup for each pending entry that has had none yet. */
 static void read_dwarf(struct symbolizer *s)
 {
-	VEC(struct job *) jobs = { 0 };
+	VEC(struct dwarf_lookup *) lookups = { 0 };
 
 	VEC_FOR_EACH (pending, &s->pending) {
 		struct entry *e = *pending;
 
-		if (!e->worker.file || !e->wanted.len || e->job.worker)
+		if (!e->dwarf.file || !e->wanted.len || e->lookup.source)
 			continue;
-		e->job = (struct job){ .worker = &e->worker,
-				       .batch = wanted_batch(e),
-				       .keep_worker = e->worker.pid ||
-						      s->kept_workers++ < MAX_KEPT_WORKERS };
-		VEC_PUSH(&jobs, &e->job);
+		e->lookup = (struct dwarf_lookup){ .source = &e->dwarf, .batch = wanted_batch(e) };
+		if (e->helper.pid || may_keep_helper(s, e)) {
+			e->lookup.kept_helper = &e->helper;
+			s->kept_helpers += !e->helper.pid;
+		}
+		/* Small files without a helper of their own share one, which cannot open the cache.
+		 */
+		if (!e->helper.pid && (!s->cache.is_in_use || (!e->lookup.kept_helper &&
+							       dwarf_source_is_small(&e->dwarf))))
+			e->dwarf.uses_cache = e->dwarf.saves_sections = false;
+		VEC_PUSH(&lookups, &e->lookup);
 	}
-	VEC_SORT(&jobs, largest_file_first);
-	if (jobs.len)
-		jobs_run(jobs.items, jobs.len, &s->options);
-	VEC_FREE(&jobs);
+	dwarf_lookups_run(lookups.items, lookups.len, &s->options);
+	VEC_FREE(&lookups);
 }
 
-static void drop_cached_sections(const struct symbolizer *s, const struct binary *file)
-{
-	if (!file)
-		return;
-
-	struct cache_name name = section_cache_name(file);
-
-	cache_remove(s->cache_fd, &name);
-}
-
-/* A worker dies of damage in the cache. It then gets another try, with the files themselves. */
+/* A helper dies of damage in the cache, or waits for its disk. It then gets a try without it. */
 static void retry_without_cache(struct symbolizer *s)
 {
 	VEC_FOR_EACH (pending, &s->pending) {
 		struct entry *e = *pending;
 
-		if (!e->job.has_crashed || !e->worker.uses_cache)
+		if (e->lookup.fault == LOOKUP_OTHER_FAULT || !e->dwarf.uses_cache)
 			continue;
-		drop_cached_sections(s, e->worker.file);
-		drop_cached_sections(s, e->worker.alt);
-		e->worker.uses_cache = e->worker.saves_sections = false;
-		clear_job(e);
+		if (e->lookup.fault == LOOKUP_STUCK_ON_CACHE)
+			cache_give_up(&s->cache);
+		VEC_PUSH(&s->cache_changes, { .name = section_cache_name(e->dwarf.file) });
+		if (e->dwarf.alt)
+			VEC_PUSH(&s->cache_changes, { .name = section_cache_name(e->dwarf.alt) });
+		e->dwarf.uses_cache = e->dwarf.saves_sections = false;
+		dwarf_lookup_deinit(&e->lookup);
 	}
 	read_dwarf(s);
 }
 
-static void end_batch(struct symbolizer *s, struct entry *e)
+static void warn_of_lookup(struct symbolizer *s, struct entry *e)
 {
-	if (e->job.failure) {
-		notice_warn(s->options.notices,
-			    "no source lines for %s: cannot use its debug information: %s",
-			    e->binary->path, e->job.failure);
-		e->worker.file = NULL;
-	}
-	if (e->job.is_incomplete && !e->is_incomplete)
+	const struct notices *notices = s->options.notices;
+
+	if (e->lookup.failure)
+		notice_warn(notices, "no source lines for %s: cannot use its debug information: %s",
+			    e->binary->path, e->lookup.failure);
+	if (e->lookup.flags & REPLY_INCOMPLETE && !e->is_incomplete) {
 		notice_warn(
-			s->options.notices,
+			notices,
 			"no source lines for some frames of %s: a part of its debug information cannot be read",
 			e->binary->path);
-	e->is_incomplete |= e->job.is_incomplete;
-	if (e->job.failure || e->job.used_split_files || e->is_incomplete)
+		e->is_incomplete = true;
+	}
+	if (e->lookup.flags & REPLY_UNCONFINED && !s->has_warned_of_seccomp) {
+		notice_warn(
+			notices,
+			"seccomp filters are not available, so debug information is read without one");
+		s->has_warned_of_seccomp = true;
+	}
+}
+
+static void end_batch(struct symbolizer *s, struct entry *e)
+{
+	warn_of_lookup(s, e);
+	if (e->lookup.failure)
+		e->dwarf.file = NULL;
+	if (e->lookup.failure || e->lookup.flags & (REPLY_USED_SPLIT_FILES | REPLY_INCOMPLETE))
 		e->may_cache = false;
 	drop_wanted_if_rewritten(s, e);
 	if (e->wanted.len)
-		answer_from_files(s, e);
-	clear_job(e);
+		take_from_files(s, e);
+	dwarf_lookup_deinit(&e->lookup);
 	e->wanted.len = 0;
 }
 
@@ -347,9 +411,11 @@ void symbolizer_resolve(struct symbolizer *s)
 	VEC_FOR_EACH (e, &s->pending)
 		if (!is_c_library(slice_of((*e)->binary->path)))
 			prepare(s, *e);
-	VEC_FOR_EACH (e, &s->pending) {
+	VEC_FOR_EACH (e, &s->pending)
 		prepare(s, *e);
-		answer_from_cache(s, *e);
+	read_cache(s);
+	VEC_FOR_EACH (e, &s->pending) {
+		take_from_cache(s, *e);
 		drop_wanted_if_rewritten(s, *e);
 		VEC_SORT(&(*e)->wanted, compare_addrs);
 	}
@@ -364,11 +430,11 @@ size_t symbolizer_frames(struct symbolizer *s, const struct binary *binary, uint
 			 const struct frame **frames)
 {
 	struct entry *e = binary->index < s->by_index.len ? s->by_index.items[binary->index] : NULL;
-	const uint64_t *packed = e ? map_find(&e->answers, elf_addr) : NULL;
-	struct answer answer = unpack_answer(packed ? *packed : 0);
+	const uint64_t *packed = e ? map_find(&e->runs, elf_addr) : NULL;
+	struct frame_run run = unpack_run(packed ? *packed : 0);
 
-	*frames = answer.count ? &s->frames.list.items[answer.first] : NULL;
-	return answer.count;
+	*frames = run.count ? &s->frames.list.items[run.first] : NULL;
+	return run.count;
 }
 
 struct binary *symbolizer_open_by_id(struct symbolizer *s, const char *path, const char *build_id)

@@ -5,33 +5,15 @@
 #pragma once
 
 #include "samples/profile.h"
-#include "unwind/symbols/debug_file.h"
+#include "unwind/symbols/symbol_options.h"
 #include "unwind/symbols/symtab.h"
-
-struct symbol_options {
-	bool no_lines; /* names from symbol tables alone: DWARF is not read */
-	const struct notices *notices;
-	int patience_s; /* for the DWARF of one file in one batch; 0 means a minute */
-	/*
-	 * Work that must go on while symbolizer_resolve() waits for DWARF. It returns in how many
-	 * milliseconds to call it again, and may walk stacks, but not name any. May be NULL.
-	 */
-	int (*meanwhile)(void *context);
-	void *context;
-	struct debug_dirs debug_dirs;
-	bool use_cache;
-	bool use_debuginfod;
-	int64_t download_time_ns; /* for all downloads together; 0 means two minutes */
-	/* Told at the end which binary lacks symbols most, if any does. May be NULL. */
-	void (*hint)(const char *message);
-};
 
 struct symbolizer;
 
 /* Borrows `p`. Every binary that is passed in must outlive the symbolizer. */
 struct symbolizer *symbolizer_create(struct profile *p, const struct symbol_options *options);
 void symbolizer_destroy(struct symbolizer *s);
-/* Frees all answers, between two batches. Debug information stays open. */
+/* Frees all frames, between two batches. Debug information stays open. */
 void symbolizer_forget(struct symbolizer *s);
 
 /* `elf_addr` is the address to look up: for a return address, one less. */

@@ -1,6 +1,6 @@
 #include "capture/database/mysql/statements.h"
 
-#include "capture/database/members.h"
+#include "unwind/symbols/class_members.h"
 
 /* Constants of the client protocol and of the plugin interface. */
 #define SERVER_STATUS_IN_TRANS 0x1
@@ -124,12 +124,12 @@ static const char *const mysql_members[STATEMENT_FIELD_COUNT] = {
 static void derive_from_dwarf(const struct sources *sources, const char *const *paths,
 			      struct statement_layout *layout)
 {
-	struct member members[STATEMENT_FIELD_COUNT];
+	struct class_member members[STATEMENT_FIELD_COUNT];
 	struct exports symbols;
 
 	for (size_t i = 0; i < STATEMENT_FIELD_COUNT; i++)
-		members[i] = (struct member){ paths[i] };
-	members_find(sources, "THD", members, STATEMENT_FIELD_COUNT);
+		members[i] = (struct class_member){ .path = paths[i] };
+	class_members_find(sources, "THD", members, STATEMENT_FIELD_COUNT);
 	for (size_t i = 0; i < STATEMENT_FIELD_COUNT; i++) {
 		if (!members[i].size || members[i].size > 8)
 			continue;

@@ -1,4 +1,4 @@
-#include "unwind/symbols/record.h"
+#include "unwind/symbols/dwarf_record.h"
 
 static void write_text(struct buf *out, struct slice text)
 {
@@ -6,7 +6,7 @@ static void write_text(struct buf *out, struct slice text)
 	buf_add_slice(out, text);
 }
 
-void record_write(struct buf *out, const struct record *r)
+void dwarf_record_write(struct buf *out, const struct dwarf_record *r)
 {
 	buf_add_varint(out, r->elf_addr);
 	buf_add_varint(out, r->inlined);
@@ -17,7 +17,7 @@ void record_write(struct buf *out, const struct record *r)
 	buf_add_varint(out, r->column);
 }
 
-bool record_read(struct cursor *c, struct record *r)
+bool dwarf_record_read(struct cursor *c, struct dwarf_record *r)
 {
 	r->elf_addr = cursor_varint(c);
 	r->inlined = cursor_varint(c);

@@ -1,14 +1,14 @@
-#include "capture/database/members.h"
+#include "unwind/symbols/class_members.h"
 
 #include <dwarf.h>
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
+#include "base/clock.h"
+#include "base/confine.h"
+#include "base/helper.h"
+#include "base/output.h"
 #include "unwind/symbols/dwarf_file.h"
 
-#define TIME_LIMIT_S 60
+#define TIME_LIMIT_NS (60 * NS_PER_S)
 #define MAX_BASE_DEPTH 16
 
 static bool is_named(Dwarf_Die *die, struct slice name)
@@ -88,7 +88,7 @@ static bool enter_member(Dwarf *dwarf, Dwarf_Die *type, struct slice name, uint6
 	return false;
 }
 
-static void find_member(Dwarf *dwarf, Dwarf_Die type, struct member *member)
+static void find_member(Dwarf *dwarf, Dwarf_Die type, struct class_member *member)
 {
 	Dwarf_Word size;
 
@@ -99,48 +99,59 @@ static void find_member(Dwarf *dwarf, Dwarf_Die type, struct member *member)
 		member->size = size;
 }
 
-static void search(const struct sources *sources, const char *class_name, struct member *members,
-		   size_t count)
+struct search {
+	const struct sources *sources;
+	const char *class_name;
+	struct class_member *members;
+	size_t count;
+};
+
+/* Sends the members back, filled in. */
+static int run_search(void *context, int socket)
 {
+	const struct search *s = context;
+	const struct sources *sources = s->sources;
 	struct dwarf_file file = { 0 };
 	struct dwarf_image image, alt;
 	struct error err;
 	Dwarf_Die type;
 
+	/* The symbolizer warns where this fails. */
+	confine_process(&err);
 	if (dwarf_image_load(&image, sources->dwarf, "", 1, &err) < 0 ||
 	    (sources->alt && dwarf_image_load(&alt, sources->alt, "", 1, &err) < 0) ||
 	    dwarf_file_open(&file, &image, sources->alt ? &alt : NULL, &err) < 0 ||
-	    !find_class(file.dwarf, class_name, &type))
-		return;
-	for (size_t i = 0; i < count; i++)
-		if (members[i].path)
-			find_member(file.dwarf, type, &members[i]);
+	    !find_class(file.dwarf, s->class_name, &type))
+		return EXIT_FAILURE;
+	for (size_t i = 0; i < s->count; i++)
+		if (s->members[i].path)
+			find_member(file.dwarf, type, &s->members[i]);
+	return write_fully(socket, s->members, s->count * sizeof(*s->members)) < 0;
 }
 
-void members_find(const struct sources *sources, const char *class_name, struct member *members,
-		  size_t count)
+void class_members_find(const struct sources *sources, const char *class_name,
+			struct class_member *members, size_t count)
 {
-	size_t size = count * sizeof(*members);
-	struct member *shared =
-		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct search s = {
+		.sources = sources, .class_name = class_name, .members = members, .count = count
+	};
+	struct helper_plan plan = { .name = "stackpmp-dwarf",
+				    .run = run_search,
+				    .context = &s,
+				    .socket_type = SOCK_STREAM,
+				    .signals = HELPER_SIGNALS_DEFAULT };
+	struct class_member found;
+	struct error ignored;
+	struct helper h;
 
-	if (shared == MAP_FAILED)
-		out_of_memory();
-	memcpy(shared, members, size);
-
-	pid_t child = fork();
-	int status = -1;
-
-	if (child == 0) {
-		signal(SIGINT, SIG_DFL);
-		signal(SIGALRM, SIG_DFL);
-		alarm(TIME_LIMIT_S);
-		search(sources, class_name, shared, count);
-		_exit(0);
+	if (helper_start(&h, &plan, &ignored) < 0)
+		return;
+	helper_wait(&h, TIME_LIMIT_NS);
+	for (size_t i = 0;
+	     i < count && recv(h.socket, &found, sizeof(found), MSG_DONTWAIT) == sizeof(found);
+	     i++) {
+		members[i].offset = found.offset;
+		members[i].size = found.size;
 	}
-	while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
-		;
-	if (status == 0)
-		memcpy(members, shared, size);
-	munmap(shared, size);
+	helper_end(&h);
 }

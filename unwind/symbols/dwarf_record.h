@@ -1,6 +1,6 @@
 /*
- * What DWARF says of addresses, as plain bytes without pointers or ids. The answer for a batch
- * is a run of records. An address has one for each inlined call, innermost first, and one for its
+ * What DWARF says of addresses, as plain bytes without pointers or ids. A batch yields a
+ * sequence of records. An address has one for each inlined call, innermost first, and one for its
  * function; they are adjacent. An address of which nothing is known has none.
  */
 #pragma once
@@ -15,7 +15,7 @@ enum name_quality {
 	NAME_FALLBACK, /* none, or any one of an assembly routine's aliases */
 };
 
-struct record {
+struct dwarf_record {
 	uint64_t elf_addr;
 	bool inlined;
 	enum name_quality quality;
@@ -23,6 +23,6 @@ struct record {
 	uint32_t line, column;
 };
 
-void record_write(struct buf *out, const struct record *r);
+void dwarf_record_write(struct buf *out, const struct dwarf_record *r);
 /* False at the end, or at damage. The slices point into the cursor's bytes. */
-bool record_read(struct cursor *c, struct record *r);
+bool dwarf_record_read(struct cursor *c, struct dwarf_record *r);

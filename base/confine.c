@@ -1,0 +1,76 @@
+#include "base/confine.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define NOBODY 65534
+
+static const int allowed_calls[] = {
+	SCMP_SYS(read),		SCMP_SYS(write),	  SCMP_SYS(recvmsg),	  SCMP_SYS(lseek),
+	SCMP_SYS(fstat),	SCMP_SYS(close),	  SCMP_SYS(brk),	  SCMP_SYS(mmap),
+	SCMP_SYS(mremap),	SCMP_SYS(munmap),	  SCMP_SYS(mprotect),	  SCMP_SYS(madvise),
+	SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn), SCMP_SYS(futex),
+	SCMP_SYS(sysinfo), /* for qsort() */
+	SCMP_SYS(exit_group),
+};
+
+static void drop_privileges(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = { 0 },
+				      none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	/*
+	 * A parent without CAP_KILL could not end another user's process. The calls fail in a user
+	 * namespace that has no such user. glibc's wrappers would look for the parent's threads.
+	 */
+	if (geteuid() == 0 && syscall(SYS_capget, &header, held) == 0 &&
+	    held[0].effective & 1U << CAP_KILL) {
+		syscall(SYS_setgroups, 0, NULL);
+		syscall(SYS_setresgid, NOBODY, NOBODY, NOBODY);
+		syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY);
+	}
+	syscall(SYS_capset, &header, none);
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
+static int load_filter(void)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	int rc = filter ? 0 : -ENOMEM;
+
+	for (size_t i = 0; rc == 0 && i < ARRAY_LEN(allowed_calls); i++)
+		rc = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0);
+	/* This is how glibc 2.33 to 2.38 do fstat(). */
+	if (rc == 0)
+		rc = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(newfstatat), 1,
+				      SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH));
+	if (rc == 0)
+		rc = seccomp_load(filter);
+	seccomp_release(filter);
+	return rc;
+}
+
+int confine_process(struct error *err)
+{
+	pid_t parent = getppid();
+
+	drop_privileges();
+	/* A change of user cancels the request to die with the parent. */
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+		_exit(1);
+	/* A core would hold the target's stacks. The limit alone does not stop one that is piped.
+	 */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	prctl(PR_SET_DUMPABLE, 0);
+
+	int rc = load_filter();
+
+	return rc < 0 ? error_system(err, -rc, "cannot load a seccomp filter") : 0;
+}
