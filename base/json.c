@@ -1,5 +1,9 @@
 #include "base/json.h"
 
+#include <inttypes.h>
+
+#include "base/clock.h"
+
 static bool is_plain(uint8_t byte)
 {
 	return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\' && byte != '<';
@@ -37,4 +41,45 @@ void json_add_string(struct buf *out, struct slice text)
 			at += add_special(out, slice_between(at, end));
 	}
 	buf_add_char(out, '"');
+}
+
+void json_separate(struct buf *text, const char *space)
+{
+	char last = text->data[text->len - 1];
+
+	if (last != '{' && last != '[')
+		buf_add_char(text, ',');
+	else if (*space == ' ')
+		return;
+	buf_add_text(text, space);
+}
+
+void json_add_key(struct buf *text, const char *key)
+{
+	json_separate(text, " ");
+	buf_format(text, "\"%s\": ", key);
+}
+
+void json_add_text(struct buf *text, const char *key, struct slice value)
+{
+	if (!value.len)
+		return;
+	json_add_key(text, key);
+	json_add_string(text, value);
+}
+
+void json_add_number(struct buf *text, const char *key, uint64_t value)
+{
+	if (!value)
+		return;
+	json_add_key(text, key);
+	buf_format(text, "%" PRIu64, value);
+}
+
+void json_add_seconds(struct buf *text, const char *key, int64_t ns)
+{
+	if (ns <= 0)
+		return;
+	json_add_key(text, key);
+	buf_format(text, "%" PRId64 ".%09" PRId64, ns / NS_PER_S, ns % NS_PER_S);
 }

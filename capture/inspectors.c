@@ -5,9 +5,23 @@
 
 static const struct server_kind *const server_kinds[] = { &postgresql_kind, &mysql_kind, NULL };
 
-struct inspector *inspectors_create(struct profile *profile,
-				    const struct inspector_options *options)
+/*
+ * A server's waits are those of its sessions, so they need the statements too. Whoever did not ask
+ * for those is not warned that a program has none.
+ */
+static struct inspector_options complete_options(struct inspector_options options)
 {
+	if (options.waits == WAITS_ALL && !options.queries) {
+		options.queries = QUERIES_MASKED;
+		options.notices = NULL;
+	}
+	return options;
+}
+
+struct inspector *inspectors_create(struct profile *profile, const struct inspector_options *given)
+{
+	const struct inspector_options completed = complete_options(*given);
+	const struct inspector_options *options = &completed;
 	struct inspector *list = NULL;
 
 	if (options->queries)

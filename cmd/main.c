@@ -15,9 +15,11 @@
 #include "cmd/snapshot.h"
 #include "cmd/trace.h"
 #include "cmd/unwind_options.h"
+#include "cmd/why.h"
 
 static const struct command *const commands[] = {
-	&record_command, &locks_command, &trace_command, &serve_command, &diff_command, NULL,
+	&why_command,	&record_command, &locks_command, &trace_command,
+	&serve_command, &diff_command,	 NULL,
 };
 
 static const char *add_usage(struct buf *text)

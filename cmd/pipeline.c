@@ -25,7 +25,7 @@ static void count_event(struct sink *sink, const struct event *event)
 {
 	struct sample_counts *counts = CONTAINER_OF(sink, struct sample_counts, sink);
 
-	counts->events++;
+	counts->events += event->kind != EVENT_FACT;
 	counts->losses += event->kind == EVENT_LOSS;
 	counts->saw_deadlock |= event->kind == EVENT_LOCK_WAIT && (event->flags & EVENT_DEADLOCK);
 }
@@ -221,6 +221,7 @@ int pipeline_open(struct pipeline *p, const struct pipeline_settings *settings, 
 		.report_options = { .style = output->frames.given ? output->frames.style
 								  : usual_style,
 				    .show_tids = output->show_tids,
+				    .explains_waits = settings->explains_waits,
 				    .locks = &settings->locks,
 				    .compared_names = { names[0], names[1] },
 				    .top = settings->top },

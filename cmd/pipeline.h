@@ -21,6 +21,7 @@ struct pipeline_settings {
 	/* Set by a command, not by the options above */
 	const struct report_format *default_format; /* NULL for the summary */
 	bool is_about_locks; /* waits are looked for, and a deadlock sets the exit status */
+	bool explains_waits; /* -f json has the keys of `why` */
 	struct lock_options locks;
 	bool defers_report; /* until the input has ended, so that its source can forget ids */
 	const char *compared_names[2]; /* NULL, unless the report compares two inputs */

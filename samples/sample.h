@@ -29,6 +29,8 @@ enum sample_flag {
 	SAMPLE_IN_TRANSACTION = 1, /* its connection is inside a transaction */
 	SAMPLE_EARLIER_STACK =
 		2, /* the stack is the last one that was sampled, not the present one */
+	SAMPLE_ON_CHAIN =
+		4, /* its process is no target, and was read because a target waits for it */
 };
 
 /* Any field but weight and stack may be unknown, and is then 0. */

@@ -192,7 +192,8 @@ void emit_coverage(const struct fact_sink *to, const struct coverage *coverage)
 
 static enum fact_type type_of(const struct profile *profile, const struct event *event)
 {
-	if (event->kind == EVENT_LOCK_WAIT)
+	if (event->kind == EVENT_LOCK_WAIT ||
+	    (event->kind == EVENT_FACT && (event->flags & EVENT_IN_SNAPSHOT)))
 		return FACT_WAIT;
 	for (size_t type = 0; event->kind == EVENT_FACT && type < ARRAY_LEN(layouts); type++)
 		if (layouts[type].category &&

@@ -112,6 +112,8 @@ struct db_server {
 	uint64_t max_connections; /* that an ordinary user can get */
 };
 
+#define CAUSE_FULL_DISK "full disk"
+
 /* A reason for a stall that is no party, and that a reader has proved. */
 struct cause {
 	struct party
@@ -175,7 +177,8 @@ struct fact {
 
 /*
  * Reads back what was emitted; any other event gives FACT_NONE. Any EVENT_LOCK_WAIT is a wait, and
- * its `peer`, if it has one, is a further blocker.
+ * its `peer`, if it has one, is a further blocker. So is an EVENT_FACT with EVENT_IN_SNAPSHOT: a
+ * wait that a filter did not select, but through which a chain may lead.
  */
 struct fact fact_of_event(const struct profile *profile, const struct event *event);
 

@@ -169,8 +169,13 @@ static void add_event(struct sink *sink, const struct event *whole)
 	struct filter *filter = CONTAINER_OF(sink, struct filter, sink);
 	struct event event = *whole;
 
-	if (!wants_event_time(filter, &event) || !wants_event_place(filter, &event))
+	if (!wants_event_time(filter, &event))
 		return;
+	if (!wants_event_place(filter, &event)) {
+		if (event.kind != EVENT_LOCK_WAIT || !(event.flags & EVENT_IN_SNAPSHOT))
+			return;
+		event.kind = EVENT_FACT; /* a selected thread's chain may lead through it */
+	}
 	trim_place(filter, &event.at);
 	trim_place(filter, &event.peer);
 	sink_add_event(sink->next, &event);

@@ -70,6 +70,7 @@ void inspection_emit(struct inspection *inspection, struct inspector *inspectors
 	VEC_FOR_EACH (process, &inspection->processes)
 		VEC_FOR_EACH (thread, &(*process)->threads) {
 			thread->sample.time_ns = inspection->time_ns;
+			thread->sample.flags |= (*process)->is_bystander ? SAMPLE_ON_CHAIN : 0;
 			sink_add(sink, &thread->sample);
 		}
 	INSPECT(inspectors, emit, inspection, sink);

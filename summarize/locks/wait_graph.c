@@ -317,7 +317,7 @@ void wait_graph_write(struct wait_graph *graph, struct buf *out)
 {
 	struct writer w = { graph, graph->labeler->profile, out };
 
-	if (!graph->waits.len)
+	if (!graph->waits.len && !graph->follows_other_waits)
 		add_waits_from_stacks(graph);
 	index_and_group(&w);
 	write_deadlocks(&w);
@@ -325,12 +325,12 @@ void wait_graph_write(struct wait_graph *graph, struct buf *out)
 		write_group(&w, group);
 		VEC_FREE(&group->waits);
 	}
-	if (graph->waits.len == w.idle_count)
+	if (graph->waits.len == w.idle_count && !graph->follows_other_waits)
 		buf_add_text(out, "No thread waits for a lock.\n");
 	if (w.idle_count)
 		buf_format(out, "%zu idle %s left out; locks --idle shows all.\n", w.idle_count,
 			   w.idle_count == 1 ? "thread is" : "threads are");
-	else if (graph->waits.len)
+	else if (graph->waits.len || graph->follows_other_waits)
 		buf_truncate(out, out->len - 1); /* the blank line after the last part */
 	map_deinit(&w.wait_by_thread);
 	map_deinit(&w.sample_by_thread);

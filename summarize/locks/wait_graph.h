@@ -6,12 +6,13 @@
 #include "samples/sample.h"
 #include "summarize/rules/rules.h"
 
-/* Set the first four fields and zero the rest. It borrows the labeler and the rules. */
+/* Set the first five fields and zero the rest. It borrows the labeler and the rules. */
 struct wait_graph {
 	struct labeler *labeler;
 	struct rules *rules;
 	bool keeps_idle;
 	bool shows_tids;
+	bool follows_other_waits; /* so it does not say that no thread waits */
 	VEC(struct event) waits;
 	VEC(struct sample) samples;
 };

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "summarize/report/report.h"
 #include "summarize/tally.h"
+#include "summarize/why/verdict_json.h"
 
 struct seen_thread {
 	uint64_t weight;
@@ -34,6 +35,9 @@ struct json_report {
 	VEC(struct seen_thread) threads; /* by id */
 	VEC(struct loss) losses;
 	struct map loss_plus_one; /* by name */
+	bool explains_waits;
+	struct diagnosis diagnosis;
+	struct buf diagnosis_keys; /* of the last snapshot */
 };
 
 static void note_time(struct json_report *r, const struct sample *sample)
@@ -63,20 +67,37 @@ static void add(struct sink *sink, const struct sample *sample)
 		thread->row_plus_one = row + 1;
 	}
 	note_time(r, sample);
+	if (r->explains_waits)
+		parties_add_sample(&r->diagnosis.parties, sample);
 	if ((origin->host || origin->command || origin->period_ns) &&
 	    !(*map_slot(&r->seen_sources, (uint64_t)origin->host << 32 | origin->command))++)
 		VEC_PUSH(&r->sources, *origin);
 }
 
+static void explain_waits(struct json_report *r)
+{
+	if (parties_are_empty(&r->diagnosis.parties))
+		return;
+	diagnose(&r->diagnosis);
+	buf_clear(&r->diagnosis_keys);
+	add_diagnosis_json(&r->diagnosis_keys, &r->diagnosis);
+	diagnosis_clear(&r->diagnosis);
+}
+
 static void end_snapshot(struct sink *sink, int64_t time_ns)
 {
-	CONTAINER_OF(sink, struct json_report, sink)->snapshots++;
+	struct json_report *r = CONTAINER_OF(sink, struct json_report, sink);
+
+	r->snapshots++;
+	explain_waits(r);
 }
 
 static void add_event(struct sink *sink, const struct event *event)
 {
 	struct json_report *r = CONTAINER_OF(sink, struct json_report, sink);
 
+	if (r->explains_waits)
+		parties_add_event(&r->diagnosis.parties, event);
 	if (event->kind != EVENT_LOSS || event->value <= 0)
 		return;
 
@@ -92,50 +113,6 @@ static void add_event(struct sink *sink, const struct event *event)
 	loss->count = saturating_sum(loss->count, event->value);
 }
 
-/* A comma, unless this is the first member or item. */
-static void separate(struct buf *text, const char *space)
-{
-	char last = text->data[text->len - 1];
-
-	if (last != '{' && last != '[')
-		buf_add_char(text, ',');
-	else if (*space == ' ')
-		return;
-	buf_add_text(text, space);
-}
-
-static void add_key(struct buf *text, const char *key)
-{
-	separate(text, " ");
-	buf_format(text, "\"%s\": ", key);
-}
-
-/* These three leave out what is unknown. */
-
-static void add_text(struct buf *text, const char *key, struct slice value)
-{
-	if (!value.len)
-		return;
-	add_key(text, key);
-	json_add_string(text, value);
-}
-
-static void add_number(struct buf *text, const char *key, uint64_t value)
-{
-	if (!value)
-		return;
-	add_key(text, key);
-	buf_format(text, "%" PRIu64, value);
-}
-
-static void add_seconds(struct buf *text, const char *key, int64_t ns)
-{
-	if (ns <= 0)
-		return;
-	add_key(text, key);
-	buf_format(text, "%" PRId64 ".%09" PRId64, ns / NS_PER_S, ns % NS_PER_S);
-}
-
 static void add_header(struct json_report *r)
 {
 	struct buf *text = &r->out->buf;
@@ -145,23 +122,24 @@ static void add_header(struct json_report *r)
 		   ", \"snapshots\": %" PRIu64,
 		   weight_unit_name(r->profile->origin.unit), r->tally.total_weight, r->snapshots);
 	if (r->time_base != TIME_NONE && !r->has_several_clocks) {
-		add_text(text, "clock", slice_of(r->time_base == TIME_BOOT ? "boot" : "epoch"));
-		add_seconds(text, "start", r->start_ns);
-		add_seconds(text, "end", r->end_ns);
+		json_add_text(text, "clock",
+			      slice_of(r->time_base == TIME_BOOT ? "boot" : "epoch"));
+		json_add_seconds(text, "start", r->start_ns);
+		json_add_seconds(text, "end", r->end_ns);
 	}
 	buf_add_text(text, ",\n\"lost\": {");
 	VEC_FOR_EACH (loss, &r->losses) {
-		separate(text, " ");
+		json_separate(text, " ");
 		json_add_string(text, profile_string(r->profile, loss->name));
 		buf_format(text, ": %" PRIu64, loss->count);
 	}
 	buf_add_text(text, "},\n\"sources\": [");
 	VEC_FOR_EACH (source, &r->sources) {
-		separate(text, "\n");
+		json_separate(text, "\n");
 		buf_add_char(text, '{');
-		add_text(text, "host", profile_string(r->profile, source->host));
-		add_text(text, "command", profile_string(r->profile, source->command));
-		add_seconds(text, "period", source->period_ns);
+		json_add_text(text, "host", profile_string(r->profile, source->host));
+		json_add_text(text, "command", profile_string(r->profile, source->command));
+		json_add_seconds(text, "period", source->period_ns);
 		buf_add_char(text, '}');
 	}
 	buf_add_text(text, "],\n");
@@ -175,7 +153,7 @@ static void add_stack(struct json_report *r, struct tally_row *row)
 	buf_format(text, "{\"weight\": %" PRIu64 ", \"end\": \"%s\", \"frames\": [", row->weight,
 		   stack_end_is_truncation(end) ? "truncated" : stack_end_name(end));
 	for (size_t i = 0; i < row->labels.len; i++) {
-		separate(text, " ");
+		json_separate(text, " ");
 		json_add_string(text, profile_string(r->profile, row->labels.items[i]));
 	}
 	buf_add_char(text, ']');
@@ -183,7 +161,7 @@ static void add_stack(struct json_report *r, struct tally_row *row)
 		tally_sort_tids(row);
 		buf_add_text(text, ", \"tids\": [");
 		VEC_FOR_EACH (tid, &row->tids) {
-			separate(text, " ");
+			json_separate(text, " ");
 			buf_format(text, "%d", *tid);
 		}
 		buf_add_char(text, ']');
@@ -196,22 +174,22 @@ static void add_last_sample(struct json_report *r, const struct sample *last)
 	struct stack stack = profile_stack(r->profile, last->stack);
 	struct buf *text = &r->out->buf;
 
-	add_seconds(text, "time", last->time_ns);
-	add_text(text, "capture", slice_of(capture_method_name(last->method)));
+	json_add_seconds(text, "time", last->time_ns);
+	json_add_text(text, "capture", slice_of(capture_method_name(last->method)));
 	if (stack_end_is_truncation(stack.end))
-		add_text(text, "truncated", slice_of(stack_end_name(stack.end)));
+		json_add_text(text, "truncated", slice_of(stack_end_name(stack.end)));
 	if (last->flags & SAMPLE_EARLIER_STACK)
 		buf_add_text(text, ", \"earlier_stack\": true");
 	if (last->state != STATE_UNKNOWN)
-		add_text(text, "state", slice_of(thread_state_name(last->state)));
-	add_text(text, "syscall", profile_string(r->profile, last->syscall));
+		json_add_text(text, "state", slice_of(thread_state_name(last->state)));
+	json_add_text(text, "syscall", profile_string(r->profile, last->syscall));
 	if (last->cpu_plus_one)
 		buf_format(text, ", \"cpu\": %" PRIu32, last->cpu_plus_one - 1);
-	add_seconds(text, "asleep", last->asleep_ns);
-	add_number(text, "connection_id", last->connection_id);
+	json_add_seconds(text, "asleep", last->asleep_ns);
+	json_add_number(text, "connection_id", last->connection_id);
 	if (last->flags & SAMPLE_IN_TRANSACTION)
 		buf_add_text(text, ", \"in_transaction\": true");
-	add_text(text, "query", profile_string(r->profile, last->query));
+	json_add_text(text, "query", profile_string(r->profile, last->query));
 }
 
 static void add_thread(struct json_report *r, const struct seen_thread *seen, uint32_t stack_index)
@@ -220,11 +198,11 @@ static void add_thread(struct json_report *r, const struct seen_thread *seen, ui
 	struct buf *text = &r->out->buf;
 
 	buf_add_char(text, '{');
-	add_number(text, "pid", (uint32_t)thread->pid);
-	add_number(text, "tid", (uint32_t)thread->tid);
-	add_text(text, "name", profile_string(r->profile, thread->name));
-	add_text(text, "process", profile_string(r->profile, thread->process_name));
-	add_key(text, "weight");
+	json_add_number(text, "pid", (uint32_t)thread->pid);
+	json_add_number(text, "tid", (uint32_t)thread->tid);
+	json_add_text(text, "name", profile_string(r->profile, thread->name));
+	json_add_text(text, "process", profile_string(r->profile, thread->process_name));
+	json_add_key(text, "weight");
 	buf_format(text, "%" PRIu64 ", \"stack\": %" PRIu32, seen->weight, stack_index);
 	add_last_sample(r, &seen->last);
 	buf_add_char(text, '}');
@@ -238,7 +216,9 @@ static int finish(struct report *report, struct error *err)
 	struct buf *text = &r->out->buf;
 	size_t thread_count = 0;
 
+	explain_waits(r);
 	add_header(r);
+	buf_add_slice(text, buf_slice(&r->diagnosis_keys));
 	buf_add_text(text, "\"stacks\": [");
 	for (uint32_t i = 0; i < r->tally.rows.len; i++) {
 		position[order[i]] = i;
@@ -268,6 +248,8 @@ static void destroy(struct report *report)
 	VEC_FREE(&r->threads);
 	VEC_FREE(&r->losses);
 	map_deinit(&r->loss_plus_one);
+	diagnosis_clear(&r->diagnosis);
+	buf_deinit(&r->diagnosis_keys);
 	free(r);
 }
 
@@ -280,7 +262,9 @@ static struct report *create(struct profile *profile, const struct report_option
 		.report = { .sink = &r->sink, .finish = finish, .destroy = destroy },
 		.sink = { .add = add, .end_snapshot = end_snapshot, .add_event = add_event },
 		.profile = profile,
-		.out = out
+		.out = out,
+		.explains_waits = options->explains_waits,
+		.diagnosis.parties = { .profile = profile, .rules = options->rules },
 	};
 	tally_init(&r->tally, profile, options->style, options->show_tids);
 	return &r->report;

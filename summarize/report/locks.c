@@ -4,13 +4,15 @@
 #include "summarize/locks/ledger.h"
 #include "summarize/locks/wait_graph.h"
 #include "summarize/report/report.h"
+#include "summarize/why/verdict_screen.h"
 
 struct locks {
 	struct report report;
 	struct sink sink;
 	struct output *out;
 	struct labeler labeler;
-	struct wait_graph graph;
+	struct wait_graph graph;    /* the C library's locks */
+	struct diagnosis diagnosis; /* all other waits */
 	uint64_t snapshot_count;
 	struct ledger waits, holds;
 	struct wait_graph deadlocks; /* that a watch found at its end */
@@ -24,6 +26,7 @@ static void add(struct sink *sink, const struct sample *sample)
 	/* A recording has no moment at which all threads were seen. */
 	if (!sample->duration_ns && locks->labeler.profile->origin.unit == UNIT_SAMPLES)
 		wait_graph_add_sample(&locks->graph, sample);
+	parties_add_sample(&locks->diagnosis.parties, sample);
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -34,21 +37,84 @@ static void add_event(struct sink *sink, const struct event *event)
 		wait_graph_add_wait(&locks->graph, event);
 	else if (event->kind == EVENT_LOCK_WAIT && (event->flags & EVENT_DEADLOCK))
 		wait_graph_add_wait(&locks->deadlocks, event);
+	parties_add_event(&locks->diagnosis.parties, event);
 	if (event->kind == EVENT_LOSS && event->value > 0)
 		*map_slot(&locks->lost_by_name, event->name) += event->value;
 	ledger_add(&locks->waits, event);
 	ledger_add(&locks->holds, event);
 }
 
+static bool is_of_c_library(const struct profile *p, const struct wait *wait)
+{
+	return wait_class_of(p, wait) <= WAIT_CLASS_THREAD;
+}
+
+/* A session that waits for a row is also on a condition variable, which says nothing more. */
+static bool is_for_graph(const struct parties *parties, const struct event *event)
+{
+	struct wait wait = fact_of_event(parties->profile, event).wait;
+	const struct party_node *node = parties_find(parties, &wait.waiter);
+
+	if (!is_of_c_library(parties->profile, &wait))
+		return false;
+	if (node && node->sample && (node->sample->flags & SAMPLE_ON_CHAIN))
+		return false;
+	return !node || !node_is_stalled(node) ||
+	       (node->wait && is_of_c_library(parties->profile, node->wait));
+}
+
+static bool has_other_waits(const struct profile *p, const struct stall *stall)
+{
+	VEC_FOR_EACH (member, &stall->members.list)
+		if ((*member)->cause || ((*member)->wait && !is_of_c_library(p, (*member)->wait)))
+			return true;
+	return false;
+}
+
+static void write_snapshot(struct locks *locks)
+{
+	CLEANUP(screen_deinit) struct screen screen = { .columns = screen_columns(locks->out->fd) };
+	struct diagnosis *diagnosis = &locks->diagnosis;
+	struct wait_graph *graph = &locks->graph;
+	const struct chain_screen chains = { .parties = &diagnosis->parties,
+					     .labeler = &locks->labeler,
+					     .screen = &screen,
+					     .shows_all = graph->shows_tids };
+	struct buf *out = &locks->out->buf;
+	size_t kept = 0;
+
+	diagnose(diagnosis);
+	for (size_t i = 0; i < diagnosis->stalls.list.len; i++) {
+		if ((diagnosis->stalls.are_for_work && !graph->keeps_idle) ||
+		    !has_other_waits(locks->labeler.profile, diagnosis->stalls.list.items[i]))
+			continue;
+		add_stall_with_advice(&chains, diagnosis, i);
+		screen_end_line(&screen, "");
+	}
+	buf_add_slice(out, buf_slice(&screen.text));
+	VEC_FOR_EACH (wait, &graph->waits)
+		if (is_for_graph(&diagnosis->parties, wait))
+			graph->waits.items[kept++] = *wait;
+	graph->waits.len = kept;
+	graph->follows_other_waits = screen.lines;
+	wait_graph_write(graph, out);
+	screen_clear(&screen);
+	add_paragraphs(&screen, &diagnosis->gaps);
+	buf_add_slice(out, buf_slice(&screen.text));
+	diagnosis_clear(diagnosis);
+}
+
 static void end_snapshot(struct sink *sink, int64_t time_ns)
 {
 	struct locks *locks = CONTAINER_OF(sink, struct locks, sink);
 
-	if (!locks->graph.samples.len && !locks->graph.waits.len)
+	if (!locks->graph.samples.len && !locks->graph.waits.len) {
+		diagnosis_clear(&locks->diagnosis);
 		return;
+	}
 	if (locks->snapshot_count++)
 		buf_format(&locks->out->buf, "\nSnapshot %" PRIu64 ":\n\n", locks->snapshot_count);
-	wait_graph_write(&locks->graph, &locks->out->buf);
+	write_snapshot(locks);
 	output_drain(locks->out);
 }
 
@@ -96,6 +162,7 @@ static void destroy(struct report *report)
 	struct locks *locks = CONTAINER_OF(report, struct locks, report);
 
 	wait_graph_deinit(&locks->graph);
+	diagnosis_clear(&locks->diagnosis);
 	wait_graph_deinit(&locks->deadlocks);
 	ledger_deinit(&locks->waits);
 	ledger_deinit(&locks->holds);
@@ -115,6 +182,7 @@ static struct report *create(struct profile *profile, const struct report_option
 		.report = { &locks->sink, finish, destroy },
 		.sink = { add, end_snapshot, add_event },
 		.out = out,
+		.diagnosis.parties = { .profile = profile, .rules = options->rules },
 		.labeler = { profile, options->style },
 		.graph = { &locks->labeler, options->rules, view->keeps_idle, options->show_tids },
 		.deadlocks = { &locks->labeler, options->rules },

@@ -13,6 +13,7 @@
 	DO(svg) \
 	DO(pprof) \
 	DO(perfetto) \
+	DO(why) \
 	DO(locks) \
 	DO(spans)
 /* clang-format on */

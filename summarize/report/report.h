@@ -8,6 +8,8 @@
 struct report_options {
 	enum frame_style style;
 	bool show_tids;
+	bool explains_waits;   /* `json` has the keys of `why` */
+	bool follows_verdict;  /* `brief` is the end of a screen that has named the blockers */
 	int64_t live_time_ns;  /* when a live process was first read; 0 for files */
 	const char *time_name; /* what pprof calls the time that samples stand for; may be NULL */
 	struct rules *rules;   /* summarize/rules/rules.h */

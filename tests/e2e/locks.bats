@@ -126,7 +126,7 @@ assert_kinds() {
 	TARGET_PID=$MARIADB_PID locks 0
 	assert_matches "${lines[0]}" '^10 threads wait on a condition variable, for which no owner'
 	assert_matches "${lines[1]}" 'MDL_context::acquire_lock'
-	assert_matches "${lines[-1]}" '^[0-9]+ idle threads are left out'
+	assert_matches "$output" $'\n[0-9]+ idle threads are left out'
 }
 
 @test "musl's mutexes have an owner only where they record one" {

@@ -36,7 +36,11 @@ same_content() {
 	# Mappings were numbered in a way that Parca refuses.
 	pprof) diff <(go tool pprof -traces -lines old) <(go tool pprof -traces -lines new) ;;
 	# The C library's frames that have no name are folded away.
-	brief | locks) diff <(sed -E 's/ < (\[libc\.so\.6\]|\?\?\(libc\.so\.6[^)]*\))//g' old) new ;;
+	# `locks` says what it did not look at.
+	brief | locks)
+		diff <(sed -E 's/ < (\[libc\.so\.6\]|\?\?\(libc\.so\.6[^)]*\))//g' old) \
+			<(grep -v '^Not looked at: ' new)
+		;;
 	*) diff old new ;;
 	esac
 }

@@ -1,0 +1,270 @@
+#include "summarize/why/party_text.h"
+
+#include <inttypes.h>
+
+#include "summarize/locks/lock_text.h"
+
+enum party_type { CONNECTION, TRANSACTION, GOROUTINE, PROCESS, THREAD };
+
+static enum party_type type_of(const struct parties *parties, const struct party_node *node)
+{
+	const struct party *party = &node->party;
+
+	if (party->connection_id)
+		return CONNECTION;
+	if (party->xid && !party->tid)
+		return TRANSACTION;
+	if (party->goroutine)
+		return GOROUTINE;
+	if (party->pid && (!party->tid || (party->tid == party->pid &&
+					   parties_thread_count(parties, party->pid) <= 1)))
+		return PROCESS;
+	return THREAD;
+}
+
+const char *party_noun(const struct parties *parties, const struct party_node *node, bool is_plural)
+{
+	static const char *const nouns[][2] = {
+		[CONNECTION] = { "connection", "connections" },
+		[TRANSACTION] = { "transaction", "transactions" },
+		[GOROUTINE] = { "goroutine", "goroutines" },
+		[PROCESS] = { "process", "processes" },
+		[THREAD] = { "thread", "threads" },
+	};
+
+	return nouns[type_of(parties, node)][is_plural];
+}
+
+static void add_process_name(struct buf *out, const struct parties *parties, int32_t pid)
+{
+	const struct party_node *thread = parties_first_thread(parties, pid);
+	string_id name =
+		thread ? profile_thread(parties->profile, thread->thread)->process_name : 0;
+
+	buf_format(out, "process %" PRId32, pid);
+	if (!name)
+		return;
+	buf_add_text(out, " \"");
+	add_string(out, parties->profile, name);
+	buf_add_char(out, '"');
+}
+
+void add_party_name(struct buf *out, const struct parties *parties, const struct party_node *node)
+{
+	const struct party *party = &node->party;
+
+	switch (type_of(parties, node)) {
+	case CONNECTION:
+		buf_format(out, "connection %" PRIu64, party->connection_id);
+		break;
+	case TRANSACTION:
+		buf_add_text(out, "transaction ");
+		add_string(out, parties->profile, party->xid);
+		break;
+	case GOROUTINE:
+		buf_format(out, "goroutine %" PRIu64, party->goroutine);
+		break;
+	case PROCESS:
+		add_process_name(out, parties, party->pid);
+		break;
+	case THREAD:
+		if (node->thread)
+			add_thread_name(out, parties->profile, node->thread);
+		else
+			buf_format(out, "thread %" PRId32, party->tid);
+		if (party->pid && parties->thread_count_by_pid.len > 1) {
+			buf_add_text(out, " of ");
+			add_process_name(out, parties, party->pid);
+		}
+		break;
+	}
+}
+
+void add_account(struct buf *out, const struct profile *p, const struct db_session *session)
+{
+	add_string(out, p, session->user);
+	if (session->host) {
+		buf_add_char(out, '@');
+		add_string(out, p, session->host);
+	}
+}
+
+static void add_age(struct buf *out, const char *lead, int64_t ns)
+{
+	if (ns > 0)
+		buf_format(out, "%s%s", lead, duration_format(ns).text);
+}
+
+void add_place(struct buf *out, const struct parties *parties, struct labeler *labeler,
+	       const struct party_node *node)
+{
+	CLEANUP(buf_deinit) struct buf site = { 0 };
+	struct slice call =
+		profile_string(parties->profile, node->sample ? node->sample->syscall : 0);
+
+	if (node->stack_plus_one)
+		add_call_site(&site, labeler, parties->rules, node->stack_plus_one - 1);
+
+	struct slice frames = buf_slice(&site);
+	struct slice innermost = slice_take_until(&frames, ' ');
+
+	/* The C library's function is mostly named after the call, and a futex says nothing. */
+	if (call.len && !slice_is(call, "futex") && !slice_is(call, "restart_syscall") &&
+	    !memmem(innermost.ptr, innermost.len, call.ptr, call.len)) {
+		buf_add_printable(out, call);
+		buf_add_text(out, site.len ? " < " : "");
+	}
+	buf_add_slice(out, buf_slice(&site));
+}
+
+static void add_session_activity(struct buf *out, const struct parties *parties,
+				 const struct party_node *node)
+{
+	const struct db_session *session = node->session;
+	bool is_active = session->flags & DB_SESSION_ACTIVE;
+
+	if (!node->party.connection_id && !node->party.tid) {
+		buf_add_text(out, "has no connection");
+		add_age(out, ", open for ", session->transaction_ns);
+		return;
+	}
+	buf_add_text(out, is_active ? "active" : "idle");
+	if (is_active)
+		add_age(out, " for ", session->statement_ns);
+	else if (session->idle_ns > 0 || !node->sample)
+		add_age(out, " for ", session->idle_ns);
+	else
+		add_age(out, " for ", node->sample->asleep_ns);
+	if (session->flags & DB_SESSION_IN_TRANSACTION) {
+		buf_add_text(out, ", in a transaction");
+		add_age(out, " for ", session->transaction_ns);
+	}
+	if (is_active && session->state) {
+		buf_add_text(out, ": ");
+		add_string(out, parties->profile, session->state);
+	}
+}
+
+static void add_thread_activity(struct buf *out, const struct parties *parties,
+				struct labeler *labeler, const struct party_node *node)
+{
+	static const char *const states[] = {
+		[STATE_UNKNOWN] = "",	     [STATE_RUNNING] = "running",
+		[STATE_SLEEPING] = "asleep", [STATE_DISK] = "in uninterruptible sleep",
+		[STATE_STOPPED] = "stopped", [STATE_RUNNABLE] = "waiting for a CPU",
+	};
+	const struct sample *sample = node->sample;
+	bool has_state = sample && sample->state != STATE_UNKNOWN;
+
+	if (has_state) {
+		buf_add_text(out, states[sample->state]);
+		add_age(out, " for ", sample->asleep_ns);
+	}
+	if (node->stack_plus_one) {
+		buf_add_text(out, has_state ? " in " : "in ");
+		add_place(out, parties, labeler, node);
+	} else {
+		buf_add_text(out, "was not read");
+	}
+}
+
+void add_activity(struct buf *out, const struct parties *parties, struct labeler *labeler,
+		  const struct party_node *node)
+{
+	const struct db_session *session = node->session;
+	const struct party_node *thread = parties_first_thread(parties, node->party.pid);
+
+	if (session && ((session->flags & DB_SESSION_ACTIVE) ||
+			!(session->flags & DB_SESSION_BACKGROUND) || !node->stack_plus_one)) {
+		add_session_activity(out, parties, node);
+	} else if (type_of(parties, node) == PROCESS && !node->party.tid && thread) {
+		buf_format(out, "has %zu threads, one of them ",
+			   parties_thread_count(parties, node->party.pid));
+		add_thread_activity(out, parties, labeler, thread);
+	} else {
+		add_thread_activity(out, parties, labeler, node);
+	}
+}
+
+static void add_object(struct buf *out, const struct profile *p, const struct wait *wait)
+{
+	if (wait->object)
+		add_string(out, p, wait->object);
+	else
+		buf_format(out, "0x%" PRIx64, wait->address);
+}
+
+/* "mutex LOCK_open", or "a shared metadata lock on shop.orders". */
+static void add_lock(struct buf *out, const struct profile *p, const struct wait *wait,
+		     string_id mode)
+{
+	if (wait_class_of(p, wait) == WAIT_CLASS_THREAD) {
+		add_string(out, p, wait->kind);
+		buf_add_char(out, ' ');
+		add_object(out, p, wait);
+		return;
+	}
+
+	const char *first_word = profile_text(p, mode ? mode : wait->kind);
+	bool takes_an = (*first_word && strchr("aeioAEIO", *first_word)) ||
+			slice_starts_with(slice_of(first_word), "up") ||
+			slice_starts_with(slice_of(first_word), "LW");
+
+	buf_add_text(out, takes_an ? "an " : "a ");
+	add_string(out, p, mode);
+	buf_add_text(out, mode ? " " : "");
+	add_string(out, p, wait->kind);
+	buf_add_text(out, wait->object ? " on " : "");
+	add_string(out, p, wait->object);
+}
+
+void add_wanted(struct buf *out, const struct profile *p, const struct wait *wait)
+{
+	static const struct {
+		const char *kind, *mode; /* NULL for any mode */
+		const char *words;
+	} phrases[] = {
+		{ WAIT_KIND_PIPE, WAIT_MODE_READ, "to read from the pipe " },
+		{ WAIT_KIND_PIPE, WAIT_MODE_WRITE, "to write to the pipe " },
+		{ WAIT_KIND_PIPE, NULL, "for the other end of the pipe " },
+		{ WAIT_KIND_SOCKET, WAIT_MODE_READ, "to read from the socket " },
+		{ WAIT_KIND_SOCKET, WAIT_MODE_WRITE, "to write to the socket " },
+		{ WAIT_KIND_SOCKET, NULL, "for the socket " },
+		{ WAIT_KIND_FILE, WAIT_MODE_READ, "to read from " },
+		{ WAIT_KIND_FILE, WAIT_MODE_WRITE, "to write to " },
+		{ WAIT_KIND_FILE, WAIT_MODE_FLUSH, "for the disk to flush " },
+		{ WAIT_KIND_FILE, NULL, "for the file " },
+		{ WAIT_KIND_CGROUP, NULL, "in the frozen cgroup " },
+		{ WAIT_KIND_CHILD, NULL, "for a child process" },
+		{ LOCK_KIND_JOIN, NULL, "for a thread to end" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(phrases); i++) {
+		if (wait_is_kind(p, wait, phrases[i].kind) &&
+		    (!phrases[i].mode || wait_has_mode(p, wait, phrases[i].mode))) {
+			buf_add_text(out, phrases[i].words);
+			if (slice_ends_with(slice_of(phrases[i].words), " "))
+				add_object(out, p, wait);
+			return;
+		}
+	}
+	buf_add_text(out, "for ");
+	add_lock(out, p, wait, wait->mode);
+}
+
+void add_held(struct buf *out, const struct profile *p, const struct wait *wait,
+	      const struct blocker *blocker)
+{
+	if (blocker->phrase) {
+		add_string(out, p, blocker->phrase);
+	} else if (wait_is_kind(p, wait, LOCK_KIND_JOIN)) {
+		buf_add_text(out, "has not ended");
+	} else if (blocker->role == BLOCKER_SERVES) {
+		buf_add_text(out, "must act first for those that wait ");
+		add_wanted(out, p, wait);
+	} else {
+		buf_add_text(out, blocker->role == BLOCKER_QUEUED ? "is ahead in the queue for "
+								  : "holds ");
+		add_lock(out, p, wait, blocker->mode);
+	}
+}
