@@ -1,16 +1,15 @@
-/* The caller may have threads, so all that runs after fork() is async-signal-safe. */
 #include "capture/process/gdb_run.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/helper.h"
 #include "capture/process/task.h"
 
 /* gdb detaches on SIGTERM, but does not look for it while it reads debug information. */
@@ -19,57 +18,46 @@
 
 /* In memory that the three processes share. */
 struct report {
+	const struct gdb_run *run;
+	bool target_was_stopped;
 	struct gdb_outcome outcome;
 	pid_t gdb;
 	bool finished;
 };
 
-static void die_with_parent(pid_t parent, int signal_number)
+static int note_own_pid(void *report, int socket)
 {
-	if (prctl(PR_SET_PDEATHSIG, signal_number) < 0 || getppid() != parent)
-		_exit(1);
+	((struct report *)report)->gdb = getpid();
+	return 0;
 }
 
-static bool redirect(const struct gdb_run *run)
+static int start_gdb(struct helper *gdb, struct report *report)
 {
-	/* Any of them may be 0, 1 or 2 itself, if we were started with those closed. */
-	int fds[] = { open("/dev/null", O_RDONLY | O_CLOEXEC), run->stdout_fd, run->stderr_fd };
+	const struct gdb_run *run = report->run;
+	const struct helper_plan plan = {
+		.run = note_own_pid,
+		.context = report,
+		.argv = run->argv,
+		.environment = run->environment,
+		.output_fds = (const int[]){ run->stdout_fd, run->stderr_fd },
+		.signals = HELPER_SIGNALS_DEFAULT,
+	};
+	struct error ignored;
+	int rc = helper_start(gdb, &plan, &ignored);
 
-	for (size_t i = 0; i < ARRAY_LEN(fds); i++)
-		if (fds[i] < 0 || (fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, ARRAY_LEN(fds))) < 0)
-			return false;
-	for (size_t i = 0; i < ARRAY_LEN(fds); i++)
-		if (dup2(fds[i], i) < 0)
-			return false;
-	return true;
-}
-
-static _Noreturn void become_gdb(const struct gdb_run *run, pid_t supervisor, struct report *report)
-{
-	sigset_t none;
-
-	report->gdb = getpid();
-	die_with_parent(supervisor, SIGKILL);
-	for (int number = 1; number < NSIG; number++)
-		signal(number, SIG_DFL);
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	if (redirect(run))
-		execvpe(run->argv[0], run->argv, run->environment);
-	report->outcome.start_failure = errno;
-	_exit(1);
+	return rc < 0 ? rc : helper_await_exec(gdb, run->argv[0], &ignored);
 }
 
 enum wait_end { GDB_ENDED, TIME_IS_UP, TOLD_TO_END };
 
-static enum wait_end wait_for_gdb(pid_t gdb, int64_t deadline_ns, int *status)
+static enum wait_end wait_for_gdb(struct helper *gdb, int64_t deadline_ns)
 {
 	sigset_t wanted;
 
 	sigemptyset(&wanted);
 	sigaddset(&wanted, SIGCHLD);
 	sigaddset(&wanted, SIGTERM);
-	while (waitpid(gdb, status, WNOHANG) == 0) {
+	while (!helper_wait(gdb, 0)) {
 		int64_t left_ns = deadline_ns - monotonic_ns();
 
 		if (left_ns <= 0)
@@ -83,51 +71,41 @@ static enum wait_end wait_for_gdb(pid_t gdb, int64_t deadline_ns, int *status)
 	return GDB_ENDED;
 }
 
-static void end_gdb(pid_t gdb, int *status)
+static void end_gdb(struct helper *gdb)
 {
-	kill(gdb, SIGTERM);
-	if (wait_for_gdb(gdb, monotonic_ns() + GRACE_NS, status) == GDB_ENDED)
-		return;
-	kill(gdb, SIGKILL);
-	waitpid(gdb, status, 0);
+	helper_signal(gdb, SIGTERM);
+	if (!helper_wait(gdb, GRACE_NS))
+		helper_signal(gdb, SIGKILL);
+	helper_wait(gdb, HELPER_NO_TIME_LIMIT);
 }
 
 /* All signals are blocked. */
-static _Noreturn void supervise(const struct gdb_run *run, pid_t caller, bool target_was_stopped,
-				struct report *report)
+static int supervise(void *context, int socket)
 {
-	struct gdb_outcome *outcome = &report->outcome;
+	struct report *report = context;
+	const struct gdb_run *run = report->run;
 	int64_t now_ns = monotonic_ns();
 	bool has_limit = run->time_limit_ns > 0 && run->time_limit_ns < NO_DEADLINE - now_ns;
-	pid_t self = getpid();
+	struct helper gdb;
 
-	setsid();
-	die_with_parent(caller, SIGTERM);
-	signal(SIGCHLD, SIG_DFL);
+	report->outcome.start_failure = -start_gdb(&gdb, report);
+	if (report->outcome.start_failure)
+		return 0;
 
-	pid_t gdb = fork();
+	enum wait_end end =
+		wait_for_gdb(&gdb, has_limit ? now_ns + run->time_limit_ns : NO_DEADLINE);
 
-	if (gdb == 0)
-		become_gdb(run, self, report);
-	if (gdb < 0) {
-		outcome->start_failure = errno;
-	} else {
-		enum wait_end end =
-			wait_for_gdb(gdb, has_limit ? now_ns + run->time_limit_ns : NO_DEADLINE,
-				     &outcome->status);
-
-		if (end != GDB_ENDED)
-			end_gdb(gdb, &outcome->status);
-		outcome->timed_out = end == TIME_IS_UP;
-		/*
-		 * gdb attaches by sending SIGSTOP to each thread. If it ends before it has taken
-		 * them all back, they stop the target for good. SIGCONT also discards pending ones.
-		 */
-		if ((end != GDB_ENDED || WIFSIGNALED(outcome->status)) && !target_was_stopped)
-			kill(run->target, SIGCONT);
-		report->finished = end != TOLD_TO_END;
-	}
-	_exit(0);
+	end_gdb(&gdb);
+	report->outcome =
+		(struct gdb_outcome){ .timed_out = end == TIME_IS_UP, .status = gdb.status };
+	/*
+	 * gdb attaches by sending SIGSTOP to each thread. If it ends before it has taken them all
+	 * back, they stop the target for good. SIGCONT also discards pending ones.
+	 */
+	if ((end != GDB_ENDED || WIFSIGNALED(gdb.status)) && !report->target_was_stopped)
+		kill(run->target, SIGCONT);
+	report->finished = end != TOLD_TO_END;
+	return 0;
 }
 
 /* As ps shows it, or X if there is no such process. */
@@ -145,15 +123,16 @@ static bool is_cancelled(const struct gdb_run *run)
 	return run->is_cancelled && run->is_cancelled();
 }
 
-/* Waits until no process holds the pipe's other end. Signals arrive only inside ppoll(). */
-static void await_supervisor(const struct gdb_run *run, pid_t supervisor, int lifeline,
+/* Its end of the socket closes when it ends. Signals arrive only inside ppoll(). */
+static void await_supervisor(const struct gdb_run *run, struct helper *supervisor,
 			     const sigset_t *usual)
 {
-	struct pollfd hangup = { .fd = lifeline };
+	struct pollfd hangup = { .fd = supervisor->socket };
 
 	while (ppoll(&hangup, 1, NULL, usual) < 0 && errno == EINTR)
 		if (is_cancelled(run))
-			kill(supervisor, SIGTERM);
+			helper_signal(supervisor, SIGTERM);
+	helper_wait(supervisor, HELPER_NO_TIME_LIMIT);
 }
 
 /* The kernel kills gdb with its supervisor. Until it is gone, it could send another SIGSTOP. */
@@ -170,27 +149,27 @@ static void stand_in_for_supervisor(const struct gdb_run *run, pid_t gdb)
 static int run_supervisor(const struct gdb_run *run, const sigset_t *usual, struct report *report,
 			  struct error *err)
 {
-	bool target_was_stopped = state_of(run->target) == 'T';
-	pid_t self = getpid();
-	int lifeline[2], status = 0;
+	const struct helper_plan plan = {
+		.run = supervise,
+		.context = report,
+		.socket_type = SOCK_STREAM,
+		.keeps_all_fds = true,
+		.signals = HELPER_SIGNALS_BLOCKED,
+		.death_signal = SIGTERM,
+		.has_own_session = true,
+	};
+	CLEANUP(helper_end) struct helper supervisor = { 0 };
 
+	*report = (struct report){ .run = run, .target_was_stopped = state_of(run->target) == 'T' };
 	if (is_cancelled(run))
 		return error_set(err, EINTR, "interrupted before gdb was started");
-	if (pipe2(lifeline, O_CLOEXEC) < 0)
-		return error_system(err, errno, "cannot start gdb");
 
-	AUTO_CLOSE int near_end = lifeline[0];
-	pid_t supervisor = fork();
-	int failure = errno;
+	int rc = helper_start(&supervisor, &plan, err);
 
-	if (supervisor == 0)
-		supervise(run, self, target_was_stopped, report);
-	close(lifeline[1]);
-	if (supervisor < 0)
-		return error_system(err, failure, "cannot start gdb");
-	await_supervisor(run, supervisor, near_end, usual);
-	waitpid(supervisor, &status, 0);
-	if (WIFSIGNALED(status) && report->gdb && !target_was_stopped)
+	if (rc < 0)
+		return rc;
+	await_supervisor(run, &supervisor, usual);
+	if (WIFSIGNALED(supervisor.status) && report->gdb && !report->target_was_stopped)
 		stand_in_for_supervisor(run, report->gdb);
 	if (report->finished || report->outcome.start_failure)
 		return 0;

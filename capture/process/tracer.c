@@ -4,11 +4,8 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define HOLD_LIMIT_MS 500
@@ -23,20 +20,6 @@ static void set_time_limit(long ms)
 	setitimer(ITIMER_REAL, &limit, NULL);
 }
 
-static void become_tracer(void)
-{
-	sigset_t all_but_alarm;
-
-	/* If we are suspended when the parent dies, nobody else would ever end the hold. */
-	prctl(PR_SET_PDEATHSIG, SIGCONT);
-	setsid();
-	prctl(PR_SET_NAME, "stackpmp-tracer");
-	sigfillset(&all_but_alarm);
-	sigdelset(&all_but_alarm, SIGALRM);
-	signal(SIGALRM, SIG_DFL);
-	sigprocmask(SIG_SETMASK, &all_but_alarm, NULL);
-}
-
 /* On a busy host, losing the CPU in the middle of a hold would prolong it a hundredfold. */
 static void raise_priority(void)
 {
@@ -44,12 +27,16 @@ static void raise_priority(void)
 		setpriority(PRIO_PROCESS, 0, -20);
 }
 
-static _Noreturn void serve(const struct tracer *tracer, const struct process *process, int socket)
+static int serve(void *context, int socket)
 {
+	const struct tracer *tracer = context;
 	struct hold_request request;
 	struct hold_result result = { 0 };
+	sigset_t alarm;
 
-	become_tracer();
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	sigprocmask(SIG_UNBLOCK, &alarm, NULL);
 	/* Page faults are taken now: not while a thread waits, nor at a priority above the
 	 * target's. */
 	for (size_t at = 0; at < tracer->buffer_size; at += 4 * KIB)
@@ -58,54 +45,41 @@ static _Noreturn void serve(const struct tracer *tracer, const struct process *p
 	while (!result.still_traced &&
 	       recv(socket, &request, sizeof(request), 0) == sizeof(request)) {
 		set_time_limit(HOLD_LIMIT_MS);
-		hold_thread(process, &request, tracer->buffer, &result);
+		hold_thread(tracer->process, &request, tracer->buffer, &result);
 		set_time_limit(0);
 		send(socket, &result, sizeof(result), MSG_NOSIGNAL);
 	}
-	_exit(0);
+	return 0;
 }
 
 static int start(struct tracer *tracer, const struct process *process, size_t buffer_size)
 {
-	int sockets[2];
+	const struct helper_plan plan = {
+		.name = "stackpmp-tracer",
+		.run = serve,
+		.context = tracer,
+		.socket_type = SOCK_SEQPACKET,
+		.keeps_all_fds = true,
+		.signals = HELPER_SIGNALS_BLOCKED,
+		/* If it is suspended when we die, nobody else would ever end the hold. */
+		.death_signal = SIGCONT,
+		.has_own_session = true,
+	};
+	struct error err;
 
 	tracer->buffer =
 		mmap(NULL, buffer_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (tracer->buffer == MAP_FAILED)
 		out_of_memory();
 	tracer->buffer_size = buffer_size;
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) < 0)
-		return -errno;
-
-	AUTO_CLOSE int far_end = sockets[1];
-	pid_t pid = fork();
-
-	if (pid <= 0)
-		close_indirect(&sockets[0]);
-	if (pid < 0)
-		return -errno;
-	if (pid == 0)
-		serve(tracer, process, far_end);
-	tracer->pid = pid;
-	tracer->socket = sockets[0];
-	return 0;
+	tracer->process = process;
+	return helper_start(&tracer->helper, &plan, &err);
 }
 
 /* No hold is under way, or it has failed, so there is nothing that a kill could interrupt. */
-static void end_process(struct tracer *tracer)
-{
-	if (!tracer->pid)
-		return;
-	close(tracer->socket);
-	kill(tracer->pid, SIGKILL);
-	while (waitpid(tracer->pid, NULL, 0) < 0 && errno == EINTR)
-		;
-	tracer->pid = 0;
-}
-
 void tracer_end(struct tracer *tracer)
 {
-	end_process(tracer);
+	helper_end(&tracer->helper);
 	if (tracer->buffer)
 		munmap(tracer->buffer, tracer->buffer_size);
 	*tracer = (struct tracer){ 0 };
@@ -114,13 +88,14 @@ void tracer_end(struct tracer *tracer)
 static bool exchange(const struct tracer *tracer, const struct hold_request *request,
 		     struct hold_result *result)
 {
-	struct pollfd reply = { .fd = tracer->socket, .events = POLLIN };
+	struct pollfd reply = { .fd = tracer->helper.socket, .events = POLLIN };
 
-	if (send(tracer->socket, request, sizeof(*request), MSG_NOSIGNAL) < 0)
+	if (send(tracer->helper.socket, request, sizeof(*request), MSG_NOSIGNAL) < 0)
 		return false;
 	while (poll(&reply, 1, REPLY_LIMIT_MS) < 0 && errno == EINTR)
 		;
-	return recv(tracer->socket, result, sizeof(*result), MSG_DONTWAIT) == sizeof(*result);
+	return recv(tracer->helper.socket, result, sizeof(*result), MSG_DONTWAIT) ==
+	       sizeof(*result);
 }
 
 int tracer_hold(struct tracer *tracer, const struct process *process,
@@ -129,13 +104,13 @@ int tracer_hold(struct tracer *tracer, const struct process *process,
 	size_t size = copy_plan_size(&request->plan);
 
 	*result = (struct hold_result){ 0 };
-	if (!tracer->pid || size > tracer->buffer_size) {
+	if (!tracer->helper.pid || size > tracer->buffer_size) {
 		tracer_end(tracer);
 		result->error = start(tracer, process, size);
 	}
 	if (!result->error && !exchange(tracer, request, result))
 		*result = (struct hold_result){ .error = -ETIMEDOUT, .still_traced = true };
 	if (result->still_traced)
-		end_process(tracer);
+		helper_end(&tracer->helper);
 	return result->error;
 }

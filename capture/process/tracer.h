@@ -5,12 +5,13 @@
  */
 #pragma once
 
+#include "base/helper.h"
 #include "capture/process/hold.h"
 
 /* A zeroed one has no process yet. */
 struct tracer {
-	pid_t pid;
-	int socket;
+	struct helper helper;
+	const struct process *process;
 	uint8_t *buffer; /* shared with it */
 	size_t buffer_size;
 };
