@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "capture/process/gdb.h"
+#include "capture/process/seccomp.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
 
@@ -59,7 +60,7 @@ static struct live_options live_options_of(struct dumper *dumper)
 			     .kernel_frames = dumper->kernel_frames,
 			     .ages = in_detail ? &dumper->ages : NULL,
 			     .context = dumper },
-		.use_perf = dumper->no_stop,
+		.use_perf = true,
 		.inspectors = dumper->inspectors,
 		.notices = &stderr_notices,
 	};
@@ -168,8 +169,22 @@ static int take_with_gdb(struct dumper *dumper, struct snapshot_cost *cost, stru
 	return any_read ? 0 : first_failure;
 }
 
+static void warn_of_filters(struct dumper *dumper)
+{
+	VEC_FOR_EACH (pid, &dumper->pids->list) {
+		if (dumper->warned_of_filter || !seccomp_any_has_filter(*pid))
+			continue;
+		dumper->warned_of_filter = true;
+		say("process %d has a seccomp filter; if that lacks restart_syscall, the stops of -d %s can kill it, which those of -d native do not",
+		    *pid, dumper->kind->name);
+	}
+}
+
 int dumper_take(struct dumper *dumper, struct snapshot_cost *cost, struct error *err)
 {
+	if (dumper->kind->stops_every_thread)
+		warn_of_filters(dumper);
+
 	int64_t time_ns = wall_clock_ns();
 	int rc = dumper->kind->runs_gdb ? take_with_gdb(dumper, cost, err)
 					: take_native(dumper, time_ns, cost, err);

@@ -267,6 +267,7 @@ static void after_thread(struct inspector *inspector, struct observed_process *p
 	bool belongs = thread->copy_is_current || has_stayed(queries, thread);
 
 	describe(queries, copy, belongs, &thread->syscall, &thread->sample);
+	thread->needs_stop |= !belongs;
 	if (!process->live && copy->result == 0 && copy->statement.is_torn)
 		thread->sample.query =
 			profile_add_text(queries->profile, "[statement not in the core]");

@@ -11,7 +11,7 @@
 
 #define CURE "run as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
 
-static bool has_capability(unsigned capability)
+bool has_capability(unsigned capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };

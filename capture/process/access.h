@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 
+/* Whether we have it, in our own user namespace. */
+bool has_capability(unsigned capability);
 /* Fills `err` and returns -EPERM. `tasks_fd` is the process's /proc/PID/task. */
 int explain_refusal(int tasks_fd, pid_t pid, pid_t tid, struct error *err);
 /* The process that is tracing the thread, or 0. */

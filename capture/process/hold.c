@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/process/seccomp.h"
 #include "capture/process/syscalls.h"
 
 /* Waking from a blocking wait can take longer than all the rest of a stop. */
@@ -40,25 +41,40 @@ static int await_stop(siginfo_t *stop, int64_t *since)
 /*
  * A thread seen running can enter epoll_wait() or the like just before the stop lands, and the
  * call then fails with EINTR. On x86-64 the kernel decides about restarts after the stop, so the
- * failure can be taken back; a real signal with a handler still causes it.
+ * failure can be taken back; a real signal with a handler still causes it. In the same way a call
+ * is kept from going on as restart_syscall(), unless the thread's filter is known to allow that.
  */
-static void repeat_broken_call(pid_t tid, const uint64_t *words)
+static void repeat_broken_call(const struct hold_request *request, int stop_status,
+			       const uint64_t *words, struct hold_result *result)
 {
 #ifdef __x86_64__
-	enum { RESTART_UNLESS_HANDLED = -514, CODE_SEGMENT_64 = 0x33 };
+	enum { RESTART_UNLESS_HANDLED = -514, RESTART_BY_CALL = -516, CODE_SEGMENT_64 = 0x33 };
+	bool is_job_stop = stop_status >> 8 && stop_status != INTERRUPT_STOP;
 	struct user_regs_struct regs;
 
 	memcpy(&regs, words, sizeof(regs));
-	if ((int64_t)regs.rax == -EINTR && regs.cs == CODE_SEGMENT_64 &&
-	    syscall_may_be_repeated((long)regs.orig_rax))
-		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax),
+	if (regs.cs != CODE_SEGMENT_64 || is_job_stop || (int64_t)regs.orig_rax < 0)
+		return;
+	if ((int64_t)regs.rax == RESTART_BY_CALL && request->has_filter &&
+	    regs.orig_rax != SYS_restart_syscall) {
+		enum filter_verdict verdict = seccomp_judge_restart(request->tid);
+
+		result->was_kept_from_restart =
+			verdict == FILTER_REFUSES ||
+			(verdict == FILTER_UNKNOWN && request->repeat_broken_call);
+	}
+	if (result->was_kept_from_restart ||
+	    ((int64_t)regs.rax == -EINTR && request->repeat_broken_call &&
+	     stop_status == INTERRUPT_STOP && syscall_may_be_repeated((long)regs.orig_rax)))
+		ptrace(PTRACE_POKEUSER, request->tid, offsetof(struct user_regs_struct, rax),
 		       (long)RESTART_UNLESS_HANDLED);
 #endif
 }
 
 static int copy_stopped(const struct process *process, const struct hold_request *request,
-			int stop_status, uint8_t *buffer, struct snapshot *snap)
+			int stop_status, uint8_t *buffer, struct hold_result *result)
 {
+	struct snapshot *snap = &result->snap;
 	const struct arch *arch = process->space.arch;
 	uint64_t words[MAX_PRSTATUS_WORDS];
 	struct iovec registers = { .iov_base = words,
@@ -67,8 +83,7 @@ static int copy_stopped(const struct process *process, const struct hold_request
 	if (ptrace(PTRACE_GETREGSET, request->tid, (long)NT_PRSTATUS, &registers) < 0 ||
 	    registers.iov_len != arch->prstatus_words * sizeof(words[0]))
 		return -ESRCH;
-	if (request->repeat_broken_call && stop_status == INTERRUPT_STOP)
-		repeat_broken_call(request->tid, words);
+	repeat_broken_call(request, stop_status, words, result);
 	arch->load_prstatus(&snap->regs, words);
 	return copy_stacks(process, &request->plan, buffer, snap) ? 0 : -EFAULT;
 }
@@ -95,7 +110,7 @@ void hold_thread(const struct process *process, const struct hold_request *reque
 	if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) < 0 || await_stop(&stop, &since) < 0 ||
 	    stop.si_code != CLD_TRAPPED || stop.si_pid != tid)
 		return;
-	result->error = copy_stopped(process, request, stop.si_status, buffer, &result->snap);
+	result->error = copy_stopped(process, request, stop.si_status, buffer, result);
 	if (!result->error)
 		INSPECT(request->inspectors, copy, process);
 

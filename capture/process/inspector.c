@@ -39,12 +39,38 @@ const char *unread_reason(int error)
 		return "did not stop";
 	case ENODATA:
 		return "runs in the kernel only";
+	case EINPROGRESS:
+		return "in the kernel";
+	case ENOSYS:
+		return "no /proc/TID/syscall";
+	case ENOTRECOVERABLE:
+		return "running under seccomp";
+	case EMFILE:
+	case ENFILE:
+		return "too many open files";
 	case ENOEXEC:
 		return "32-bit program";
 	case EFAULT:
 		return "unreadable memory";
 	default:
 		return strerror(-error);
+	}
+}
+
+const char *unread_advice(int error)
+{
+	switch (-error) {
+	case EINPROGRESS:
+		return "a thread that is busy in the kernel has no stack, since a stop could cut its call short; run as root to see it, or use -d ptrace";
+	case ENOSYS:
+		return "this kernel has no /proc/TID/syscall, as under gVisor, so a sleeping thread cannot be read without a stop; take snapshots with -d ptrace";
+	case ENOTRECOVERABLE:
+		return "running threads have no stack, since their seccomp filter may not bear a stop; allow perf, or use -d ptrace";
+	case EMFILE:
+	case ENFILE:
+		return "some threads have no stack, for want of file descriptors; raise ulimit -n";
+	default:
+		return NULL;
 	}
 }
 

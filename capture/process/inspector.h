@@ -24,8 +24,14 @@ struct observed_thread {
 	stack_id kernel_stack_plus_one;
 	/* By the host's numbers. It is NO_SYSCALL, with an sp of 0, unless the thread slept. */
 	struct task_syscall syscall;
+	uint64_t progress; /* as in struct run_watch, or 0 if it cannot prove the stack unchanged */
 	uint64_t thread_pointer; /* known only in a core */
 	bool copy_is_current;	 /* the thread was in this stack throughout the last `copy` */
+	/*
+	 * after_thread sets it if the thread ran on and its own copy may not belong to the stack.
+	 * Where stops are allowed, the thread then goes through the inspectors again, with one.
+	 */
+	bool needs_stop;
 };
 
 struct observed_process {
@@ -49,8 +55,9 @@ struct inspector {
 	/* The process's memory map is read, and its threads are not. */
 	void (*begin_process)(struct inspector *self, struct observed_process *process);
 	/*
-	 * Only the thread's id, its thread pointer and the identity in its sample are set. With
-	 * `may_run_on`, its stack may be taken while it runs, and then `copy` is not called.
+	 * Only the thread's id, its thread pointer and the identity in its sample are set. A stack
+	 * that is taken while the thread runs on gets no `copy`; `may_run_on` says that this is
+	 * likely.
 	 */
 	void (*before_thread)(struct inspector *self, struct observed_process *process,
 			      const struct observed_thread *thread, bool may_run_on);
@@ -101,6 +108,8 @@ struct observed_process *inspection_process(struct inspection *inspection, pid_t
 
 /* The words for a thread's `error`, as in "[no stack: running]". They are never freed. */
 const char *unread_reason(int error);
+/* What the user can do about such an error, or NULL. */
+const char *unread_advice(int error);
 /* Gives a stack to the sample of each thread that was read. The source does so for the others. */
 void observed_process_name_stacks(struct observed_process *process);
 /* Runs the last two stages, with the samples going to the sink between them. */

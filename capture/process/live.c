@@ -11,6 +11,7 @@ struct live_process {
 	struct process process;
 	struct thread_reader reader;
 	struct error refusal; /* of the last capture; empty if there was none */
+	bool is_refused;      /* if no thread could be read, that is an error */
 	bool warned_of_refusal;
 };
 
@@ -80,6 +81,10 @@ static stack_id add_unread_stack(struct live_process *p, const struct observed_t
 		explain_traced(process->pid, tracer, &p->refusal);
 	else if (was_refused)
 		explain_refusal(process->tasks_fd, process->pid, thread->tid, &p->refusal);
+	else if (unread_advice(thread->error))
+		error_set(&p->refusal, EPERM, "process %d: %s", process->pid,
+			  unread_advice(thread->error));
+	p->is_refused |= was_refused || thread->error == -ENOSYS;
 	return profile_add_unread_stack(process->space.profile,
 					traced ? traced : unread_reason(thread->error));
 }
@@ -106,6 +111,7 @@ static int capture_threads(struct live *live, struct live_process *p, struct err
 		return rc;
 	p->observed.threads.len = 0;
 	p->refusal.message[0] = '\0';
+	p->is_refused = false;
 	INSPECT(live->options.inspectors, begin_process, &p->observed);
 	VEC_FOR_EACH (tid, &p->process.threads.list)
 		capture_thread(&live->options, p, *tid);
@@ -126,7 +132,7 @@ static int report_refusal(const struct live *live, struct live_process *p, struc
 {
 	if (!p->refusal.message[0])
 		return 0;
-	if (!has_any_stack(p))
+	if (p->is_refused && !has_any_stack(p))
 		return error_set(err, EPERM, "%s", p->refusal.message);
 	if (!p->warned_of_refusal)
 		notice_warn(live->options.notices, "%s", p->refusal.message);

@@ -5,7 +5,7 @@
 
 struct live_options {
 	struct observe_options threads;
-	bool use_perf; /* for running threads that may not be stopped */
+	bool use_perf; /* for running threads, before any stop */
 	/* A thread that it refuses is not touched. It may be NULL, and gets threads.context. */
 	bool (*wants_tid)(void *context, pid_t tid);
 	struct inspector *inspectors; /* borrowed */

@@ -80,6 +80,7 @@ static void take_reading(struct profile *profile, const struct thread_reading *r
 	if (reading->error)
 		return;
 	out->raw_stack = reading->stack;
+	out->progress = reading->progress;
 	sample->method = reading->method;
 	if (!reading->was_running) {
 		out->syscall = reading->syscall;
@@ -106,13 +107,30 @@ static void add_sleep_details(struct profile *profile, const struct observe_opti
 	}
 }
 
+static void read_and_inspect(struct thread_reader *reader, struct task_files *files,
+			     const struct observe_options *options, enum stop_policy policy,
+			     struct run_watch *watch, struct observed_thread *out)
+{
+	struct profile *profile = reader->process->space.profile;
+	bool may_run_on = policy == STOP_NEVER || (policy == STOP_WHEN_NEEDED && reader->use_perf &&
+						   out->sample.state <= STATE_RUNNING);
+	struct thread_reading reading;
+
+	INSPECT(reader->inspectors, before_thread, reader->observed, out, may_run_on);
+	thread_read(reader, files, watch, policy, &reading);
+	take_reading(profile, &reading, out);
+	if (out->error && out->error != -EBUSY && has_exited(files))
+		out->error = -ESRCH;
+	if (!reading.was_running && watch->progress)
+		add_sleep_details(profile, options, watch, out);
+	INSPECT(reader->inspectors, after_thread, reader->observed, out);
+}
+
 enum observe_result observe_thread(struct thread_reader *reader, struct task_files *files,
 				   const struct observe_options *options, uint64_t *progress,
 				   struct observed_thread *out)
 {
-	struct profile *profile = reader->process->space.profile;
 	bool always_stops = options->stop_policy == STOP_ALWAYS;
-	struct thread_reading reading;
 	struct run_watch watch;
 
 	run_watch_start_open(&watch, files);
@@ -129,16 +147,15 @@ enum observe_result observe_thread(struct thread_reader *reader, struct task_fil
 		return OBSERVE_UNWANTED;
 
 	enum stop_policy policy = stop_policy_for(options, &out->sample);
+	struct observed_thread described = *out;
 
-	INSPECT(reader->inspectors, before_thread, reader->observed, out, policy == STOP_NEVER);
-	thread_read(reader, files, &watch, policy, &reading);
-	take_reading(profile, &reading, out);
-	if (out->error && out->error != -EBUSY && has_exited(files))
-		out->error = -ESRCH;
-	if (!reading.was_running && watch.progress)
-		add_sleep_details(profile, options, &watch, out);
+	read_and_inspect(reader, files, options, policy, &watch, out);
+	if (out->needs_stop && policy == STOP_WHEN_NEEDED) {
+		*out = described;
+		run_watch_start_open(&watch, files);
+		read_and_inspect(reader, files, options, STOP_IF_RUNNING, &watch, out);
+	}
 	if (progress)
-		*progress = reading.error ? 0 : reading.progress;
-	INSPECT(reader->inspectors, after_thread, reader->observed, out);
+		*progress = out->progress;
 	return OBSERVED;
 }

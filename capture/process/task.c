@@ -17,7 +17,14 @@ int task_open(int tasks_fd, pid_t tid, const char *name)
 
 	if (fd >= 0)
 		return fd;
-	return errno == ENOENT ? -ESRCH : -errno;
+	if (errno != ENOENT)
+		return -errno;
+	/* A kernel that lacks the file, such as gVisor, lacks it for us too. */
+	snprintf(path, sizeof(path), "/proc/self/%s", name);
+
+	AUTO_CLOSE int own = openat(AT_FDCWD, path, O_PATH | O_CLOEXEC);
+
+	return own < 0 && errno == ENOENT && access("/proc/self", F_OK) == 0 ? -ENOSYS : -ESRCH;
 }
 
 int task_file(struct task_files *files, enum task_file file)

@@ -1,6 +1,7 @@
 /*
  * Reads a thread's files under /proc. Each function takes the descriptor of /proc/PID/task, and
- * returns 0 or a negative errno: -ESRCH once the thread is gone. None of them wakes the thread.
+ * returns 0 or a negative errno: -ESRCH once the thread is gone, and -ENOSYS if this kernel has no
+ * such file. No other error means that the thread is gone. None of them wakes the thread.
  */
 #pragma once
 

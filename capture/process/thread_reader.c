@@ -5,11 +5,14 @@
 #include <sys/syscall.h>
 
 #include "capture/process/perf_peek.h"
+#include "capture/process/perf_ring.h"
+#include "capture/process/seccomp.h"
 #include "capture/process/syscalls.h"
 
 /* A thread that keeps waking during the copy is as good as running. */
 #define MAX_TORN_COPIES 3
 #define MAX_ATTEMPTS 12
+#define MAX_PERF_SAMPLES 3
 
 /* One thread, through all the attempts that it takes. */
 struct attempt {
@@ -21,6 +24,7 @@ struct attempt {
 	enum stop_policy policy;
 	bool must_stop;
 	bool was_stopped;
+	int perf_samples;
 	struct copy_plan plan;
 	struct snapshot snap;
 	struct thread_reading reading;
@@ -114,12 +118,22 @@ static int copy_sleeping_once(struct attempt *a)
 	return copied ? 0 : -EFAULT;
 }
 
+/* As ps shows it, or 0. */
+static char state_of(const struct attempt *a)
+{
+	struct task_stat stat;
+
+	return task_read_open_stat(task_file(a->files, TASK_STAT), &stat) < 0 ? '\0' : stat.state;
+}
+
 static int copy_sleeping(struct attempt *a)
 {
 	int rc = -EAGAIN;
 
 	for (int i = 0; i < MAX_TORN_COPIES && rc == -EAGAIN; i++)
 		rc = copy_sleeping_once(a);
+	if (rc == -ENOSYS && state_of(a) == 'R')
+		rc = -EBUSY;
 	a->reading.was_running = rc == -EAGAIN || rc == -EBUSY;
 	return a->reading.was_running ? -EBUSY : rc;
 }
@@ -132,10 +146,18 @@ static int copy_stopped(struct attempt *a)
 					.plan = a->plan,
 					.repeat_broken_call =
 						a->policy != STOP_ALWAYS || a->reading.was_running,
+					.has_filter =
+						seccomp_has_filter(a->process->tasks_fd, a->tid),
 					.inspectors = a->reader->inspectors };
 	struct hold_result result;
+
+	if (!HOLD_CAN_REPEAT_CALLS && request.has_filter && a->reading.was_running &&
+	    a->policy != STOP_ALWAYS)
+		return -ENOTRECOVERABLE;
+
 	int rc = tracer_hold(&a->reader->tracer, a->process, &request, &result);
 
+	a->reader->restarted_timeout |= result.was_kept_from_restart;
 	if (result.held_ns) {
 		cost->stopped += !a->was_stopped;
 		cost->longest_ns = MAX(cost->longest_ns, result.held_ns);
@@ -154,26 +176,35 @@ static int copy_stopped(struct attempt *a)
 static int copy_running(struct attempt *a)
 {
 	for (int i = 0; i < MAX_ATTEMPTS; i++) {
-		int rc = perf_peek(a->process, a->tid, &a->reader->stack, &a->snap);
+		int rc = perf_peek(a->files, &a->reader->stack, &a->snap);
 
+		if (rc == -ENOTSUP)
+			break;
 		if (rc != -EAGAIN) {
 			a->reading.method = CAPTURE_PERF;
 			a->reading.progress = 0;
+			a->perf_samples++;
 			return rc;
 		}
 		rc = copy_sleeping(a);
 		if (rc != -EBUSY)
 			return rc;
 	}
-	return -EBUSY;
+	return -ENOTSUP;
 }
 
 static int copy(struct attempt *a)
 {
 	int rc = a->must_stop ? -EBUSY : copy_sleeping(a);
+	bool may_sample = a->policy == STOP_NEVER || a->policy == STOP_WHEN_NEEDED;
 
-	if (rc == -EBUSY && a->policy == STOP_NEVER && a->reader->use_perf)
-		return copy_running(a);
+	/* A thread that gets no CPU for a sample would get none for a stop. */
+	if (rc == -EBUSY && may_sample && !a->must_stop && a->reader->use_perf) {
+		rc = copy_running(a);
+		if (rc != -ENOTSUP)
+			return rc;
+		rc = -EBUSY;
+	}
 	if (rc != -EBUSY || a->policy == STOP_NEVER)
 		return rc;
 	rc = copy_stopped(a);
@@ -200,22 +231,53 @@ static bool reads_a_pipe(const struct attempt *a)
 	       S_ISFIFO(status.stx_mode);
 }
 
+static bool filter_bears_stop(const struct attempt *a)
+{
+	enum call_resumption resumption = resumption_of(&a->reading.syscall);
+
+	if (resumption == RESUMES_AS_ITSELF || !seccomp_has_filter(a->process->tasks_fd, a->tid))
+		return true;
+	return HOLD_CAN_REPEAT_CALLS &&
+	       (resumption == RESUMES_BY_RESTART ||
+		(seccomp_may_read_filters() && !a->reader->restarted_timeout));
+}
+
 /* Whether a thread that is not running would see nothing of a stop. */
 static bool may_stop_sleeper(const struct attempt *a)
 {
-	struct task_stat stat;
+	char state = a->policy == STOP_NEVER ? '\0' : state_of(a);
 
-	if (a->policy == STOP_NEVER ||
-	    task_read_open_stat(task_file(a->files, TASK_STAT), &stat) < 0)
-		return false;
-	return stat.state == 'T' ||
-	       (stat.state == 'S' &&
-		(syscall_survives_stop(a->reading.syscall.number) || reads_a_pipe(a)));
+	return state == 'T' ||
+	       (state == 'S' &&
+		(syscall_survives_stop(a->reading.syscall.number) || reads_a_pipe(a)) &&
+		filter_bears_stop(a));
+}
+
+/*
+ * perf's copy leaves out the red zone, and ends at the first page that is not mapped in, such as
+ * the unused middle of a large buffer. Reading the stack once cures that for the next sample.
+ */
+static bool can_better_sample(struct attempt *a)
+{
+	bool is_full = a->snap.copies[0].len > PERF_SAMPLE_SIZE - KIB;
+
+	if (is_full || a->perf_samples >= MAX_PERF_SAMPLES) {
+		if (a->policy == STOP_NEVER)
+			return false;
+		a->policy = STOP_IF_RUNNING;
+		return true;
+	}
+	copy_stacks(a->process, &a->plan,
+		    (uint8_t *)buf_reserve(&a->reader->stack, copy_plan_size(&a->plan)), &a->snap);
+	return true;
 }
 
 /* Changes the attempt so that another could get further than `walk`, if anything would. */
 static bool can_do_better(struct attempt *a, const struct walk *walk)
 {
+	if (a->reading.method == CAPTURE_PERF &&
+	    (walk->end == STACK_PAST_COPY || walk->end == STACK_UNKNOWN_REG))
+		return can_better_sample(a);
 	switch (walk->end) {
 	case STACK_PAST_COPY:
 		return copy_plan_widen(&a->plan, a->process, &a->snap, walk->last_sp);
@@ -239,7 +301,7 @@ static void observe_before_stop(struct attempt *a)
 {
 	int rc = task_read_open_syscall(task_file(a->files, TASK_SYSCALL), &a->reading.syscall);
 
-	a->reading.was_running = rc < 0;
+	a->reading.was_running = rc == -EBUSY || (rc < 0 && state_of(a) == 'R');
 	a->must_stop = rc < 0 || a->reading.syscall.pc;
 }
 
@@ -254,7 +316,8 @@ void thread_read(struct thread_reader *reader, struct task_files *files,
 			     .files = files,
 			     .watch = *watch,
 			     .policy = policy,
-			     .plan = FIRST_COPY_PLAN };
+			     .plan = FIRST_COPY_PLAN,
+			     .reading.syscall.number = NO_SYSCALL };
 
 	if (policy == STOP_ALWAYS)
 		observe_before_stop(&a);

@@ -1,4 +1,6 @@
-/* Gets one thread's stack with the least harm: without a stop if it sleeps, else with a brief one.
+/*
+ * Gets one thread's stack with the least harm: from /proc if it sleeps, through perf if it runs,
+ * and by a brief stop as the last resort.
  */
 #pragma once
 
@@ -7,12 +9,15 @@
 #include "capture/process/tracer.h"
 #include "samples/sample.h"
 
-enum stop_policy { STOP_WHEN_NEEDED, STOP_NEVER, STOP_ALWAYS };
+enum stop_policy {
+	STOP_WHEN_NEEDED,
+	STOP_NEVER,
+	STOP_ALWAYS,
+	STOP_IF_RUNNING, /* as when needed, but without trying perf */
+};
 
 struct thread_reading {
-	/* 0, or why there is no stack: -ESRCH exited, -EBUSY running, -ENODATA no user side, -EPERM
-	 * ... */
-	int error;
+	int error; /* 0, or why there is no stack: see unread_reason() */
 	raw_stack_id stack;
 	enum stack_end end;
 	enum capture_method method;
@@ -31,13 +36,14 @@ struct stop_cost {
 struct thread_reader {
 	struct process *process;
 	struct stop_cost *cost; /* it is added to */
-	bool use_perf;		/* with STOP_NEVER, perf samples a running thread */
+	bool use_perf;		/* for running threads */
 	struct inspector *inspectors;
 	struct observed_process *observed; /* `process`, as the inspectors see it */
 
 	struct tracer tracer;
 	struct buf stack;
 	bool reread_maps;
+	bool restarted_timeout; /* a stop did, so the process's filter is not to be tried again */
 	struct map last_by_tid; /* index into `last`, plus one */
 	VEC(struct thread_reading) last;
 };

@@ -34,6 +34,8 @@ static bool read_stack_state(struct thread_table *table, struct recorded_thread 
 		.state = sample->state ? sample->state : STATE_SLEEPING,
 		.method = seen.error ? CAPTURE_NO_STOP : sample->method,
 	};
+	if (unread_advice(seen.error))
+		table->advice = unread_advice(seen.error);
 	if (seen.error == -EBUSY)
 		return true;
 	thread->last_seen = *out;

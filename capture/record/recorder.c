@@ -27,6 +27,7 @@ struct recorder {
 	struct thread_table table;
 	struct pids paused;	 /* the processes to take up again */
 	struct sampler *sampler; /* NULL while paused */
+	const char *given_advice;
 	bool is_polling, has_warned_of_kernel;
 
 	int64_t epoch_offset_ns; /* from the monotonic clock */
@@ -190,6 +191,9 @@ static void note_loss(struct recorder *r)
 	r->stats.lost += r->sampler->lost;
 	r->unreported_loss += r->sampler->lost;
 	r->sampler->lost = 0;
+	if (r->table.advice != r->given_advice)
+		notice_warn(r->options.notices, "%s", r->table.advice);
+	r->given_advice = r->table.advice;
 }
 
 static void name_command(struct recorder *r)

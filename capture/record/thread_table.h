@@ -48,6 +48,7 @@ struct thread_table {
 	size_t kept_fds;
 	struct thread_intervals collected;
 	struct stop_cost stops;
+	const char *advice; /* from unread_advice(), about the last error that had any */
 };
 
 void thread_table_deinit(struct thread_table *table);

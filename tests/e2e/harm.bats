@@ -5,6 +5,8 @@
 load helpers/common
 
 DUMPERS=(native ptrace)
+# Where perf is allowed, the default dumper would make no stop.
+STOPPING=("$TARGETS/without_perf" "$STACKPMP")
 
 cpu_time_of() {
 	cut -d' ' -f1 "/proc/$1/schedstat"
@@ -59,7 +61,7 @@ assert_no_signal_lost() {
 
 	start_target --awake 2 signal_storm
 	for dumper in "${DUMPERS[@]}"; do
-		snapshot -d "$dumper" --thread-name receiver -i 150 -s 0
+		expect_status 0 "${STOPPING[@]}" -p "$TARGET_PID" -d "$dumper" --thread-name receiver -i 150 -s 0
 		assert_samples 150
 	done
 	assert_no_signal_lost
@@ -151,7 +153,7 @@ check_survives_snapshots() {
 
 @test "a thread that gets no CPU is counted, and is not stopped when it gets one" {
 	start_target --awake 2 slow_to_stop starved
-	background "$STACKPMP" -p "$TARGET_PID" -i 2 -s 100 -k samples.txt
+	background "${STOPPING[@]}" -p "$TARGET_PID" -i 2 -s 100 -k samples.txt
 	wait_until grep -qs '^TS ' samples.txt
 	assert_runs_freely "$(tids_named "$TARGET_PID" slow)"
 	expect_status 0 stackpmp samples.txt
@@ -164,7 +166,7 @@ start_hold() {
 	start_target --awake 2 slow_to_stop starved
 	# A process group of its own, as a shell gives it, or SIGTSTP would be discarded.
 	set -m
-	background "$STACKPMP" -p "$TARGET_PID" -i 100000 -s 0 >summary.txt
+	background "${STOPPING[@]}" -p "$TARGET_PID" -i 100000 -s 0 >summary.txt
 	set +m
 	PROFILER=$!
 	TRACER=$(wait_until tracer_of "$TARGET_PID")
@@ -223,7 +225,7 @@ assert_hold_ends() {
 	[[ -e /proc/$$/task/$$/children ]] || skip "the kernel does not list a process's children"
 	start_target --awake 1 signal_loop
 	for dumper in "${DUMPERS[@]}"; do
-		"$TARGETS/saboteur" 150 "$TARGET_PID" "$STACKPMP" -p "$TARGET_PID" -d "$dumper" -i 100000 -s 0
+		"$TARGETS/saboteur" 150 "$TARGET_PID" "${STOPPING[@]}" -p "$TARGET_PID" -d "$dumper" -i 100000 -s 0
 	done
 	wait_until released "$TARGET_PID"
 	assert_no_signal_lost

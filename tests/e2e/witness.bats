@@ -7,7 +7,7 @@ load helpers/common
 check_unnoticed() {
 	expect_status 0 "$TARGETS/$1" -r 1 -- "$STACKPMP" -p {} --frames function
 	assert_matches "$stderr" ' woken=0 eintr=0 failed=0$'
-	assert_matches "$stderr" '1,?001 threads in .*; 1 stopped, .*; 0 truncated'
+	assert_matches "$stderr" '1,?001 threads in .*; (0 stopped|1 stopped, .*); 0 truncated'
 	assert_samples 1001
 	assert_whole_stacks
 

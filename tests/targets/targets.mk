@@ -67,6 +67,9 @@ $(TARGETS)/%: tests/targets/%.cc $(TARGET_HEADERS)
 
 TARGET_FLAGS_call_loop := -fstack-protector
 TARGET_FLAGS_false_server := -rdynamic
+TARGET_FLAGS_filtered := -rdynamic
+TARGET_FLAGS_large_frames := -fno-stack-clash-protection
+TARGET_FLAGS_no_syscall_file := -shared -fPIC -U_FORTIFY_SOURCE
 TARGET_FLAGS_still_clock := -shared -fPIC
 # Debug information would give its function a short name.
 TARGET_FLAGS_long_winded := -g0
