@@ -12,7 +12,8 @@
 #define PATIENCE_NS (60 * NS_PER_S)
 
 /* Stops the target as an attach does, says who it is, and then never ends by itself. */
-#define STUCK_GDB "trap '' TERM; kill -STOP $TARGET; echo $$ >&$REPORT; exec sleep 600"
+#define STUCK_GDB                                                                                  \
+	"trap '' TERM; kill -STOP $TARGET; echo $$ >/proc/$TESTER/fd/$REPORT; exec sleep 600"
 
 static struct fixture {
 	struct recorder r;
@@ -68,6 +69,7 @@ static int set_up(void **state)
 	f.script = must_format("%s/gdb", f.folder);
 	recorder_init(&f.r);
 	set_number("TARGET", f.target);
+	set_number("TESTER", getpid());
 	set_number("REPORT", f.from_gdb[1]);
 	assert_target_runs();
 	return 0;
