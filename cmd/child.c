@@ -3,11 +3,9 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/oom.h"
 #include "cmd/messages.h"
@@ -16,78 +14,38 @@
 #define TERMINATION_PATIENCE_NS (2 * NS_PER_S)
 #define EXIT_NOT_RUN 127
 
-static _Noreturn void run_when_released(int gate, char *const *argv)
+static int wait_for_release(void *unused, int socket)
 {
 	ssize_t count;
 	char go;
 
 	oom_restore();
-	/* An ignored signal stays so across exec. */
-	signal(SIGXFSZ, SIG_DFL);
-	while ((count = read(gate, &go, sizeof(go))) < 0 && errno == EINTR)
+	while ((count = read(socket, &go, sizeof(go))) < 0 && errno == EINTR)
 		;
-	if (count == sizeof(go)) {
-		execvp(argv[0], argv);
-
-		int failure = errno;
-
-		send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
-	}
-	_exit(EXIT_NOT_RUN);
+	return count == sizeof(go) ? 0 : EXIT_NOT_RUN;
 }
 
 int child_start_held(struct child *child, char *const *argv, struct error *err)
 {
-	int ends[2];
+	const struct helper_plan plan = { .run = wait_for_release,
+					  .argv = argv,
+					  .keeps_all_fds = true,
+					  .signals = HELPER_SIGNALS_INHERITED,
+					  .outlives_us = true };
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_system(err, errno, "cannot start %s", argv[0]);
-
-	AUTO_CLOSE int far_end = ends[1];
-	pid_t pid = fork();
-	int failure = errno;
-
-	if (pid <= 0)
-		close(ends[0]);
-	if (pid < 0)
-		return error_system(err, failure, "cannot start %s", argv[0]);
-	if (pid == 0)
-		run_when_released(far_end, argv);
-	*child = (struct child){ pid, argv[0], ends[0] };
-	return 0;
-}
-
-static void reap(struct child *child)
-{
-	while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
-		;
-	child->pid = 0;
-}
-
-static int hear_of_exec(struct child *child, struct error *err)
-{
-	AUTO_CLOSE int gate = child->gate;
-	int failure = 0;
-
-	child->gate = -1;
-	/* The exec closes the far end. */
-	while (recv(gate, &failure, sizeof(failure), 0) < 0 && errno == EINTR)
-		;
-	if (!failure)
-		return 0;
-	reap(child);
-	return error_system(err, failure, "cannot run %s", child->program);
+	*child = (struct child){ .program = argv[0] };
+	return helper_start(&child->process, &plan, err);
 }
 
 int child_load(struct child *child, struct error *err)
 {
-	if (loading_seize(child->pid) < 0)
+	if (loading_seize(child->process.pid) < 0)
 		return error_system(err, errno, "cannot hold %s until its libraries are loaded",
 				    child->program);
-	send(child->gate, "", 1, MSG_NOSIGNAL);
-	child->is_loaded = loading_run(child->pid);
+	send(child->process.socket, "", 1, MSG_NOSIGNAL);
+	child->is_loaded = loading_run(child->process.pid);
 
-	int rc = hear_of_exec(child, err);
+	int rc = helper_await_exec(&child->process, child->program, err);
 
 	if (rc == 0 && !child->is_loaded)
 		return error_set(err, ESRCH, "%s ended before it was loaded", child->program);
@@ -98,66 +56,29 @@ int child_release(struct child *child, struct error *err)
 {
 	if (child->is_loaded) {
 		child->is_loaded = false;
-		ptrace(PTRACE_DETACH, child->pid, NULL, NULL);
+		ptrace(PTRACE_DETACH, child->process.pid, NULL, NULL);
 		return 0;
 	}
-	send(child->gate, "", 1, MSG_NOSIGNAL);
-	return hear_of_exec(child, err);
-}
-
-static siginfo_t peek_at_end(const struct child *child)
-{
-	siginfo_t end = { 0 };
-
-	waitid(P_PID, child->pid, &end, WEXITED | WNOHANG | WNOWAIT);
-	return end;
-}
-
-bool child_has_exited(const struct child *child)
-{
-	return !child->pid || peek_at_end(child).si_pid;
-}
-
-static void terminate(struct child *child)
-{
-	int64_t deadline = monotonic_ns() + TERMINATION_PATIENCE_NS;
-
-	kill(child->pid, SIGTERM);
-	while (!child_has_exited(child) && monotonic_ns() < deadline)
-		usleep(2000);
-	if (child_has_exited(child))
-		reap(child);
-	else
-		say("%s (process %d) still runs after SIGTERM", child->program, child->pid);
-	child->pid = 0;
+	send(child->process.socket, "", 1, MSG_NOSIGNAL);
+	return helper_await_exec(&child->process, child->program, err);
 }
 
 void child_end(struct child *child)
 {
-	if (!child->pid)
-		return;
-	if (child->is_loaded) {
-		kill(child->pid, SIGKILL);
-		reap(child);
-		return;
-	}
-	if (child->gate >= 0) {
-		/* Other children of ours may hold a copy of the socket. */
-		shutdown(child->gate, SHUT_RDWR);
-		close(child->gate);
-		reap(child);
-		return;
-	}
+	struct helper *process = &child->process;
 
-	siginfo_t end = peek_at_end(child);
-
-	if (!end.si_pid) {
-		terminate(child);
-		return;
+	if (!process->pid || child->is_loaded || process->socket >= 0) {
+		helper_end(process);
+	} else if (!helper_wait(process, 0)) {
+		helper_signal(process, SIGTERM);
+		if (!helper_wait(process, TERMINATION_PATIENCE_NS))
+			say("%s (process %d) still runs after SIGTERM", child->program,
+			    process->pid);
+	} else if (WIFEXITED(process->status) && WEXITSTATUS(process->status)) {
+		say("%s exited with status %d", child->program, WEXITSTATUS(process->status));
+	} else if (WIFSIGNALED(process->status) && WTERMSIG(process->status) != SIGINT) {
+		say("%s ended by a signal: %s", child->program,
+		    strsignal(WTERMSIG(process->status)));
 	}
-	if (end.si_code == CLD_EXITED && end.si_status)
-		say("%s exited with status %d", child->program, end.si_status);
-	else if (end.si_code != CLD_EXITED && end.si_status != SIGINT)
-		say("%s ended by a signal: %s", child->program, strsignal(end.si_status));
-	reap(child);
+	*process = (struct helper){ 0 };
 }

@@ -1,15 +1,12 @@
 /* `-- COMMAND`: a child process that waits before its exec until whoever watches it is ready. */
 #pragma once
 
-#include <sys/types.h>
+#include "base/helper.h"
 
-#include "base/error.h"
-
-/* A zeroed one has no process. */
+/* A zeroed one has no process. It stays a zombie until child_end(), so its pid is not reused. */
 struct child {
-	pid_t pid;
+	struct helper process; /* its socket is open while it is held before its exec */
 	const char *program;
-	int gate;	/* a socket to it while it is held, else -1 */
 	bool is_loaded; /* it is held again, by ptrace */
 };
 
@@ -22,8 +19,6 @@ int child_start_held(struct child *child, char *const *argv, struct error *err);
 int child_load(struct child *child, struct error *err);
 /* Lets it go, and returns once it runs its program or has failed to. */
 int child_release(struct child *child, struct error *err);
-/* It stays a zombie until child_end(), so that its pid is not reused. */
-bool child_has_exited(const struct child *child);
 /*
  * A child that is still held never runs. One that still runs gets SIGTERM, and a moment to obey.
  * Says what the user should know of its end.

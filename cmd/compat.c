@@ -121,7 +121,9 @@ static int read_named_files(struct compat *compat, struct slice list, struct arg
 		AUTO_FREE char *path = must_strndup(name.ptr, name.len);
 
 		if (name.len)
-			rc = read_option_file((struct option_file){ compat, files, FILE_NAMED },
+			rc = read_option_file((struct option_file){ .compat = compat,
+								    .files = files,
+								    .kind = FILE_NAMED },
 					      path, err);
 	}
 	return rc;
@@ -133,12 +135,15 @@ static int read_usual_files(struct compat *compat, const char *prefix, struct ar
 {
 	AUTO_FREE char *shared = must_format("%spercona-toolkit.conf", prefix);
 	AUTO_FREE char *own = must_format("%spt-pmp.conf", prefix);
-	int rc = read_option_file((struct option_file){ compat, files, FILE_OF_ALL_TOOLS }, shared,
-				  err);
+	int rc = read_option_file(
+		(struct option_file){ .compat = compat, .files = files, .kind = FILE_OF_ALL_TOOLS },
+		shared, err);
 
 	if (rc < 0)
 		return rc;
-	return read_option_file((struct option_file){ compat, files, FILE_OF_PT_PMP }, own, err);
+	return read_option_file(
+		(struct option_file){ .compat = compat, .files = files, .kind = FILE_OF_PT_PMP },
+		own, err);
 }
 
 static int read_default_files(struct compat *compat, struct arguments *files, struct error *err)
@@ -190,7 +195,8 @@ int compat_parse(struct compat *compat, int argc, char **argv, const char *usage
 	int taken = has_config ? 2 : 0;
 	int rc = check_config_is_absent(argc - taken, argv + taken, err);
 
-	compat->pipeline->output.frames = (struct style_choice){ true, FRAMES_CLASSIC };
+	compat->pipeline->output.frames =
+		(struct style_choice){ .given = true, .style = FRAMES_CLASSIC };
 	compat->target->picks_highest_pid = true;
 	if (rc == 0)
 		rc = has_config ? read_named_files(compat, slice_of(argv[2]), files, err)

@@ -122,4 +122,7 @@ static int run(int argc, char **argv)
 	return pipeline_finish(&pipeline, compare(&pipeline, &files) != EXIT_DONE);
 }
 
-const struct command diff_command = { "diff", "BEFORE AFTER", "what grew and what shrank", run };
+const struct command diff_command = { .name = "diff",
+				      .synopsis = "BEFORE AFTER",
+				      .purpose = "what grew and what shrank",
+				      .run = run };

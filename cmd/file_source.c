@@ -47,11 +47,12 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-const struct option_group core_option_group = { "Core files", specs };
+const struct option_group core_option_group = { .title = "Core files", .specs = specs };
 
 struct file_settings default_file_settings(void)
 {
-	return (struct file_settings){ default_unwinder_options(), { .notices = &stderr_notices } };
+	return (struct file_settings){ .unwinder = default_unwinder_options(),
+				       .core = { .notices = &stderr_notices } };
 }
 
 static int explain_unopened(const char *path, int code, struct error *err)
@@ -155,7 +156,7 @@ static int read_open_file(int fd, const char *name, const struct file_settings *
 int file_source_read(const char *path, const struct file_settings *settings,
 		     struct profile *profile, struct sink *sink, struct error *err)
 {
-	struct import import = { profile, sink, &stderr_notices };
+	struct import import = { .profile = profile, .sink = sink, .notices = &stderr_notices };
 
 	if (strcmp(path, "-") == 0)
 		return read_open_file(STDIN_FILENO, "standard input", settings, &import, err);

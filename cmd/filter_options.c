@@ -86,4 +86,4 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-const struct option_group filter_option_group = { "Filters", specs };
+const struct option_group filter_option_group = { .title = "Filters", .specs = specs };

@@ -26,7 +26,7 @@ static int set_side(void *field, const char *value, struct error *err)
 	if (!is_holder && strcmp(value, "waiter") != 0)
 		return error_set(err, EINVAL, "'%s' is neither holder nor waiter", value);
 	*(struct side_choice *)field =
-		(struct side_choice){ true, is_holder ? BY_HOLDER : BY_WAITER };
+		(struct side_choice){ .given = true, .side = is_holder ? BY_HOLDER : BY_WAITER };
 	return 0;
 }
 
@@ -78,7 +78,7 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static const struct option_group locks_option_group = { "Locks", specs };
+static const struct option_group locks_option_group = { .title = "Locks", .specs = specs };
 
 static const char usage[] =
 	"Usage: stackpmp locks [-p PID | -b NAME] [OPTIONS]   who waits for whom, now\n"
@@ -160,5 +160,7 @@ static int run(int argc, char **argv)
 	return snapshot_run(&snapshot, &locks.timed.watch.target, &sources.unwinder, &pipeline);
 }
 
-const struct command locks_command = { "locks", "[TARGET | FILE]",
-				       "who waits, and who makes them wait", run };
+const struct command locks_command = { .name = "locks",
+				       .synopsis = "[TARGET | FILE]",
+				       .purpose = "who waits, and who makes them wait",
+				       .run = run };

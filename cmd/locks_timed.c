@@ -67,7 +67,7 @@ static int start_timing(struct source *source)
 	if (lock_session_attach(run->session, &watch->pids, &err) < 0)
 		return fail(&err);
 	lock_session_start(run->session, watch->duration_ns);
-	if (!watch->child.pid)
+	if (!watch->child.process.pid)
 		say_status("watching locks; Ctrl-C ends it and prints the report");
 	return EXIT_DONE;
 }

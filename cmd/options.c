@@ -206,7 +206,7 @@ static bool answer(const char *word, const char *usage, const struct option_set 
 int options_parse(int argc, char **argv, const char *usage, const struct option_set *sets,
 		  struct arguments *arguments, struct error *err)
 {
-	struct parser parser = { argv + 1, argv + argc, sets, err };
+	struct parser parser = { .next = argv + 1, .end = argv + argc, .sets = sets, .err = err };
 	int rc = 0;
 
 	while (rc == 0 && parser.next < parser.end) {

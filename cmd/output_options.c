@@ -55,4 +55,4 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-const struct option_group output_option_group = { "Output", specs };
+const struct option_group output_option_group = { .title = "Output", .specs = specs };

@@ -52,7 +52,7 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static const struct option_group record_option_group = { "Recording", specs };
+static const struct option_group record_option_group = { .title = "Recording", .specs = specs };
 
 static const char usage[] =
 	"Usage: stackpmp record [-p PID | -b NAME] [OPTIONS]\n"
@@ -92,7 +92,8 @@ static void set_end(struct recording *recording)
 	bool lasts_in_full = watch->end_ns - watch->start_ns == watch->duration_ns;
 
 	recorder_set_end(recording->recorder,
-			 watch->end_ns - (lasts_in_full && !watch->child.pid ? head_start_ns : 0));
+			 watch->end_ns -
+				 (lasts_in_full && !watch->child.process.pid ? head_start_ns : 0));
 }
 
 static enum watch_end step_recording(struct source *source)
@@ -212,5 +213,7 @@ static int run(int argc, char **argv)
 			      &arguments, &pipeline_settings);
 }
 
-const struct command record_command = { "record", "[TARGET] [OPTIONS]",
-					"where the time goes, on and off CPU", run };
+const struct command record_command = { .name = "record",
+					.synopsis = "[TARGET] [OPTIONS]",
+					.purpose = "where the time goes, on and off CPU",
+					.run = run };

@@ -25,7 +25,7 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-const struct option_group rule_option_group = { "Stalls", specs };
+const struct option_group rule_option_group = { .title = "Stalls", .specs = specs };
 
 void rule_settings_deinit(struct rule_settings *settings)
 {

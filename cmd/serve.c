@@ -13,10 +13,10 @@
 /* A source that wakes the loop when a signal comes. */
 struct signals {
 	struct source source;
-	struct flight *flight;
+	struct service *service;
 };
 
-/* Returns a descriptor that yields SIGUSR1, and SIGCHLD for the end of a job. */
+/* Returns a descriptor that yields SIGUSR1, and SIGCHLD for the end of forked work. */
 static int catch_signals(void)
 {
 	sigset_t signals;
@@ -33,27 +33,27 @@ static int catch_signals(void)
 
 static enum watch_end take_signals(struct source *source)
 {
-	struct flight *flight = CONTAINER_OF(source, struct signals, source)->flight;
+	struct service *service = CONTAINER_OF(source, struct signals, source)->service;
 	struct signalfd_siginfo info;
 
 	while (source->poll.revents && read(source->poll.fd, &info, sizeof(info)) == sizeof(info))
 		if (info.ssi_signo == SIGUSR1)
-			alarms_note_signal(&flight->alarms, flight_now(flight));
+			alarms_note_signal(&service->alarms, service_now(service));
 	return WATCH_GOES_ON;
 }
 
 static int serve(const struct serve_settings *settings, const struct store *store, int signal_fd)
 {
 	CLEANUP(watch_close) struct watch watch = { .outlasts_target = true, .exit_fd = -1 };
-	CLEANUP(flight_deinit) struct flight flight;
-	struct routes routes = routes_for(&flight);
+	CLEANUP(service_deinit) struct service service;
+	struct routes routes = routes_for(&service);
 	struct signals signals = {
 		.source = { .step = take_signals, .poll = { .fd = signal_fd, .events = POLLIN } },
-		.flight = &flight,
+		.service = &service,
 	};
-	struct source *sources[] = { &routes.source, &flight.source, &signals.source, NULL };
+	struct source *sources[] = { &routes.source, &service.source, &signals.source, NULL };
 
-	flight_init(&flight, settings, store);
+	service_init(&service, settings, store);
 	return run_sources(settings->listen.len ? sources : sources + 1, &watch);
 }
 
@@ -97,5 +97,7 @@ static int run(int argc, char **argv)
 	return serve(&settings, &store, signal_fd);
 }
 
-const struct command serve_command = { "serve", "[TARGET] [OPTIONS]",
-				       "always on; saves stalls by itself", run };
+const struct command serve_command = { .name = "serve",
+				       .synopsis = "[TARGET] [OPTIONS]",
+				       .purpose = "always on; saves stalls by itself",
+				       .run = run };

@@ -69,13 +69,13 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-const struct option_group snapshot_option_group = { "Snapshots", specs };
+const struct option_group snapshot_option_group = { .title = "Snapshots", .specs = specs };
 
 struct snapshot_settings default_snapshot_settings(void)
 {
 	return (struct snapshot_settings){ .iterations = 1,
 					   .interval_ns = 500 * NS_PER_MS,
-					   .dumpers = { { dumper_kinds }, 1 } };
+					   .dumpers = { .kinds = { dumper_kinds }, .count = 1 } };
 }
 
 struct series {

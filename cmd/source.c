@@ -57,7 +57,7 @@ int run_sources(struct source *const *sources, struct watch *watch)
 	for (size_t i = 0; i < count; i++)
 		if (sources[i]->close)
 			sources[i]->close(sources[i]);
-	if (watch->end == WATCH_TARGET_EXITED && !watch->child.pid)
+	if (watch->end == WATCH_TARGET_EXITED && !watch->child.process.pid)
 		say("the process%s exited", watch->pids.list.len == 1 ? " has" : "es have");
 	return watch->end == WATCH_FAILED ? EXIT_FAILED : status;
 }

@@ -14,7 +14,7 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-const struct option_group target_option_group = { "Target", specs };
+const struct option_group target_option_group = { .title = "Target", .specs = specs };
 
 bool target_is_given(const struct target_settings *settings)
 {

@@ -62,7 +62,7 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static const struct option_group trace_option_group = { "Tracing", specs };
+static const struct option_group trace_option_group = { .title = "Tracing", .specs = specs };
 
 static const char usage[] =
 	"Usage: stackpmp trace [-p PID | -b NAME] [OPTIONS] PROBE...\n"
@@ -283,5 +283,7 @@ static int run(int argc, char **argv)
 	return run_with(&settings, &arguments);
 }
 
-const struct command trace_command = { "trace", "[TARGET] PROBE...",
-				       "function calls and USDT probes, timed", run };
+const struct command trace_command = { .name = "trace",
+				       .synopsis = "[TARGET] PROBE...",
+				       .purpose = "function calls and USDT probes, timed",
+				       .run = run };

@@ -79,7 +79,7 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-const struct option_group unwind_option_group = { "Stacks and symbols", specs };
+const struct option_group unwind_option_group = { .title = "Stacks and symbols", .specs = specs };
 
 struct unwinder_options default_unwinder_options(void)
 {

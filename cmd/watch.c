@@ -29,7 +29,7 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-const struct option_group duration_option_group = { NULL, specs };
+const struct option_group duration_option_group = { .title = NULL, .specs = specs };
 
 int watch_check(const struct watch_settings *settings, const struct arguments *arguments,
 		struct error *err)
@@ -50,7 +50,7 @@ static int start_command(struct watch *watch, const struct arguments *arguments)
 	VEC_PUSH(&watch->argv, NULL);
 	if (child_start_held(&watch->child, watch->argv.items, &err) < 0)
 		return fail(&err);
-	VEC_PUSH(&watch->pids.list, watch->child.pid);
+	VEC_PUSH(&watch->pids.list, watch->child.process.pid);
 	return EXIT_DONE;
 }
 
@@ -59,7 +59,8 @@ void allow_many_open_files(void)
 	struct rlimit limit;
 
 	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ .rlim_cur = limit.rlim_max,
+							   .rlim_max = limit.rlim_max });
 }
 
 int watch_open(struct watch *watch, const struct watch_settings *settings,
@@ -106,7 +107,8 @@ static void skip_exited_targets(struct watch *watch)
 			watch->exit_fd = (int)syscall(SYS_pidfd_open, pid, 0);
 		if (watch->exit_fd < 0
 			    ? !has_exited(pid)
-			    : poll(&(struct pollfd){ watch->exit_fd, POLLIN }, 1, 0) <= 0)
+			    : poll(&(struct pollfd){ .fd = watch->exit_fd, .events = POLLIN }, 1,
+				   0) <= 0)
 			return;
 		close_indirect(&watch->exit_fd);
 		watch->exit_fd = -1;
@@ -117,12 +119,13 @@ int watch_load_command(struct watch *watch)
 {
 	struct error err;
 
-	return watch->child.pid && child_load(&watch->child, &err) < 0 ? fail(&err) : EXIT_DONE;
+	return watch->child.process.pid && child_load(&watch->child, &err) < 0 ? fail(&err)
+									       : EXIT_DONE;
 }
 
 int watch_start(struct watch *watch, struct error *err)
 {
-	int rc = watch->child.pid ? child_release(&watch->child, err) : 0;
+	int rc = watch->child.process.pid ? child_release(&watch->child, err) : 0;
 
 	watch->start_ns = monotonic_ns();
 	watch->end_ns = watch->duration_ns && watch->duration_ns < NO_DEADLINE - watch->start_ns
@@ -153,8 +156,8 @@ bool watch_wait(struct watch *watch, struct pollfd *fds, size_t fd_count, int64_
 		return false;
 	watch->waits.len = 0;
 	for (size_t i = 0; i < fd_count; i++)
-		VEC_PUSH(&watch->waits, { fds[i].fd, fds[i].events });
-	VEC_PUSH(&watch->waits, { watch->exit_fd, POLLIN });
+		VEC_PUSH(&watch->waits, { .fd = fds[i].fd, .events = fds[i].events });
+	VEC_PUSH(&watch->waits, { .fd = watch->exit_fd, POLLIN });
 	ppoll(watch->waits.items, watch->waits.len, &timeout, NULL);
 	for (size_t i = 0; i < fd_count; i++)
 		fds[i].revents = watch->waits.items[i].revents;

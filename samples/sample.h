@@ -87,9 +87,9 @@ struct sink {
 };
 
 #define SINK_DELIVER(sink, operation, argument)                                                    \
-	for (; sink; sink = sink->operation && sink->is_filter ? NULL : sink->next)                \
-		if (sink->operation)                                                               \
-	sink->operation(sink, argument)
+	for (struct sink *to = (sink); to; to = to->operation && to->is_filter ? NULL : to->next)  \
+		if (to->operation)                                                                 \
+	to->operation(to, argument)
 
 static inline void sink_add(struct sink *sink, const struct sample *sample)
 {

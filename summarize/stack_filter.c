@@ -5,8 +5,11 @@ enum hit { HIT_TRIED = 1, HIT_MATCH = 2, HIT_EXCLUDE = 4, HIT_HIDE = 8 };
 void stack_filter_init(struct stack_filter *filter, struct profile *profile,
 		       const struct stack_rules *rules)
 {
-	*filter = (struct stack_filter){ profile, rules, .functions = { profile, FRAMES_FUNCTION },
-					 .lines = { profile, FRAMES_LINE } };
+	*filter = (struct stack_filter){ .profile = profile,
+					 .rules = rules,
+					 .functions = { .profile = profile,
+							.style = FRAMES_FUNCTION },
+					 .lines = { .profile = profile, .style = FRAMES_LINE } };
 }
 
 void stack_filter_deinit(struct stack_filter *filter)
@@ -76,14 +79,14 @@ static struct stack_verdict decide(struct stack_filter *filter, stack_id id)
 {
 	const struct stack_rules *rules = filter->rules;
 	struct stack whole = profile_stack(filter->profile, id), stack = whole;
-	struct stack_verdict verdict = { true, true, id };
+	struct stack_verdict verdict = { .is_decided = true, .is_selected = true, .trimmed = id };
 
 	if (patterns_given(&rules->match) || patterns_given(&rules->exclude) ||
 	    patterns_given(&rules->hide))
 		verdict.is_selected = apply_patterns(filter, &stack);
 	/* What was asked for is all there, so how the walk ended no longer matters. */
 	if (rules->lines && stack.depth >= rules->lines)
-		stack = (struct stack){ stack.frames, rules->lines };
+		stack = (struct stack){ .frames = stack.frames, .depth = rules->lines };
 	if (rules->lines || stack.frames != whole.frames)
 		verdict.trimmed = profile_add_stack(filter->profile, &stack);
 	return verdict;

@@ -13,7 +13,7 @@
 static int add_trigger(void *field, const char *value, struct error *err)
 {
 	struct triggers *triggers = field;
-	struct trigger trigger = { value };
+	struct trigger trigger = { .text = value };
 	struct slice rest = slice_of(value);
 	uint64_t threads;
 
@@ -116,9 +116,10 @@ static const struct option_spec http_specs[] = {
 	{ 0 },
 };
 
-static const struct option_group recording_group = { "Recording", recording_specs };
-static const struct option_group saving_group = { "Saving", saving_specs };
-static const struct option_group http_group = { "HTTP", http_specs };
+static const struct option_group recording_group = { .title = "Recording",
+						     .specs = recording_specs };
+static const struct option_group saving_group = { .title = "Saving", .specs = saving_specs };
+static const struct option_group http_group = { .title = "HTTP", .specs = http_specs };
 
 static const char usage[] =
 	"Usage: stackpmp serve [-p PID | -b NAME] [OPTIONS]\n"
@@ -176,7 +177,7 @@ int serve_settings_parse(struct serve_settings *settings, int argc, char **argv,
 		{ &target_option_group, &settings->target },
 		{ &recording_group, settings },
 		{ &saving_group, settings },
-		{ &(struct option_group){ NULL, rules_specs }, &settings->rules },
+		{ &(struct option_group){ .title = NULL, .specs = rules_specs }, &settings->rules },
 		{ &http_group, settings },
 		{ &unwind_option_group, &settings->recorder.unwinder },
 		{ 0 },

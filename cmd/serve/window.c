@@ -11,7 +11,7 @@
 
 static void note_time(struct window *w, int64_t time_ns, int64_t duration_ns)
 {
-	struct stretch *times = &w->open.times;
+	struct time_interval *times = &w->open.times;
 
 	times->from_ns = times->to_ns ? MIN(times->from_ns, time_ns) : time_ns;
 	times->to_ns = MAX(times->to_ns, time_ns + MAX(duration_ns, 1));
@@ -110,22 +110,26 @@ int read_pmp_bytes(struct slice bytes, struct profile *profile, struct sink *sin
 	CLEANUP(input_deinit) struct input input;
 
 	input_init_memory(&input, bytes);
-	return bytes.len ? pmp_read(&(struct import){ profile, sink }, &input, "", err) : 0;
+	return bytes.len ? pmp_read(&(struct import){ .profile = profile, .sink = sink }, &input,
+				    "", err)
+			 : 0;
 }
 
-int window_read(struct window *window, struct stretch times, struct profile *profile,
+int window_read(struct window *window, struct time_interval times, struct profile *profile,
 		struct sink *sink, struct error *err)
 {
-	struct filter_options options = { .times = { { LIMIT_ABSOLUTE, times.from_ns },
-						     { LIMIT_ABSOLUTE, times.to_ns } } };
+	struct filter_options options = {
+		.times = { .from = { .kind = LIMIT_ABSOLUTE, .ns = times.from_ns },
+			   .to = { .kind = LIMIT_ABSOLUTE, .ns = times.to_ns } }
+	};
 	CLEANUP(filter_deinit) struct filter cut;
 	int rc = 0;
 
 	filter_init(&cut, profile, &options, sink);
 	VEC_FOR_EACH (segment, &window->closed)
-		if (rc == 0 && stretch_overlap_ns(segment->times, times))
+		if (rc == 0 && time_overlap_ns(segment->times, times))
 			rc = read_pmp_bytes(buf_slice(&segment->bytes), profile, &cut.sink, err);
-	if (rc < 0 || !stretch_overlap_ns(window->open.times, times))
+	if (rc < 0 || !time_overlap_ns(window->open.times, times))
 		return rc;
 	pmp_writer_sync(window->writer);
 	return read_pmp_bytes(buf_slice(&window->out.buf), profile, &cut.sink, err);

@@ -9,18 +9,18 @@
 #define MAX_WINDOW_SIZE (64 * MIB)
 
 /* From the first time up to the second, since the epoch. */
-struct stretch {
+struct time_interval {
 	int64_t from_ns, to_ns;
 };
 
-static inline int64_t stretch_overlap_ns(struct stretch one, struct stretch other)
+static inline int64_t time_overlap_ns(struct time_interval one, struct time_interval other)
 {
 	return MAX(MIN(one.to_ns, other.to_ns) - MAX(one.from_ns, other.from_ns), 0);
 }
 
 struct segment {
 	struct buf bytes;
-	struct stretch times;	      /* zeroed while it is empty */
+	struct time_interval times;   /* zeroed while it is empty */
 	int64_t opened_ns, closed_ns; /* monotonic */
 };
 
@@ -43,8 +43,8 @@ void window_deinit(struct window *window);
 void window_empty_profile(struct window *window);
 size_t window_size(const struct window *window);
 
-/* Adds to the sink what lies in the stretch, with the ids of another profile. */
-int window_read(struct window *window, struct stretch times, struct profile *profile,
+/* Adds to the sink what lies in that time, with the ids of another profile. */
+int window_read(struct window *window, struct time_interval times, struct profile *profile,
 		struct sink *sink, struct error *err);
 /* Adds all that the bytes of a .pmp file hold, if anything. */
 int read_pmp_bytes(struct slice bytes, struct profile *profile, struct sink *sink,

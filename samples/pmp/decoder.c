@@ -270,9 +270,12 @@ static void take_fields(struct record *r, struct event *event)
 		uint64_t type = take(r), value = take(r);
 
 		if (type == FIELD_TEXT)
-			VEC_PUSH(&d->fields, { name, FIELD_TEXT, id_of(r, RECORD_STRING, value) });
+			VEC_PUSH(&d->fields, { .name = name,
+					       .type = FIELD_TEXT,
+					       .value = id_of(r, RECORD_STRING, value) });
 		else if (type < FIELD_TEXT)
-			VEC_PUSH(&d->fields, { name, type, (int64_t)unzigzag(value) });
+			VEC_PUSH(&d->fields,
+				 { .name = name, .type = type, .value = (int64_t)unzigzag(value) });
 	}
 	event->fields = d->fields.items;
 	event->field_count = d->fields.len;
@@ -339,7 +342,8 @@ int run_decoder_read(struct run_decoder *d, struct slice records, struct error *
 	while (rc == 0 && cursor_left(&all)) {
 		uint64_t type = cursor_varint(&all);
 		struct slice payload = cursor_slice(&all, cursor_varint(&all));
-		struct record record = { d, cursor_over(payload.ptr, payload.len) };
+		struct record record = { .decoder = d,
+					 .cursor = cursor_over(payload.ptr, payload.len) };
 
 		if (!all.failed)
 			read_record(&record, type);

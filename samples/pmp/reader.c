@@ -105,7 +105,8 @@ static struct open_run *find_run(struct pmp_reader *r, const struct chunk *chunk
 	/* Also for a known run: a file may have been joined to a copy of itself. */
 	if (chunk->index == 0) {
 		run_decoder_deinit(&run->decoder);
-		*run = (struct open_run){ { r->import->profile, r->import->sink } };
+		*run = (struct open_run){ .decoder = { .profile = r->import->profile,
+						       .sink = r->import->sink } };
 	}
 	return run->next_index == chunk->index ? run : NULL;
 }
@@ -152,7 +153,7 @@ static void warn_of_losses(const struct pmp_reader *r, const char *name)
 
 int pmp_read(const struct import *import, struct input *input, const char *name, struct error *err)
 {
-	CLEANUP(pmp_reader_deinit) struct pmp_reader r = { import, input };
+	CLEANUP(pmp_reader_deinit) struct pmp_reader r = { .import = import, .input = input };
 	int rc = 0;
 
 	while (rc == 0 && input_peek(input, 1).len) {

@@ -49,7 +49,8 @@ struct pmp_writer {
 
 static void run_init(struct run *run)
 {
-	*run = (struct run){ .next_chunk = { PMP_VERSION }, .started_ns = monotonic_ns() };
+	*run = (struct run){ .next_chunk = { .version = PMP_VERSION },
+			     .started_ns = monotonic_ns() };
 	if (getrandom(&run->next_chunk.run, sizeof(run->next_chunk.run), GRND_NONBLOCK) < 0)
 		run->next_chunk.run = wall_clock_ns();
 }
@@ -251,19 +252,19 @@ static void add_sample(struct sink *sink, const struct sample *sample)
 	struct pmp_writer *w = CONTAINER_OF(sink, struct pmp_writer, sink);
 	uint32_t thread = thread_number(w, sample->thread);
 	struct sample_columns *last = VEC_SLOT(&w->run.last_by_thread, thread);
-	struct sample_columns now = { {
-		[COLUMN_STACK] = stack_number(w, sample->stack),
-		[COLUMN_WEIGHT] = sample->weight,
-		[COLUMN_STATE] = sample->state,
-		[COLUMN_CPU] = sample->cpu_plus_one,
-		[COLUMN_DURATION] = sample->duration_ns,
-		[COLUMN_ASLEEP] = sample->asleep_ns,
-		[COLUMN_SYSCALL] = string_number(w, sample->syscall),
-		[COLUMN_METHOD] = sample->method,
-		[COLUMN_FLAGS] = sample->flags,
-		[COLUMN_QUERY] = string_number(w, sample->query),
-		[COLUMN_CONNECTION] = sample->connection_id,
-	} };
+	struct sample_columns now = { .values = {
+					      [COLUMN_STACK] = stack_number(w, sample->stack),
+					      [COLUMN_WEIGHT] = sample->weight,
+					      [COLUMN_STATE] = sample->state,
+					      [COLUMN_CPU] = sample->cpu_plus_one,
+					      [COLUMN_DURATION] = sample->duration_ns,
+					      [COLUMN_ASLEEP] = sample->asleep_ns,
+					      [COLUMN_SYSCALL] = string_number(w, sample->syscall),
+					      [COLUMN_METHOD] = sample->method,
+					      [COLUMN_FLAGS] = sample->flags,
+					      [COLUMN_QUERY] = string_number(w, sample->query),
+					      [COLUMN_CONNECTION] = sample->connection_id,
+				      } };
 	uint64_t changed[COLUMN_COUNT], mask = 0;
 	size_t count = 0;
 

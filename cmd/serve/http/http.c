@@ -48,7 +48,7 @@ struct client {
 	int64_t deadline_ns; /* at which it is cut off */
 	bool is_surplus, has_long_url, has_nul, has_asked, is_suspended;
 	enum http_status status; /* 0 until it is answered */
-	struct MHD_Response *response;
+	struct MHD_Response *queued;
 };
 
 struct http {
@@ -89,45 +89,45 @@ int http_load(struct error *err)
 
 #endif
 
-static struct MHD_Response *create_response(const struct answer *answer)
+static struct MHD_Response *create_response(const struct http_response *response)
 {
-	if (!answer->fd)
-		return mhd.create_response_from_buffer(answer->text.len, (void *)answer->text.ptr,
-						       MHD_RESPMEM_MUST_COPY);
+	if (!response->fd)
+		return mhd.create_response_from_buffer(
+			response->text.len, (void *)response->text.ptr, MHD_RESPMEM_MUST_COPY);
 
-	int fd = fcntl(*answer->fd, F_DUPFD_CLOEXEC, 0);
+	int fd = fcntl(*response->fd, F_DUPFD_CLOEXEC, 0);
 
 	return fd < 0 ? NULL : mhd.create_response_from_fd(lseek(fd, 0, SEEK_END), fd);
 }
 
-static void add_headers(struct MHD_Response *response, const struct answer *answer)
+static void add_headers(struct MHD_Response *queued, const struct http_response *response)
 {
-	mhd.add_response_header(response, "Content-Type", answer->type);
-	mhd.add_response_header(response, "X-Content-Type-Options", "nosniff");
-	mhd.add_response_header(response, "Cache-Control", "no-store");
-	mhd.add_response_header(response, "Connection", "close");
-	if (answer->allow)
-		mhd.add_response_header(response, "Allow", answer->allow);
-	if (answer->status == HTTP_UNAUTHORIZED) {
-		mhd.add_response_header(response, "WWW-Authenticate", "Bearer realm=\"stackpmp\"");
-		mhd.add_response_header(response, "WWW-Authenticate", "Basic realm=\"stackpmp\"");
-	} else if (answer->status != HTTP_OK) {
+	mhd.add_response_header(queued, "Content-Type", response->type);
+	mhd.add_response_header(queued, "X-Content-Type-Options", "nosniff");
+	mhd.add_response_header(queued, "Cache-Control", "no-store");
+	mhd.add_response_header(queued, "Connection", "close");
+	if (response->allow)
+		mhd.add_response_header(queued, "Allow", response->allow);
+	if (response->status == HTTP_UNAUTHORIZED) {
+		mhd.add_response_header(queued, "WWW-Authenticate", "Bearer realm=\"stackpmp\"");
+		mhd.add_response_header(queued, "WWW-Authenticate", "Basic realm=\"stackpmp\"");
+	} else if (response->status != HTTP_OK) {
 		/* With this, `go tool pprof` shows the reason. */
-		mhd.add_response_header(response, "X-Go-Pprof", "1");
+		mhd.add_response_header(queued, "X-Go-Pprof", "1");
 	}
 }
 
-void http_answer(struct request *request, const struct answer *answer)
+void http_respond(struct request *request, const struct http_response *response)
 {
 	struct client *client = CONTAINER_OF(request, struct client, request);
 
-	client->status = answer->status;
+	client->status = response->status;
 	client->deadline_ns =
-		monotonic_ns() + (answer->status == HTTP_OK ? TIME_TO_READ_NS : TIME_TO_ASK_NS);
-	client->http->refusals += answer->status != HTTP_OK;
-	client->response = create_response(answer);
-	if (client->response)
-		add_headers(client->response, answer);
+		monotonic_ns() + (response->status == HTTP_OK ? TIME_TO_READ_NS : TIME_TO_ASK_NS);
+	client->http->refusals += response->status != HTTP_OK;
+	client->queued = create_response(response);
+	if (client->queued)
+		add_headers(client->queued, response);
 	if (client->is_suspended) {
 		client->is_suspended = false;
 		client->http->must_run = true;
@@ -147,14 +147,16 @@ void http_refuse(struct request *request, enum http_status status, const char *f
 	buf_add_text(&line, "stackpmp: ");
 	buf_add_printable(&line, slice_of(reason.message));
 	buf_add_char(&line, '\n');
-	http_answer(request, &(struct answer){ status, TEXT_TYPE, buf_slice(&line) });
+	http_respond(request, &(struct http_response){ .status = status,
+						       .type = TEXT_TYPE,
+						       .text = buf_slice(&line) });
 }
 
 bool http_is_abandoned(const struct request *request)
 {
 	const struct client *client = CONTAINER_OF(request, struct client, request);
 
-	return poll(&(struct pollfd){ client->fd, POLLRDHUP }, 1, 0) > 0;
+	return poll(&(struct pollfd){ .fd = client->fd, .events = POLLRDHUP }, 1, 0) > 0;
 }
 
 static struct client *client_of(struct MHD_Connection *connection)
@@ -192,7 +194,7 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
 
 	client->has_nul |= strlen(name) != name_len || (value && strlen(value) != value_len);
 	if (name_len || value_len)
-		VEC_PUSH(&client->request.parameters, { name, value });
+		VEC_PUSH(&client->request.parameters, { .name = name, .value = value });
 	return MHD_YES;
 }
 
@@ -244,13 +246,13 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
 
 	if (!client->has_asked) {
 		client->has_asked = true;
-		client->request = (struct request){ method, path };
+		client->request = (struct request){ .method = method, .path = path };
 		client->deadline_ns = INT64_MAX;
 		admit(client);
 	}
 	if (client->status)
-		return client->response
-			       ? mhd.queue_response(connection, client->status, client->response)
+		return client->queued
+			       ? mhd.queue_response(connection, client->status, client->queued)
 			       : MHD_NO;
 	client->is_suspended = true;
 	mhd.suspend_connection(connection);
@@ -287,8 +289,8 @@ static void remove_client(struct http *http, struct client *client)
 	VEC_FOR_EACH (slot, &http->clients)
 		if (*slot == client)
 			*slot = http->clients.items[--http->clients.len];
-	if (client->response)
-		mhd.destroy_response(client->response);
+	if (client->queued)
+		mhd.destroy_response(client->queued);
 	VEC_FREE(&client->request.parameters);
 	free(client);
 }

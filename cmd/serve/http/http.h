@@ -36,7 +36,7 @@ struct request {
 	VEC(struct parameter) parameters;
 };
 
-struct answer {
+struct http_response {
 	enum http_status status;
 	const char *type;
 	struct slice text; /* the body, unless there is a file */
@@ -65,7 +65,7 @@ int64_t http_deadline(struct http *http);
 void http_step(struct http *http);
 uint64_t http_refusals(const struct http *http);
 
-void http_answer(struct request *request, const struct answer *answer);
+void http_respond(struct request *request, const struct http_response *response);
 /* Whether its client has gone. It must be answered all the same. */
 bool http_is_abandoned(const struct request *request);
 

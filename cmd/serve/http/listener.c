@@ -25,11 +25,14 @@ static bool parse_host(struct slice host, uint16_t port, struct listen_address *
 	AUTO_FREE char *text = must_strndup(host.ptr, host.len - is_v6);
 
 	if (is_v6) {
-		address->v6 = (struct sockaddr_in6){ AF_INET6, htons(port) };
+		address->v6 =
+			(struct sockaddr_in6){ .sin6_family = AF_INET6, .sin6_port = htons(port) };
 		address->len = sizeof(address->v6);
 		return inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1;
 	}
-	address->v4 = (struct sockaddr_in){ AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
+	address->v4 = (struct sockaddr_in){ .sin_family = AF_INET,
+					    .sin_port = htons(port),
+					    .sin_addr = { .s_addr = htonl(INADDR_LOOPBACK) } };
 	address->len = sizeof(address->v4);
 	return slice_is(host, "localhost") || inet_pton(AF_INET, text, &address->v4.sin_addr) == 1;
 }

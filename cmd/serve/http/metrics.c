@@ -38,33 +38,34 @@ static void add_labelled(struct page *page, const char *label, const char *text,
 	buf_format(page->out, "\"} %.15g\n", value);
 }
 
-static void add_recording(struct page *page, const struct flight *f)
+static void add_recording(struct page *page, const struct service *service)
 {
-	add_single(page, "stackpmp_target_up", f->target.is_found,
+	add_single(page, "stackpmp_target_up", service->target.is_found,
 		   "Whether the target is running.");
 	add_single(page, "stackpmp_sampling_hertz",
-		   f->session ? (double)f->settings->recorder.hz /
-					recorder_stats(f->session->recorder).slowdown
-			      : 0,
+		   service->sampling ? (double)service->settings->recorder.hz /
+					       recorder_stats(service->sampling->recorder).slowdown
+				     : 0,
 		   "The present rate; 0 while nothing is sampled.");
 	begin(page, "stackpmp_recording", "1 for the type of recording that is in force.");
-	for (enum flight_mode mode = 0; mode < MODE_COUNT; mode++)
-		add_labelled(page, "type", flight_mode_names[mode], mode == f->mode);
-	add_single(page, "stackpmp_window_bytes", (double)window_size(&f->window),
+	for (enum service_mode mode = 0; mode < MODE_COUNT; mode++)
+		add_labelled(page, "type", service_mode_names[mode], mode == service->mode);
+	add_single(page, "stackpmp_window_bytes", (double)window_size(&service->window),
 		   "Compressed samples in memory.");
 }
 
-static void add_samples(struct page *page, const struct flight *f)
+static void add_samples(struct page *page, const struct service *service)
 {
-	const struct sample_totals *totals = &f->totals;
+	const struct sample_totals *totals = &service->totals;
 
 	begin(page, "stackpmp_threads", "Threads in each state, about a second ago.");
 	for (enum thread_state state = STATE_RUNNING; state < STATE_COUNT; state++)
-		add_labelled(page, "state", thread_state_name(state), f->threads_by_state[state]);
+		add_labelled(page, "state", thread_state_name(state),
+			     service->threads_by_state[state]);
 	begin(page, "stackpmp_thread_seconds_total", "Time in each state, summed over threads.");
 	for (enum thread_state state = STATE_RUNNING; state < STATE_COUNT; state++)
 		add_labelled(page, "state", thread_state_name(state),
-			     (double)totals->by_state[state] / f->settings->recorder.hz);
+			     (double)totals->by_state[state] / service->settings->recorder.hz);
 	add_single(page, "stackpmp_samples_lost_total", (double)totals->lost,
 		   "Records for which the kernel had no room.");
 	add_single(page, "stackpmp_samples_truncated_total", (double)totals->truncated,
@@ -73,25 +74,28 @@ static void add_samples(struct page *page, const struct flight *f)
 		   "Samples without a stack.");
 }
 
-static void add_alarms(struct page *page, const struct flight *f)
+static void add_alarms(struct page *page, const struct service *service)
 {
-	const struct alarms *alarms = &f->alarms;
+	const struct alarms *alarms = &service->alarms;
 
 	begin(page, "stackpmp_triggers_fired_total", "Times that each cause had the window saved.");
 	VEC_FOR_EACH (each, &alarms->triggers)
 		add_labelled(page, "trigger", each->trigger->text, (double)each->alarm.fired);
-	add_labelled(page, "trigger", cause_names[CAUSE_DEADLOCK], (double)alarms->deadlock.fired);
-	add_labelled(page, "trigger", cause_names[CAUSE_EXIT], (double)alarms->exit.fired);
-	add_labelled(page, "trigger", cause_names[CAUSE_SIGNAL], (double)alarms->signal.fired);
+	add_labelled(page, "trigger", save_cause_names[SAVE_CAUSE_DEADLOCK],
+		     (double)alarms->deadlock.fired);
+	add_labelled(page, "trigger", save_cause_names[SAVE_CAUSE_EXIT],
+		     (double)alarms->exit.fired);
+	add_labelled(page, "trigger", save_cause_names[SAVE_CAUSE_SIGNAL],
+		     (double)alarms->signal.fired);
 	if (alarms->triggers.len)
 		begin(page, "stackpmp_trigger_threads",
 		      "The most threads at once with a trigger's frame, in the last second.");
 	VEC_FOR_EACH (each, &alarms->triggers)
 		add_labelled(page, "trigger", each->trigger->text, each->threads);
 	begin(page, "stackpmp_saves_total", "Recordings that were to be saved.");
-	add_labelled(page, "result", "saved", (double)f->saves.saved);
-	add_labelled(page, "result", "failed", (double)f->saves.failed);
-	add_labelled(page, "result", "dropped", (double)f->saves.dropped);
+	add_labelled(page, "result", "saved", (double)service->saves.saved);
+	add_labelled(page, "result", "failed", (double)service->saves.failed);
+	add_labelled(page, "result", "dropped", (double)service->saves.dropped);
 }
 
 static double cpu_seconds(int who)
@@ -140,13 +144,13 @@ static void add_own_cost(struct page *page)
 	add_single(page, "process_open_fds", (double)open_files(), "Open files of stackpmp.");
 }
 
-void metrics_write(const struct flight *flight, uint64_t refused_requests, struct buf *out)
+void metrics_write(const struct service *service, uint64_t refused_requests, struct buf *out)
 {
-	struct page page = { out };
+	struct page page = { .out = out };
 
-	add_recording(&page, flight);
-	add_samples(&page, flight);
-	add_alarms(&page, flight);
+	add_recording(&page, service);
+	add_samples(&page, service);
+	add_alarms(&page, service);
 	add_single(&page, "stackpmp_requests_refused_total", (double)refused_requests,
 		   "Requests that were answered with an error.");
 	add_own_cost(&page);

@@ -4,68 +4,71 @@
 
 #if WITH_HTTP
 
+#include <signal.h>
+
 #include "base/clock.h"
 #include "cmd/serve/http/metrics.h"
-#include "cmd/serve/http/order.h"
+#include "cmd/serve/http/report_request.h"
 #include "cmd/serve/http/token.h"
 
-#define MAX_JOBS 2
-#define JOB_TIME_NS (30 * NS_PER_S)
+#define MAX_RUNNING_REPORTS 2
+#define REPORT_TIME_LIMIT_NS (30 * NS_PER_S)
 
-/* A request that waits for its samples, for its turn, or for its job. */
+/* A request that waits for its samples, for its turn, or for its report. */
 struct pending {
-	struct order order;
-	struct flight *flight;
-	struct job job;
+	struct report_request wanted;
+	struct service *service;
+	struct forked_work work;
 	int64_t deadline_ns;
 };
 
 struct route {
 	const char *path;
-	void (*serve)(struct routes *routes, struct request *request, enum order_kind kind);
-	enum order_kind kind;
+	void (*serve)(struct routes *routes, struct request *request, enum report_kind kind);
+	enum report_kind kind;
 	bool takes_post;
 };
 
-static void answer_text(struct request *request, const char *type, const struct buf *text)
+static void respond_with_text(struct request *request, const char *type, const struct buf *text)
 {
-	http_answer(request, &(struct answer){ HTTP_OK, type, buf_slice(text) });
+	http_respond(request, &(struct http_response){
+				      .status = HTTP_OK, .type = type, .text = buf_slice(text) });
 }
 
-static void serve_order(struct routes *routes, struct request *request, enum order_kind kind)
+static void serve_report(struct routes *routes, struct request *request, enum report_kind kind)
 {
-	struct flight *flight = routes->flight;
-	struct pending pending = { .flight = flight };
+	struct service *service = routes->service;
+	struct pending pending = { .service = service };
 	struct error err;
 
-	if (order_read(&pending.order, kind, request, flight, &err) < 0)
+	if (report_request_parse(&pending.wanted, kind, request, service, &err) < 0)
 		http_refuse(request, HTTP_BAD_REQUEST, "%s", err.message);
-	else if (kind != ORDER_WINDOW && !flight->target.is_found)
+	else if (kind != REPORT_WINDOW && !service->target.is_found)
 		http_refuse(request, HTTP_UNAVAILABLE, "the target is not running");
-	else if (kind != ORDER_WINDOW && kind != ORDER_SNAPSHOT && !flight->session)
+	else if (kind != REPORT_WINDOW && kind != REPORT_SNAPSHOT && !service->sampling)
 		http_refuse(request, HTTP_UNAVAILABLE, "nothing is being recorded; see /recording");
 	else
 		VEC_PUSH(&routes->pending, pending);
 }
 
-static void serve_metrics(struct routes *routes, struct request *request, enum order_kind unused)
+static void serve_metrics(struct routes *routes, struct request *request, enum report_kind unused)
 {
 	CLEANUP(buf_deinit) struct buf text = { 0 };
 
-	metrics_write(routes->flight, http_refusals(routes->http), &text);
-	answer_text(request, METRICS_TYPE, &text);
+	metrics_write(routes->service, http_refusals(routes->http), &text);
+	respond_with_text(request, METRICS_TYPE, &text);
 }
 
-static int read_mode(const char *name, enum flight_mode *mode, struct error *err)
+static int read_mode(const char *name, enum service_mode *mode, struct error *err)
 {
 	for (*mode = 0; name && *mode < MODE_COUNT; ++*mode)
-		if (strcmp(name, flight_mode_names[*mode]) == 0)
+		if (strcmp(name, service_mode_names[*mode]) == 0)
 			return 0;
 	return error_set(err, EINVAL, "type must be disable, window, periodic or perquery");
 }
 
-static int read_change(const struct request *request, const struct flight *flight,
-		       enum flight_mode *mode, int64_t *interval_ns, struct error *err)
+static int read_change(const struct request *request, const struct service *service,
+		       enum service_mode *mode, int64_t *interval_ns, struct error *err)
 {
 	int rc = request->parameters.len ? 0 : error_set(err, EINVAL, "give type or dump_interval");
 
@@ -73,7 +76,7 @@ static int read_change(const struct request *request, const struct flight *fligh
 		if (strcmp(parameter->name, "type") == 0)
 			rc = read_mode(parameter->value, mode, err);
 		else if (strcmp(parameter->name, "dump_interval") == 0)
-			rc = read_seconds(parameter, flight->settings->keep_ns, interval_ns, err);
+			rc = read_seconds(parameter, service->settings->keep_ns, interval_ns, err);
 		else
 			rc = error_set(err, EINVAL,
 				       "unknown parameter '%s'; choose type or dump_interval",
@@ -84,50 +87,53 @@ static int read_change(const struct request *request, const struct flight *fligh
 	return rc;
 }
 
-static void serve_recording(struct routes *routes, struct request *request, enum order_kind unused)
+static void serve_recording(struct routes *routes, struct request *request, enum report_kind unused)
 {
 	CLEANUP(buf_deinit) struct buf text = { 0 };
-	struct flight *flight = routes->flight;
-	enum flight_mode mode = flight->mode;
-	int64_t interval_ns = flight->interval_ns;
+	struct service *service = routes->service;
+	enum service_mode mode = service->mode;
+	int64_t interval_ns = service->interval_ns;
 	bool is_post = strcmp(request->method, "POST") == 0;
 	struct error err;
 
 	if (!is_post && request->parameters.len) {
 		http_refuse(request, HTTP_BAD_REQUEST, "only POST changes the recording");
-	} else if (is_post && read_change(request, flight, &mode, &interval_ns, &err) < 0) {
+	} else if (is_post && read_change(request, service, &mode, &interval_ns, &err) < 0) {
 		http_refuse(request, HTTP_BAD_REQUEST, "%s", err.message);
-	} else if (is_post && flight_set_mode(flight, mode, interval_ns, &err) < 0) {
+	} else if (is_post && service_set_mode(service, mode, interval_ns, &err) < 0) {
 		http_refuse(request, HTTP_CONFLICT, "%s", err.message);
 	} else {
-		buf_format(&text, "type=%s\ndump_interval=%.10g\n", flight_mode_names[mode],
+		buf_format(&text, "type=%s\ndump_interval=%.10g\n", service_mode_names[mode],
 			   (double)interval_ns / NS_PER_S);
-		answer_text(request, TEXT_TYPE, &text);
+		respond_with_text(request, TEXT_TYPE, &text);
 	}
 }
 
 static const struct route all_routes[] = {
-	{ "/snapshot", serve_order, ORDER_SNAPSHOT },
-	{ "/window", serve_order, ORDER_WINDOW },
-	{ "/recording", serve_recording, .takes_post = true },
-	{ "/debug/pprof/profile", serve_order, ORDER_CPU_PROFILE },
-	{ "/debug/pprof/wall", serve_order, ORDER_WALL_PROFILE },
-	{ "/metrics", serve_metrics },
+	{ .path = "/snapshot", .serve = serve_report, .kind = REPORT_SNAPSHOT },
+	{ .path = "/window", .serve = serve_report, .kind = REPORT_WINDOW },
+	{ .path = "/recording", .serve = serve_recording, .takes_post = true },
+	{ .path = "/debug/pprof/profile", .serve = serve_report, .kind = REPORT_CPU_PROFILE },
+	{ .path = "/debug/pprof/wall", .serve = serve_report, .kind = REPORT_WALL_PROFILE },
+	{ .path = "/metrics", .serve = serve_metrics },
 };
 
 static void follow_route(struct routes *routes, struct request *request, const struct route *route)
 {
-	struct answer refusal = { HTTP_WRONG_METHOD, TEXT_TYPE,
-				  slice_of(route->takes_post ? "stackpmp: use GET or POST\n"
-							     : "stackpmp: use GET\n"),
-				  .allow = route->takes_post ? "GET, HEAD, POST" : "GET, HEAD" };
+	struct http_response refusal = {
+		.status = HTTP_WRONG_METHOD,
+		.type = TEXT_TYPE,
+		.text = slice_of(route->takes_post ? "stackpmp: use GET or POST\n"
+						   : "stackpmp: use GET\n"),
+		.allow = route->takes_post ? "GET, HEAD, POST" : "GET, HEAD"
+	};
 	struct slice method = slice_of(request->method);
 
 	if (slice_is(method, "GET") || slice_is(method, "HEAD") ||
 	    (route->takes_post && slice_is(method, "POST")))
 		route->serve(routes, request, route->kind);
 	else
-		http_answer(request, &refusal);
+		http_respond(request, &refusal);
 }
 
 static void handle(void *routes, struct request *request)
@@ -149,73 +155,78 @@ static int make_report(void *context)
 {
 	struct pending *pending = context;
 
-	return order_make(&pending->order, pending->flight);
+	return report_request_build(&pending->wanted, pending->service);
 }
 
-static void answer_from_job(const struct pending *pending)
+static void respond_with_report(const struct pending *pending)
 {
 	CLEANUP(buf_deinit) struct buf messages = { 0 };
-	struct request *request = pending->order.request;
-	const struct job *job = &pending->job;
-	enum http_status status = job->status == EXIT_USAGE    ? HTTP_BAD_REQUEST
-				  : job->status == EXIT_FAILED ? HTTP_UNPROCESSABLE
-							       : HTTP_FAILED;
+	struct request *request = pending->wanted.request;
+	const struct forked_work *work = &pending->work;
+	enum http_status status = work->status == EXIT_USAGE	? HTTP_BAD_REQUEST
+				  : work->status == EXIT_FAILED ? HTTP_UNPROCESSABLE
+								: HTTP_FAILED;
 
-	job_read_messages(job, &messages);
-	if (job->status == EXIT_DONE)
-		http_answer(request,
-			    &(struct answer){ HTTP_OK,
-					      pending->order.format->media_type ?: TEXT_TYPE,
-					      .fd = &job->out_fd });
-	else if (job_output_is_full(job))
+	forked_work_read_messages(work, &messages);
+	if (work->status == EXIT_DONE)
+		http_respond(request,
+			     &(struct http_response){ .status = HTTP_OK,
+						      .type = pending->wanted.format->media_type
+								      ?: TEXT_TYPE,
+						      .fd = &work->out_fd });
+	else if (forked_work_output_is_full(work))
 		http_refuse(request, HTTP_UNPROCESSABLE,
 			    "the report is more than %d MiB; give filters or another format",
-			    (int)(MAX_JOB_OUTPUT / MIB));
+			    (int)(MAX_FORKED_OUTPUT / MIB));
 	else if (monotonic_ns() >= pending->deadline_ns)
 		http_refuse(request, HTTP_UNAVAILABLE, "the report took more than %s",
-			    duration_format(JOB_TIME_NS).text);
+			    duration_format(REPORT_TIME_LIMIT_NS).text);
 	else
-		http_answer(request, &(struct answer){ status, TEXT_TYPE, buf_slice(&messages) });
+		http_respond(request, &(struct http_response){ .status = status,
+							       .type = TEXT_TYPE,
+							       .text = buf_slice(&messages) });
 }
 
 /* Returns whether it is answered. */
-static bool advance_job(struct routes *routes, struct pending *pending)
+static bool advance_running(struct routes *routes, struct pending *pending)
 {
-	if (!job_poll(&pending->job)) {
+	if (!forked_work_poll(&pending->work)) {
 		if (monotonic_ns() >= pending->deadline_ns ||
-		    http_is_abandoned(pending->order.request))
-			job_kill(&pending->job);
+		    http_is_abandoned(pending->wanted.request))
+			helper_signal(&pending->work.process, SIGKILL);
 		return false;
 	}
-	answer_from_job(pending);
-	job_release(&pending->job);
-	routes->job_count--;
+	respond_with_report(pending);
+	forked_work_release(&pending->work);
+	routes->running_count--;
 	return true;
 }
 
 static bool advance_waiting(struct routes *routes, struct pending *pending)
 {
-	struct request *request = pending->order.request;
+	struct request *request = pending->wanted.request;
 	struct error err;
 
 	if (http_is_abandoned(request)) {
 		http_refuse(request, HTTP_BAD_REQUEST, "the client has closed the connection");
 		return true;
 	}
-	if (pending->order.kind == ORDER_SNAPSHOT && !routes->flight->target.is_found) {
+	if (pending->wanted.kind == REPORT_SNAPSHOT && !routes->service->target.is_found) {
 		http_refuse(request, HTTP_UNAVAILABLE, "the target has exited");
 		return true;
 	}
-	if (routes->job_count == MAX_JOBS ||
-	    (pending->order.times.to_ns &&
-	     !flight_reach(routes->flight, pending->order.times.to_ns)))
+	if (routes->running_count == MAX_RUNNING_REPORTS ||
+	    (pending->wanted.times.to_ns &&
+	     !service_reach(routes->service, pending->wanted.times.to_ns)))
 		return false;
-	if (job_start(&pending->job, &(struct job_plan){ make_report, pending }, &err) < 0) {
+	if (forked_work_start(&pending->work,
+			      &(struct forked_work_plan){ .run = make_report, .context = pending },
+			      &err) < 0) {
 		http_refuse(request, HTTP_UNAVAILABLE, "%s", err.message);
 		return true;
 	}
-	pending->deadline_ns = monotonic_ns() + JOB_TIME_NS;
-	routes->job_count++;
+	pending->deadline_ns = monotonic_ns() + REPORT_TIME_LIMIT_NS;
+	routes->running_count++;
 	return false;
 }
 
@@ -227,7 +238,8 @@ static enum watch_end step_routes(struct source *source)
 	if (source->poll.revents || monotonic_ns() >= http_deadline(routes->http))
 		http_step(routes->http);
 	VEC_FOR_EACH (pending, &routes->pending)
-		if (!(pending->job.pid ? advance_job : advance_waiting)(routes, pending))
+		if (!(pending->work.process.pid ? advance_running : advance_waiting)(routes,
+										     pending))
 			routes->pending.items[kept++] = *pending;
 	routes->pending.len = kept;
 	return WATCH_GOES_ON;
@@ -241,8 +253,10 @@ static int64_t next_step(struct source *source)
 static int start_listening(struct routes *routes, struct error *err)
 {
 	CLEANUP(buf_deinit) struct buf address = { 0 };
-	struct http_options options = { listener_open(&routes->address, err),
-					buf_slice(&routes->token), handle, routes };
+	struct http_options options = { .listen_fd = listener_open(&routes->address, err),
+					.token = buf_slice(&routes->token),
+					.handle = handle,
+					.context = routes };
 
 	if (options.listen_fd < 0)
 		return options.listen_fd;
@@ -263,7 +277,7 @@ static int start_listening(struct routes *routes, struct error *err)
 static int open_routes(struct source *source)
 {
 	struct routes *routes = CONTAINER_OF(source, struct routes, source);
-	const struct serve_settings *settings = routes->flight->settings;
+	const struct serve_settings *settings = routes->service->settings;
 	struct error err;
 
 	routes->address = settings->listen;
@@ -280,8 +294,8 @@ static void close_routes(struct source *source)
 	struct routes *routes = CONTAINER_OF(source, struct routes, source);
 
 	VEC_FOR_EACH (pending, &routes->pending) {
-		job_release(&pending->job);
-		http_refuse(pending->order.request, HTTP_UNAVAILABLE, "the service is ending");
+		forked_work_release(&pending->work);
+		http_refuse(pending->wanted.request, HTTP_UNAVAILABLE, "the service is ending");
 	}
 	if (routes->http) {
 		http_destroy(routes->http);
@@ -291,14 +305,14 @@ static void close_routes(struct source *source)
 	buf_deinit(&routes->token);
 }
 
-struct routes routes_for(struct flight *flight)
+struct routes routes_for(struct service *service)
 {
 	return (struct routes){
 		.source = { .open = open_routes,
 			    .step = step_routes,
 			    .deadline = next_step,
 			    .close = close_routes },
-		.flight = flight,
+		.service = service,
 	};
 }
 
@@ -310,7 +324,7 @@ static int refuse(struct source *source)
 	return EXIT_FAILED;
 }
 
-struct routes routes_for(struct flight *flight)
+struct routes routes_for(struct service *service)
 {
 	return (struct routes){ .source.open = refuse };
 }

@@ -1,17 +1,17 @@
-/* What --listen serves, as a source whose steps must follow those of the flight recorder. */
+/* What --listen serves, as a source whose steps must follow those of the service. */
 #pragma once
 
-#include "cmd/serve/flight.h"
+#include "cmd/serve/service.h"
 
 struct routes {
 	struct source source;
-	struct flight *flight;
+	struct service *service;
 	struct listen_address address;
 	struct buf token;
 	struct http *http;
 	VEC(struct pending) pending; /* oldest first */
-	size_t job_count;
+	size_t running_count;
 };
 
-/* Borrows the flight recorder, whose settings say where to listen. */
-struct routes routes_for(struct flight *flight);
+/* Borrows the service, whose settings say where to listen. */
+struct routes routes_for(struct service *service);

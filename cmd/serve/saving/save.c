@@ -5,10 +5,11 @@
 #include "base/clock.h"
 #include "summarize/report/report.h"
 
-const char *const cause_names[CAUSE_COUNT] = {
-	[CAUSE_TRIGGER] = "trigger", [CAUSE_RELEASE] = "release", [CAUSE_DEADLOCK] = "deadlock",
-	[CAUSE_EXIT] = "exit",	     [CAUSE_SIGNAL] = "signal",	  [CAUSE_PERIODIC] = "periodic",
-	[CAUSE_QUERY] = "query",
+const char *const save_cause_names[SAVE_CAUSE_COUNT] = {
+	[SAVE_CAUSE_TRIGGER] = "trigger",   [SAVE_CAUSE_RELEASE] = "release",
+	[SAVE_CAUSE_DEADLOCK] = "deadlock", [SAVE_CAUSE_EXIT] = "exit",
+	[SAVE_CAUSE_SIGNAL] = "signal",	    [SAVE_CAUSE_PERIODIC] = "periodic",
+	[SAVE_CAUSE_QUERY] = "query",
 };
 
 /* One report of the text. */
@@ -26,7 +27,7 @@ struct writing {
 	struct output samples;
 	struct pmp_writer *writer;
 	struct view evidence, moment, whole;
-	struct stretch seen;
+	struct time_interval seen;
 	struct origin origin; /* of the last sample */
 };
 
@@ -41,7 +42,7 @@ static void view_open(struct view *view, const char *format_name, struct profile
 {
 	const struct report_format *format = report_format_named(format_name);
 
-	*view = (struct view){ { .style = format->default_style, .rules = rules } };
+	*view = (struct view){ .options = { .style = format->default_style, .rules = rules } };
 	output_open_memory(&view->out);
 	view->report = format->create(profile, &view->options, &view->out);
 }
@@ -137,7 +138,7 @@ int save_write(const struct save *save, const char *name, struct window *window,
 	CLEANUP(buf_deinit) struct buf text = { 0 };
 	struct writing w = { .sink = { .add = add, .add_event = add_event },
 			     .save = save,
-			     .seen = { INT64_MAX, 0 } };
+			     .seen = { .from_ns = INT64_MAX, .to_ns = 0 } };
 	struct error ignored;
 
 	profile_init(&w.profile);
@@ -149,7 +150,8 @@ int save_write(const struct save *save, const char *name, struct window *window,
 	output_open_memory(&w.samples);
 	w.writer = pmp_writer_create(&w.profile, &w.samples);
 	w.sink.next = pmp_writer_sink(w.writer);
-	view_open(&w.evidence, save->cause == CAUSE_QUERY ? "spans" : "locks", &w.profile, rules);
+	view_open(&w.evidence, save->cause == SAVE_CAUSE_QUERY ? "spans" : "locks", &w.profile,
+		  rules);
 	view_open(&w.moment, "brief", &w.profile, rules);
 	view_open(&w.whole, "brief", &w.profile, rules);
 

@@ -7,18 +7,18 @@
 /* The rest of the room is for the causes that matter more. */
 #define MAX_WAITING_QUERIES 64
 
-struct assignment {
+struct save_task {
 	struct save_queue *queue;
 	struct save save;
 };
 
-bool save_queue_admit(struct save_queue *queue, enum cause cause)
+bool save_queue_admit(struct save_queue *queue, enum save_cause cause)
 {
-	if (queue->waiting.len < (cause == CAUSE_QUERY ? MAX_WAITING_QUERIES : MAX_WAITING))
+	if (queue->waiting.len < (cause == SAVE_CAUSE_QUERY ? MAX_WAITING_QUERIES : MAX_WAITING))
 		return true;
 	if (!queue->has_warned_of_overflow)
 		say("files are asked for faster than they can be saved; some are dropped%s",
-		    cause == CAUSE_QUERY ? " (raise --slower-than)" : "");
+		    cause == SAVE_CAUSE_QUERY ? " (raise --slower-than)" : "");
 	queue->has_warned_of_overflow = true;
 	queue->dropped++;
 	return false;
@@ -32,7 +32,7 @@ void save_queue_add(struct save_queue *queue, struct save save)
 		save_deinit(&save);
 }
 
-bool save_queue_has(const struct save_queue *queue, enum cause cause)
+bool save_queue_has(const struct save_queue *queue, enum save_cause cause)
 {
 	VEC_FOR_EACH (save, &queue->waiting)
 		if (save->cause == cause)
@@ -54,15 +54,15 @@ int64_t save_queue_next_end(const struct save_queue *queue)
 {
 	const struct save *first = earliest(queue);
 
-	return first && !queue->job.pid ? first->times.to_ns : INT64_MAX;
+	return first && !queue->work.process.pid ? first->times.to_ns : INT64_MAX;
 }
 
-static int write_assigned(void *context)
+static int write_save(void *context)
 {
-	const struct assignment *assignment = context;
-	const struct save_queue *queue = assignment->queue;
-	const struct save *save = &assignment->save;
-	AUTO_FREE char *name = store_name(queue->named_ns, cause_names[save->cause]);
+	const struct save_task *task = context;
+	const struct save_queue *queue = task->queue;
+	const struct save *save = &task->save;
+	AUTO_FREE char *name = store_name(queue->named_ns, save_cause_names[save->cause]);
 	struct error err;
 
 	if (save_write(save, name, queue->window, queue->rules, queue->store, &err) < 0)
@@ -73,38 +73,41 @@ static int write_assigned(void *context)
 
 static void start(struct save_queue *queue, struct save *save)
 {
-	struct assignment assignment = { queue, *save };
-	struct job_plan plan = { write_assigned, &assignment, &queue->store->dir_fd, true };
+	struct save_task task = { .queue = queue, .save = *save };
+	struct forked_work_plan plan = { .run = write_save,
+					 .context = &task,
+					 .kept_fd = &queue->store->dir_fd,
+					 .is_saving = true };
 	struct error err;
 
 	*save = queue->waiting.items[--queue->waiting.len];
 	queue->named_ns = MAX(wall_clock_ns(), queue->named_ns + NS_PER_MS);
-	if (job_start(&queue->job, &plan, &err) < 0) {
+	if (forked_work_start(&queue->work, &plan, &err) < 0) {
 		say("cannot save: %s", err.message);
 		queue->failed++;
 	}
-	save_deinit(&assignment.save);
+	save_deinit(&task.save);
 }
 
 void save_queue_step(struct save_queue *queue, int64_t complete_ns)
 {
-	if (job_poll(&queue->job)) {
-		*(queue->job.status == EXIT_DONE ? &queue->saved : &queue->failed) += 1;
-		job_relay_messages(&queue->job);
-		job_release(&queue->job);
+	if (forked_work_poll(&queue->work)) {
+		*(queue->work.status == EXIT_DONE ? &queue->saved : &queue->failed) += 1;
+		forked_work_relay_messages(&queue->work);
+		forked_work_release(&queue->work);
 		queue->has_warned_of_overflow &= queue->waiting.len > 0;
 	}
 
 	struct save *first = earliest(queue);
 
-	if (first && !queue->job.pid && first->times.to_ns <= complete_ns)
+	if (first && !queue->work.process.pid && first->times.to_ns <= complete_ns)
 		start(queue, first);
 }
 
 void save_queue_finish(struct save_queue *queue)
 {
-	while (queue->job.pid || queue->waiting.len) {
-		job_wait(&queue->job);
+	while (queue->work.process.pid || queue->waiting.len) {
+		helper_wait(&queue->work.process, HELPER_NO_TIME_LIMIT);
 		save_queue_step(queue, INT64_MAX);
 	}
 	VEC_FREE(&queue->waiting);

@@ -1,7 +1,7 @@
 /* Saves wait here until the window holds their end, and are then written one at a time. */
 #pragma once
 
-#include "cmd/serve/job.h"
+#include "cmd/serve/forked_work.h"
 #include "cmd/serve/saving/save.h"
 
 /* Set the first three fields, which are borrowed, and zero the rest. */
@@ -11,17 +11,17 @@ struct save_queue {
 	const struct rule_settings *rules;
 
 	VEC(struct save) waiting;
-	struct job job;
+	struct forked_work work;
 	int64_t named_ns; /* the time in the last file's name */
 	bool has_warned_of_overflow;
 	uint64_t saved, failed, dropped;
 };
 
 /* Whether there is room for one more. If not, that one counts as dropped. */
-bool save_queue_admit(struct save_queue *queue, enum cause cause);
+bool save_queue_admit(struct save_queue *queue, enum save_cause cause);
 /* Takes the save over, whether or not it is admitted. */
 void save_queue_add(struct save_queue *queue, struct save save);
-bool save_queue_has(const struct save_queue *queue, enum cause cause);
+bool save_queue_has(const struct save_queue *queue, enum save_cause cause);
 /* Where the earliest of those that wait ends; INT64_MAX if none does, or one is being written. */
 int64_t save_queue_next_end(const struct save_queue *queue);
 /* Notes the end of a write, and starts the next one that ends by `complete_ns`. */

@@ -48,7 +48,7 @@ static void remove_drafts(const struct store *store)
 
 int store_open(struct store *store, const char *path, uint64_t max_size, struct error *err)
 {
-	*store = (struct store){ path, max_size, -1, -1 };
+	*store = (struct store){ .path = path, .max_size = max_size, .dir_fd = -1, .lock_fd = -1 };
 	make_folders(path);
 	if (mkdir(path, 0700) < 0 && errno != EEXIST)
 		return error_system(err, errno, "cannot create %s", path);
@@ -99,7 +99,8 @@ static void list_own_files(const struct store *store, struct own_files *files)
 		    fstatat(store->dir_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
 		    !S_ISREG(status.st_mode))
 			continue;
-		VEC_PUSH(&files->list, { must_strdup(entry->d_name), status.st_size });
+		VEC_PUSH(&files->list,
+			 { .name = must_strdup(entry->d_name), .size = status.st_size });
 		files->size += status.st_size;
 	}
 	closedir(dir);

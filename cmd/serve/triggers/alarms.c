@@ -9,8 +9,9 @@
 void alarms_init(struct alarms *alarms, const struct serve_settings *settings,
 		 struct save_queue *queue)
 {
-	*alarms = (struct alarms){ settings, queue,
-				   .deadlock_check = { &settings->recorder.unwinder } };
+	*alarms = (struct alarms){ .settings = settings,
+				   .queue = queue,
+				   .deadlock_check = { .options = &settings->recorder.unwinder } };
 	VEC_FOR_EACH (trigger, &settings->triggers.list)
 		VEC_PUSH(&alarms->triggers, { .trigger = trigger });
 }
@@ -44,27 +45,28 @@ static void fire(const struct alarms *alarms, struct alarm *alarm)
 }
 
 /* The window before `time_ns`, and --after more. Takes `why` over. */
-static struct save save_around(const struct alarms *alarms, enum cause cause, char *why,
+static struct save save_around(const struct alarms *alarms, enum save_cause cause, char *why,
 			       int64_t time_ns)
 {
 	const struct serve_settings *settings = alarms->settings;
 
 	say("%s", why);
-	return (struct save){ cause,
-			      why,
-			      { time_ns - settings->keep_ns, time_ns + settings->after_ns + 1 },
-			      time_ns };
+	return (struct save){ .cause = cause,
+			      .why = why,
+			      .times = { .from_ns = time_ns - settings->keep_ns,
+					 .to_ns = time_ns + settings->after_ns + 1 },
+			      .moment_ns = time_ns };
 }
 
-static void begin_stall(struct alarms *alarms, struct trigger_alarm *each, struct crowd crowd,
-			const struct review *review)
+static void begin_stall(struct alarms *alarms, struct trigger_alarm *each, struct thread_peak peak,
+			const struct recent_threads *recent)
 {
-	char *why = must_format("trigger %s: %u thread%s", each->trigger->text, crowd.threads,
-				plural(crowd.threads));
-	struct save save = save_around(alarms, CAUSE_TRIGGER, why, review->times.to_ns);
+	char *why = must_format("trigger %s: %u thread%s", each->trigger->text, peak.threads,
+				plural(peak.threads));
+	struct save save = save_around(alarms, SAVE_CAUSE_TRIGGER, why, recent->times.to_ns);
 
 	fire(alarms, &each->alarm);
-	save.moment_ns = crowd.time_ns;
+	save.moment_ns = peak.time_ns;
 	each->is_in_stall = true;
 	each->saved_until_ns = save.times.to_ns;
 	save_queue_add(alarms->queue, save);
@@ -79,23 +81,24 @@ static void end_stall(struct alarms *alarms, struct trigger_alarm *each, int64_t
 		say("%s", why);
 	else
 		save_queue_add(alarms->queue,
-			       save_around(alarms, CAUSE_RELEASE, must_strdup(why), time_ns));
+			       save_around(alarms, SAVE_CAUSE_RELEASE, must_strdup(why), time_ns));
 }
 
-void alarms_review(struct alarms *alarms, const struct review *review)
+void alarms_check(struct alarms *alarms, const struct recent_threads *recent)
 {
 	VEC_FOR_EACH (each, &alarms->triggers) {
-		struct crowd crowd = review_largest_crowd(review, each - alarms->triggers.items);
-		bool is_crowded = crowd.threads >= each->trigger->threads;
+		struct thread_peak peak =
+			recent_threads_peak(recent, each - alarms->triggers.items);
+		bool is_over_limit = peak.threads >= each->trigger->threads;
 
-		each->threads = crowd.threads;
-		if (is_crowded && !each->is_in_stall && !is_cooling(&each->alarm))
-			begin_stall(alarms, each, crowd, review);
-		else if (!is_crowded && each->is_in_stall)
-			end_stall(alarms, each, review->times.from_ns);
+		each->threads = peak.threads;
+		if (is_over_limit && !each->is_in_stall && !is_cooling(&each->alarm))
+			begin_stall(alarms, each, peak, recent);
+		else if (!is_over_limit && each->is_in_stall)
+			end_stall(alarms, each, recent->times.from_ns);
 	}
 	if (!alarms->is_deadlocked && !is_cooling(&alarms->deadlock))
-		deadlock_check_review(&alarms->deadlock_check, review);
+		deadlock_check_update(&alarms->deadlock_check, recent);
 }
 
 void alarms_poll(struct alarms *alarms, int64_t now_ns)
@@ -105,8 +108,8 @@ void alarms_poll(struct alarms *alarms, int64_t now_ns)
 	if (!deadlock_check_poll(&alarms->deadlock_check, &evidence))
 		return;
 
-	struct save save =
-		save_around(alarms, CAUSE_DEADLOCK, must_strdup("threads are deadlocked"), now_ns);
+	struct save save = save_around(alarms, SAVE_CAUSE_DEADLOCK,
+				       must_strdup("threads are deadlocked"), now_ns);
 
 	fire(alarms, &alarms->deadlock);
 	alarms->is_deadlocked = true;
@@ -117,13 +120,13 @@ void alarms_poll(struct alarms *alarms, int64_t now_ns)
 /* Whoever sends it means it, so it has no cool-down. */
 void alarms_note_signal(struct alarms *alarms, int64_t now_ns)
 {
-	if (save_queue_has(alarms->queue, CAUSE_SIGNAL)) {
+	if (save_queue_has(alarms->queue, SAVE_CAUSE_SIGNAL)) {
 		say("SIGUSR1: the last one's save is still to come");
 		return;
 	}
 	fire(alarms, &alarms->signal);
-	save_queue_add(alarms->queue,
-		       save_around(alarms, CAUSE_SIGNAL, must_strdup("SIGUSR1 arrived"), now_ns));
+	save_queue_add(alarms->queue, save_around(alarms, SAVE_CAUSE_SIGNAL,
+						  must_strdup("SIGUSR1 arrived"), now_ns));
 }
 
 void alarms_note_exit(struct alarms *alarms, pid_t pid, int64_t last_ns)
@@ -133,8 +136,8 @@ void alarms_note_exit(struct alarms *alarms, pid_t pid, int64_t last_ns)
 		return;
 	}
 
-	struct save save =
-		save_around(alarms, CAUSE_EXIT, must_format("process %d has exited", pid), last_ns);
+	struct save save = save_around(alarms, SAVE_CAUSE_EXIT,
+				       must_format("process %d has exited", pid), last_ns);
 
 	fire(alarms, &alarms->exit);
 	save.times.to_ns = last_ns;

@@ -13,7 +13,7 @@ struct alarm {
 struct trigger_alarm {
 	struct alarm alarm;
 	const struct trigger *trigger;
-	uint32_t threads; /* the most in the last review */
+	uint32_t threads; /* the most in the last interval */
 	bool is_in_stall;
 	int64_t saved_until_ns;
 };
@@ -32,7 +32,7 @@ void alarms_init(struct alarms *alarms, const struct serve_settings *settings,
 		 struct save_queue *queue);
 void alarms_deinit(struct alarms *alarms);
 
-void alarms_review(struct alarms *alarms, const struct review *review);
+void alarms_check(struct alarms *alarms, const struct recent_threads *recent);
 /* Takes the result of a search for a deadlock, if there is one. */
 void alarms_poll(struct alarms *alarms, int64_t now_ns);
 void alarms_note_signal(struct alarms *alarms, int64_t now_ns);

@@ -5,7 +5,7 @@
 #include "capture/waits/waits.h"
 #include "cmd/messages.h"
 
-#define REVIEWS_TO_SUSPECT 2
+#define INTERVALS_TO_SUSPECT 2
 #define PAUSE_BETWEEN_READS_NS (10 * NS_PER_S)
 
 struct reading {
@@ -16,25 +16,26 @@ struct reading {
 	bool has_proof;
 };
 
-/* Counts how many reviews in a row each thread has spent on a lock, and forgets the others. */
-static void update_waiters(struct deadlock_check *check, const struct review *review,
+/* Counts how many intervals in a row each thread has spent on a lock, and forgets the others. */
+static void update_waiters(struct deadlock_check *check, const struct recent_threads *recent,
 			   struct map *pid_by_tid)
 {
-	CLEANUP(map_deinit) struct map waited_ns = { 0 }, before = check->reviews_by_tid;
-	uint64_t length_ns = review->times.to_ns - review->times.from_ns;
+	CLEANUP(map_deinit) struct map waited_ns = { 0 }, before = check->intervals_by_tid;
+	uint64_t length_ns = recent->times.to_ns - recent->times.from_ns;
 
-	check->reviews_by_tid = (struct map){ 0 };
-	VEC_FOR_EACH (stay, &review->stays) {
-		int64_t share_ns = stay->may_wait_for_owner ? review_share_ns(review, stay) : 0;
+	check->intervals_by_tid = (struct map){ 0 };
+	VEC_FOR_EACH (period, &recent->periods) {
+		int64_t share_ns =
+			period->may_wait_for_owner ? recent_threads_share_ns(recent, period) : 0;
 
-		if (!share_ns || (*map_slot(&waited_ns, stay->tid) += share_ns) != length_ns)
+		if (!share_ns || (*map_slot(&waited_ns, period->tid) += share_ns) != length_ns)
 			continue;
 
-		uint64_t reviews = *map_slot(&before, stay->tid) + 1;
+		uint64_t intervals = *map_slot(&before, period->tid) + 1;
 
-		*map_slot(&check->reviews_by_tid, stay->tid) = reviews;
-		*map_slot(pid_by_tid, stay->tid) = stay->pid;
-		check->has_new_suspect |= reviews == REVIEWS_TO_SUSPECT;
+		*map_slot(&check->intervals_by_tid, period->tid) = intervals;
+		*map_slot(pid_by_tid, period->tid) = period->pid;
+		check->has_new_suspect |= intervals == INTERVALS_TO_SUSPECT;
 	}
 }
 
@@ -99,40 +100,41 @@ static int read_suspects(void *context)
 	return reading->has_proof ? EXIT_DEADLOCK : EXIT_DONE;
 }
 
-void deadlock_check_review(struct deadlock_check *check, const struct review *review)
+void deadlock_check_update(struct deadlock_check *check, const struct recent_threads *recent)
 {
 	struct reading reading = { .sink.add_event = add_wait, .options = check->options };
 	struct error no_process;
 
-	update_waiters(check, review, &reading.pid_by_tid);
+	update_waiters(check, recent, &reading.pid_by_tid);
 	check->has_new_suspect &= reading.pid_by_tid.len > 0;
-	if (check->has_new_suspect && !check->job.pid && monotonic_ns() >= check->next_read_ns) {
-		struct job_plan plan = { read_suspects, &reading };
+	if (check->has_new_suspect && !check->work.process.pid &&
+	    monotonic_ns() >= check->next_read_ns) {
+		struct forked_work_plan plan = { .run = read_suspects, .context = &reading };
 
 		check->next_read_ns = monotonic_ns() + PAUSE_BETWEEN_READS_NS;
-		check->has_new_suspect = job_start(&check->job, &plan, &no_process) < 0;
+		check->has_new_suspect = forked_work_start(&check->work, &plan, &no_process) < 0;
 	}
 	map_deinit(&reading.pid_by_tid);
 }
 
 bool deadlock_check_poll(struct deadlock_check *check, struct buf *evidence)
 {
-	if (!job_poll(&check->job))
+	if (!forked_work_poll(&check->work))
 		return false;
 
-	bool is_proved = check->job.status == EXIT_DEADLOCK;
+	bool is_proved = check->work.status == EXIT_DEADLOCK;
 
 	if (is_proved)
-		job_read_output(&check->job, evidence);
-	else if (check->job.status != EXIT_DONE)
-		job_relay_messages(&check->job);
-	job_release(&check->job);
+		forked_work_read_output(&check->work, evidence);
+	else if (check->work.status != EXIT_DONE)
+		forked_work_relay_messages(&check->work);
+	forked_work_release(&check->work);
 	return is_proved;
 }
 
 void deadlock_check_reset(struct deadlock_check *check)
 {
-	job_release(&check->job);
-	map_deinit(&check->reviews_by_tid);
-	*check = (struct deadlock_check){ check->options };
+	forked_work_release(&check->work);
+	map_deinit(&check->intervals_by_tid);
+	*check = (struct deadlock_check){ .options = check->options };
 }

@@ -58,11 +58,13 @@ static void save_span(struct query_probe *probe, const struct event *span)
 				duration_format(span->duration_ns).text,
 				profile_thread(profile, span->at.thread)->tid);
 
-	save_queue_add(probe->queue, (struct save){ CAUSE_QUERY,
-						    why,
-						    { start_ns, start_ns + span->duration_ns },
-						    start_ns + span->duration_ns / 2,
-						    encode(profile, span) });
+	save_queue_add(probe->queue,
+		       (struct save){ .cause = SAVE_CAUSE_QUERY,
+				      .why = why,
+				      .times = { .from_ns = start_ns,
+						 .to_ns = start_ns + span->duration_ns },
+				      .moment_ns = start_ns + span->duration_ns / 2,
+				      .evidence = encode(profile, span) });
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -72,7 +74,7 @@ static void add_event(struct sink *sink, const struct event *event)
 	if (event->kind == EVENT_LOSS)
 		probe->queue->dropped += event->value;
 	else if (event->kind == EVENT_SPAN && event->duration_ns >= probe->options.slower_than_ns &&
-		 save_queue_admit(probe->queue, CAUSE_QUERY))
+		 save_queue_admit(probe->queue, SAVE_CAUSE_QUERY))
 		save_span(probe, event);
 }
 

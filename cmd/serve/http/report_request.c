@@ -1,4 +1,4 @@
-#include "cmd/serve/http/order.h"
+#include "cmd/serve/http/report_request.h"
 
 #include <unistd.h>
 
@@ -19,9 +19,9 @@ static const char *const allowed_options[] = {
 	"hide", "lines",       "group-by", "no-idle", "frames", "show-tids",
 };
 
-static bool is_profile(enum order_kind kind)
+static bool is_profile(enum report_kind kind)
 {
-	return kind == ORDER_CPU_PROFILE || kind == ORDER_WALL_PROFILE;
+	return kind == REPORT_CPU_PROFILE || kind == REPORT_WALL_PROFILE;
 }
 
 static bool is_allowed_option(const char *name)
@@ -41,45 +41,48 @@ int read_seconds(const struct parameter *parameter, int64_t most_ns, int64_t *ns
 			 (double)most_ns / NS_PER_S);
 }
 
-static int refuse_parameter(const struct order *order, const char *name, struct error *err)
+static int refuse_parameter(const struct report_request *wanted, const char *name,
+			    struct error *err)
 {
 	CLEANUP(buf_deinit) struct buf names = { 0 };
 
-	buf_add_text(&names, is_profile(order->kind) ? "" : "format, ");
-	buf_add_text(&names, order->kind == ORDER_SNAPSHOT ? "" : "seconds, ");
+	buf_add_text(&names, is_profile(wanted->kind) ? "" : "format, ");
+	buf_add_text(&names, wanted->kind == REPORT_SNAPSHOT ? "" : "seconds, ");
 	for (size_t i = 0; i < ARRAY_LEN(allowed_options); i++)
 		buf_format(&names, "%s%s", i ? ", " : "", allowed_options[i]);
 	return error_set(err, EINVAL, "unknown parameter '%s'; choose among %s", name,
 			 buf_text(&names));
 }
 
-int order_read(struct order *order, enum order_kind kind, struct request *request,
-	       const struct flight *flight, struct error *err)
+int report_request_parse(struct report_request *wanted, enum report_kind kind,
+			 struct request *request, const struct service *service, struct error *err)
 {
-	const char *usual_format = kind == ORDER_SNAPSHOT ? "summary"
-				   : kind == ORDER_WINDOW ? "flame"
-							  : "pprof";
+	const char *usual_format = kind == REPORT_SNAPSHOT ? "summary"
+				   : kind == REPORT_WINDOW ? "flame"
+							   : "pprof";
 	int64_t most_ns =
-		MIN(flight->settings->keep_ns, is_profile(kind) ? LONGEST_PROFILE_NS : INT64_MAX);
+		MIN(service->settings->keep_ns, is_profile(kind) ? LONGEST_PROFILE_NS : INT64_MAX);
 	int64_t length_ns = is_profile(kind) ? MIN(USUAL_PROFILE_NS, most_ns) : most_ns;
-	int64_t now = flight_now(flight);
+	int64_t now = service_now(service);
 	int rc = 0;
 
-	*order = (struct order){ kind, request, report_format_named(usual_format) };
+	*wanted = (struct report_request){ .kind = kind,
+					   .request = request,
+					   .format = report_format_named(usual_format) };
 	VEC_FOR_EACH (parameter, &request->parameters) {
-		if (strcmp(parameter->name, "seconds") == 0 && kind != ORDER_SNAPSHOT)
+		if (strcmp(parameter->name, "seconds") == 0 && kind != REPORT_SNAPSHOT)
 			rc = read_seconds(parameter, most_ns, &length_ns, err);
 		else if (strcmp(parameter->name, "format") == 0 && !is_profile(kind))
-			rc = set_report_format(&order->format, parameter->value ?: "", err);
+			rc = set_report_format(&wanted->format, parameter->value ?: "", err);
 		else if (!is_allowed_option(parameter->name))
-			rc = refuse_parameter(order, parameter->name, err);
+			rc = refuse_parameter(wanted, parameter->name, err);
 		if (rc < 0)
 			return rc;
 	}
-	if (kind == ORDER_WINDOW)
-		order->times = (struct stretch){ now - length_ns, now };
+	if (kind == REPORT_WINDOW)
+		wanted->times = (struct time_interval){ .from_ns = now - length_ns, .to_ns = now };
 	else if (is_profile(kind))
-		order->times = (struct stretch){ now, now + length_ns };
+		wanted->times = (struct time_interval){ .from_ns = now, .to_ns = now + length_ns };
 	return 0;
 }
 
@@ -126,32 +129,32 @@ static void refuse_pattern(void)
 	_exit(EXIT_USAGE);
 }
 
-static int take_snapshot(const struct flight *flight, const struct pipeline_settings *settings)
+static int take_snapshot(const struct service *service, const struct pipeline_settings *settings)
 {
-	const struct serve_settings *service = flight->settings;
+	const struct serve_settings *serving = service->settings;
 	struct snapshot_settings snapshot = default_snapshot_settings();
-	struct target_settings target = service->target;
+	struct target_settings target = serving->target;
 
 	if (!target.all)
-		target.pid = followed_first_pid(&flight->target);
+		target.pid = followed_target_first_pid(&service->target);
 	snapshot.no_stop = true;
-	snapshot.kernel_frames = service->recorder.kernel_frames;
-	return snapshot_run(&snapshot, &target, &service->recorder.unwinder, settings);
+	snapshot.kernel_frames = serving->recorder.kernel_frames;
+	return snapshot_run(&snapshot, &target, &serving->recorder.unwinder, settings);
 }
 
 /* A scraper takes an error for a broken target, so an idle one gets a profile without samples. */
-static int finish_profile(struct pipeline *pipeline, const struct flight *flight)
+static int finish_profile(struct pipeline *pipeline, const struct service *service)
 {
 	struct error err;
 
-	pipeline->profile.origin.period_ns = NS_PER_S / flight->settings->recorder.hz;
+	pipeline->profile.origin.period_ns = NS_PER_S / service->settings->recorder.hz;
 	if (pipeline->report->finish(pipeline->report, &err) < 0 ||
 	    output_sync(&pipeline->out, &err) < 0)
 		return fail(&err);
 	return EXIT_DONE;
 }
 
-static int report_window(const struct order *order, struct flight *flight,
+static int report_window(const struct report_request *wanted, struct service *service,
 			 const struct pipeline_settings *settings)
 {
 	struct pipeline pipeline;
@@ -159,15 +162,15 @@ static int report_window(const struct order *order, struct flight *flight,
 
 	if (pipeline_open(&pipeline, settings, &err) < 0)
 		return fail(&err);
-	if (is_profile(order->kind))
+	if (is_profile(wanted->kind))
 		pipeline.report_options.time_name =
-			order->kind == ORDER_CPU_PROFILE ? "cpu" : "wall";
+			wanted->kind == REPORT_CPU_PROFILE ? "cpu" : "wall";
 
-	int rc =
-		window_read(&flight->window, order->times, &pipeline.profile, &pipeline.sink, &err);
+	int rc = window_read(&service->window, wanted->times, &pipeline.profile, &pipeline.sink,
+			     &err);
 
-	if (rc == 0 && is_profile(order->kind))
-		return finish_profile(&pipeline, flight);
+	if (rc == 0 && is_profile(wanted->kind))
+		return finish_profile(&pipeline, service);
 	if (rc == 0 && !pipeline.received.samples)
 		rc = error_set(&err, ENODATA, "the window holds no samples");
 	if (rc < 0)
@@ -175,20 +178,20 @@ static int report_window(const struct order *order, struct flight *flight,
 	return pipeline_finish(&pipeline, rc < 0);
 }
 
-/* The job's exit releases what is made here. */
-int order_make(const struct order *order, struct flight *flight)
+/* The exit of the forked process releases what is made here. */
+int report_request_build(const struct report_request *wanted, struct service *service)
 {
-	struct pipeline_settings settings = { .output = { order->format, .quiet = true },
-					      .rules = flight->settings->rules };
+	struct pipeline_settings settings = { .output = { .format = wanted->format, .quiet = true },
+					      .rules = service->settings->rules };
 	struct error err;
 
 	patterns_limit_work(MAX_PATTERN_STEPS, refuse_pattern);
-	if (apply_options(order->request, &settings, &err) < 0) {
+	if (apply_options(wanted->request, &settings, &err) < 0) {
 		fail(&err);
 		return EXIT_USAGE;
 	}
-	if (order->kind == ORDER_CPU_PROFILE)
+	if (wanted->kind == REPORT_CPU_PROFILE)
 		settings.filter.states = STATE_BIT(STATE_RUNNING);
-	return order->kind == ORDER_SNAPSHOT ? take_snapshot(flight, &settings)
-					     : report_window(order, flight, &settings);
+	return wanted->kind == REPORT_SNAPSHOT ? take_snapshot(service, &settings)
+					       : report_window(wanted, service, &settings);
 }

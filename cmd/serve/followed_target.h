@@ -4,7 +4,7 @@
 #include "cmd/watch.h"
 
 /* Set the first field, which is borrowed, and zero the rest. */
-struct followed {
+struct followed_target {
 	const struct target_settings *settings;
 	bool is_found;
 	struct watch watch; /* while it is found */
@@ -12,9 +12,9 @@ struct followed {
 };
 
 /* Whether it is found now. Says why not, unless the reason is that of the last search. */
-bool followed_search(struct followed *followed);
-bool followed_has_exited(struct followed *followed);
+bool followed_target_search(struct followed_target *followed);
+bool followed_target_has_exited(struct followed_target *followed);
 /* Those of this moment: with --all, processes come and go. */
-void followed_list(const struct followed *followed, struct pids *pids);
-pid_t followed_first_pid(const struct followed *followed);
-void followed_lose(struct followed *followed);
+void followed_target_list(const struct followed_target *followed, struct pids *pids);
+pid_t followed_target_first_pid(const struct followed_target *followed);
+void followed_target_lose(struct followed_target *followed);

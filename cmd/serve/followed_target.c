@@ -1,8 +1,8 @@
-#include "cmd/serve/followed.h"
+#include "cmd/serve/followed_target.h"
 
 #include "cmd/messages.h"
 
-bool followed_search(struct followed *followed)
+bool followed_target_search(struct followed_target *followed)
 {
 	const struct target_settings *settings = followed->settings;
 	struct pids pids = { 0 };
@@ -26,26 +26,26 @@ bool followed_search(struct followed *followed)
 	return false;
 }
 
-bool followed_has_exited(struct followed *followed)
+bool followed_target_has_exited(struct followed_target *followed)
 {
 	watch_wait(&followed->watch, NULL, 0, 0);
 	return followed->watch.end == WATCH_TARGET_EXITED;
 }
 
-void followed_list(const struct followed *followed, struct pids *pids)
+void followed_target_list(const struct followed_target *followed, struct pids *pids)
 {
 	if (followed->settings->all)
 		target_find(followed->settings, pids);
 	else
-		VEC_PUSH(&pids->list, followed_first_pid(followed));
+		VEC_PUSH(&pids->list, followed_target_first_pid(followed));
 }
 
-pid_t followed_first_pid(const struct followed *followed)
+pid_t followed_target_first_pid(const struct followed_target *followed)
 {
 	return followed->watch.pids.list.items[0];
 }
 
-void followed_lose(struct followed *followed)
+void followed_target_lose(struct followed_target *followed)
 {
 	if (followed->is_found)
 		watch_close(&followed->watch);
