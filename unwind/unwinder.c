@@ -47,6 +47,7 @@ struct unwinder *unwinder_create(struct profile *p, const struct unwinder_option
 	u->no_lines = options->symbols.no_lines;
 	u->symbolizer = symbolizer_create(p, &options->symbols);
 	u->rulebook.symbolizer = u->symbolizer;
+	u->rulebook.notices = options->symbols.notices;
 	return u;
 }
 

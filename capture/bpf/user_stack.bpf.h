@@ -56,10 +56,17 @@ struct task_struct___stack {
 };
 #pragma clang attribute pop
 
+static __always_inline __u64 current_thread_pointer(void)
+{
+	struct task_struct___stack *task = (void *)bpf_get_current_task();
+
+	return BPF_CORE_READ(task, USER_STACK_THREAD_POINTER);
+}
+
 /* glibc and musl put a thread's descriptor on top of its stack; the kernel knows the main one's. */
 static __always_inline __u64 user_stack_len_from(struct task_struct___stack *task, __u64 addr)
 {
-	__u64 to_descriptor = BPF_CORE_READ(task, USER_STACK_THREAD_POINTER) - addr;
+	__u64 to_descriptor = current_thread_pointer() - addr;
 	__u64 to_main_top = BPF_CORE_READ(task, mm, start_stack) - addr;
 	__u64 len = to_descriptor < to_main_top ? to_descriptor : to_main_top;
 

@@ -1,24 +1,56 @@
 #include "unwind/walk/go_table.h"
 
+#include <ctype.h>
+
 #include "base/cursor.h"
+#include "unwind/symbols/section.h"
 
-#define MAGIC_1_18 0xfffffff0
-#define MAGIC_1_20 0xfffffff1
+#define UNKNOWN_VERSION "an unknown version"
+#define MODULE_TEXT_OFFSET 176
 
-/* Offsets in a function's record. A byte of flags and the further programs come after these. */
+struct go_layout {
+	uint32_t magic;
+	uint8_t oldest_version;
+	uint8_t entry_size; /* a function's start is an address, or a 4-byte offset from the text */
+	uint8_t parts_at;   /* where the header lists the parts; 0 if all count from the header */
+	uint8_t more_at; /* where a record's further programs are, counted like the fields below */
+};
+
+static const struct go_layout layouts[] = {
+	{ .magic = 0xfffffffb, .oldest_version = 2, .entry_size = 8, .more_at = 32 },
+	{ .magic = 0xfffffffa,
+	  .oldest_version = 16,
+	  .entry_size = 8,
+	  .parts_at = 24,
+	  .more_at = 36 },
+	{ .magic = 0xfffffff0,
+	  .oldest_version = 18,
+	  .entry_size = 4,
+	  .parts_at = 32,
+	  .more_at = 36 },
+	{ .magic = 0xfffffff1,
+	  .oldest_version = 20,
+	  .entry_size = 4,
+	  .parts_at = 32,
+	  .more_at = 40 },
+};
+
+/* The fields of a function's record, counted from the end of its first, which is its start. */
 enum {
-	NAME = 4,
-	SP_PROGRAM = 16,
-	FILE_PROGRAM = 20,
-	LINE_PROGRAM = 24,
-	MORE_COUNT = 28,
-	UNIT = 32
+	NAME = 0,
+	ARGUMENT_BYTES = 4,
+	SP_PROGRAM = 12,
+	FILE_PROGRAM = 16,
+	LINE_PROGRAM = 20,
+	MORE_COUNT = 24,
+	UNIT = 28,
+	FLAGS_BEFORE_MORE = 3,
 };
 enum { IS_OUTERMOST = 1, WRITES_SP = 2 };
-enum { INLINING_PROGRAM = 2 };
+enum { INLINING_PROGRAM = 2, FIRST_VERSION_WITH_FLAGS = 17 };
 
 struct function {
-	uint64_t entry;
+	uint64_t entry, end;
 	struct slice record, name;
 };
 
@@ -42,48 +74,162 @@ static struct slice string_at(struct slice strings, uint64_t offset)
 	return slice_take_until(&rest, '\0');
 }
 
-bool go_table_init(struct go_table *table, const struct binary *binary)
+/* In a position-independent program, some linkers leave a pointer in its relocation alone. */
+static uint64_t pointer_at(const struct binary *binary, uint64_t elf_addr)
 {
+	uint64_t value = uint_at(binary_bytes_at(binary, elf_addr), 0, 8);
+	struct slice relocations = section_named_bytes(binary, ".rela.dyn");
+
+	for (size_t at = 0; !value && at < relocations.len; at += sizeof(Elf64_Rela))
+		if (uint_at(relocations, at, 8) == elf_addr)
+			value = uint_at(relocations, at + offsetof(Elf64_Rela, r_addend), 8);
+	return value;
+}
+
+struct slice go_version_of(const struct binary *binary)
+{
+	enum { FLAGS = 15, IS_INLINE = 2, POINTER = 16, INLINE_TEXT = 32, LONGEST = 127 };
+	struct slice version = { 0 }, info;
 	GElf_Shdr section;
 
-	if (!binary_section(binary, ".gopclntab", &section) &&
-	    !binary_section(binary, ".data.rel.ro.gopclntab", &section))
-		return false;
+	if (!binary_section(binary, ".go.buildinfo", &section))
+		return slice_of(binary_section(binary, ".note.go.buildid", NULL) ||
+						binary_section(binary, ".gopclntab", NULL)
+					? UNKNOWN_VERSION
+					: "");
+	info = binary_bytes_at(binary, section.sh_addr);
+	if (uint_at(info, FLAGS, 1) & IS_INLINE) {
+		version = from(info, INLINE_TEXT + 1);
+		version.len = MIN(version.len, uint_at(info, INLINE_TEXT, 1));
+	} else if (info.len) {
+		uint64_t string = pointer_at(binary, section.sh_addr + POINTER);
 
-	struct slice bytes = binary_bytes_at(binary, section.sh_addr);
-	uint32_t magic = uint_at(bytes, 0, 4);
+		version = binary_bytes_at(binary, pointer_at(binary, string));
+		version.len = MIN(version.len, uint_at(binary_bytes_at(binary, string), 8, 8));
+	}
+	return version.len && version.len <= LONGEST ? version : slice_of(UNKNOWN_VERSION);
+}
 
-	*table = (struct go_table){ .pc_unit = uint_at(bytes, 6, 1),
-				    .flags_at = magic == MAGIC_1_18 ? 37 : 41,
-				    .function_count = uint_at(bytes, 8, 8),
-				    .text = uint_at(bytes, 24, 8),
-				    .names = from(bytes, uint_at(bytes, 32, 8)),
-				    .units = from(bytes, uint_at(bytes, 40, 8)),
-				    .files = from(bytes, uint_at(bytes, 48, 8)),
-				    .programs = from(bytes, uint_at(bytes, 56, 8)),
-				    .functions = from(bytes, uint_at(bytes, 64, 8)) };
-	return (magic == MAGIC_1_18 || magic == MAGIC_1_20) && uint_at(bytes, 7, 1) == 8 &&
-	       table->text && table->function_count < table->functions.len / 8;
+/* The N of "go1.N", also inside "devel go1.N-abc"; 0 if there is none. */
+static unsigned version_number(struct slice version)
+{
+	const char *found = memmem(version.ptr, version.len, "go1.", strlen("go1."));
+	unsigned number = 0;
+
+	for (const char *at = found ? found + strlen("go1.") : slice_end(version);
+	     at < slice_end(version) && isdigit((uint8_t)*at) && number < 1000; at++)
+		number = 10 * number + (*at - '0');
+	return number;
+}
+
+/* Fails unless the index and the record agree on where the function starts. */
+static bool function_of(const struct go_table *table, size_t index, struct function *out)
+{
+	size_t size = table->layout->entry_size;
+	uint64_t start = uint_at(table->index, 2 * size * index, size);
+	struct slice record =
+		from(table->records, uint_at(table->index, 2 * size * index + size, size));
+
+	out->entry = table->text + start;
+	out->end = table->text + uint_at(table->index, 2 * size * (index + 1), size);
+	out->record = from(record, size);
+	out->name = string_at(table->names, uint_at(out->record, NAME, 4));
+	return out->record.len && uint_at(record, 0, size) == start;
 }
 
 static bool find_function(const struct go_table *table, uint64_t elf_addr, struct function *out)
 {
+	size_t size = table->layout->entry_size;
+
 	for (size_t low = 0, high = table->function_count; low < high;) {
 		size_t middle = (low + high) / 2;
 
-		out->entry = table->text + uint_at(table->functions, 8 * middle, 4);
-		if (elf_addr < out->entry) {
+		if (elf_addr < table->text + uint_at(table->index, 2 * size * middle, size))
 			high = middle;
-		} else if (elf_addr >= table->text + uint_at(table->functions, 8 * middle + 8, 4)) {
+		else if (elf_addr >=
+			 table->text + uint_at(table->index, 2 * size * (middle + 1), size))
 			low = middle + 1;
-		} else {
-			out->record = from(table->functions,
-					   uint_at(table->functions, 8 * middle + 4, 4));
-			out->name = string_at(table->names, uint_at(out->record, NAME, 4));
-			return true;
-		}
+		else
+			return function_of(table, middle, out);
 	}
 	return false;
+}
+
+/* Since Go 1.26 the header no longer has it, but the module's description does. */
+static uint64_t find_text(const struct binary *binary, uint64_t header)
+{
+	uint64_t text = pointer_at(binary, header + 24);
+	GElf_Shdr module;
+
+	if (text || !binary_section(binary, ".go.module", &module) ||
+	    pointer_at(binary, module.sh_addr) != header)
+		return text;
+	return pointer_at(binary, module.sh_addr + MODULE_TEXT_OFFSET);
+}
+
+static void find_parts(struct go_table *table, struct slice bytes)
+{
+	struct slice *parts[] = { &table->names, &table->units, &table->files, &table->programs,
+				  &table->records };
+	size_t at = table->layout->parts_at;
+
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+		*parts[i] = at ? from(bytes, uint_at(bytes, at + 8 * i, 8)) : bytes;
+	table->index = at ? table->records : from(bytes, 16);
+	/* The oldest layout has one list of files, whose offset follows the index. */
+	if (!at)
+		table->units =
+			from(bytes, uint_at(table->index, 16 * table->function_count + 8, 4));
+}
+
+static bool read_header(struct go_table *table, const struct binary *binary, uint64_t header)
+{
+	struct slice bytes = binary_bytes_at(binary, header);
+	struct function first;
+
+	*table = (struct go_table){ .pc_unit = uint_at(bytes, 6, 1),
+				    .function_count = uint_at(bytes, 8, 8) };
+	for (size_t i = 0; i < ARRAY_LEN(layouts); i++)
+		if (uint_at(bytes, 0, 6) == layouts[i].magic && uint_at(bytes, 7, 1) == 8)
+			table->layout = &layouts[i];
+	if (!table->layout)
+		return false;
+	find_parts(table, bytes);
+	if (table->layout->entry_size == 4 && !(table->text = find_text(binary, header)))
+		return false;
+	return table->function_count &&
+	       table->function_count < table->index.len / 2 / table->layout->entry_size &&
+	       function_of(table, 0, &first) && first.entry && first.name.len;
+}
+
+/* Before Go 1.26, a C linker merges the table of a position-independent program with other data. */
+static bool search_header(struct go_table *table, const struct binary *binary)
+{
+	GElf_Shdr section;
+
+	if (binary_section(binary, ".gopclntab", &section) ||
+	    binary_section(binary, ".data.rel.ro.gopclntab", &section))
+		return read_header(table, binary, section.sh_addr);
+	if (!binary_section(binary, ".data.rel.ro", &section))
+		return false;
+
+	struct slice bytes = section_stored_bytes(binary, &section);
+
+	for (size_t at = 0; at + 8 <= bytes.len; at += 8)
+		if (memcmp(bytes.ptr + at + 1, "\xff\xff\xff\0\0", 5) == 0 &&
+		    read_header(table, binary, section.sh_addr + at))
+			return true;
+	return false;
+}
+
+bool go_table_init(struct go_table *table, const struct binary *binary)
+{
+	struct slice version = go_version_of(binary);
+
+	if (!version.len || !search_header(table, binary))
+		return false;
+	table->version = version_number(version) ?: table->layout->oldest_version;
+	return table->version >= GO_OLDEST;
 }
 
 /* A program is pairs of a change of the value and a length of code. -1 if it gives none. */
@@ -105,6 +251,21 @@ static int32_t value_at(const struct go_table *table, const struct function *fun
 	return (int32_t)value;
 }
 
+static struct slice file_at(const struct go_table *table, const struct function *f,
+			    uint64_t elf_addr)
+{
+	int32_t file = value_at(table, f, FILE_PROGRAM, elf_addr);
+	uint64_t first = table->layout->parts_at ? uint_at(f->record, UNIT, 4) : 0;
+
+	return file < 0 ? slice_of("")
+			: string_at(table->files, uint_at(table->units, 4 * (first + file), 4));
+}
+
+static bool is_assembly(const struct go_table *table, const struct function *f)
+{
+	return slice_ends_with(file_at(table, f, f->entry), ".s");
+}
+
 bool go_table_find(const struct go_table *table, uint64_t elf_addr, struct go_place *place)
 {
 	struct function f;
@@ -112,20 +273,46 @@ bool go_table_find(const struct go_table *table, uint64_t elf_addr, struct go_pl
 	if (!find_function(table, elf_addr, &f) || value_at(table, &f, SP_PROGRAM, elf_addr) < 0)
 		return false;
 
-	int32_t file = value_at(table, &f, FILE_PROGRAM, elf_addr);
 	int32_t line = value_at(table, &f, LINE_PROGRAM, elf_addr);
 	bool is_inlined =
 		uint_at(f.record, MORE_COUNT, 4) > INLINING_PROGRAM &&
-		value_at(table, &f, table->flags_at + 3 + 4 * INLINING_PROGRAM, elf_addr) >= 0;
+		value_at(table, &f, table->layout->more_at + 4 * INLINING_PROGRAM, elf_addr) >= 0;
 
 	*place = (struct go_place){ .function = f.name, .file = slice_of("") };
-	if (!is_inlined && file >= 0 && line > 0) {
-		uint64_t index = uint_at(f.record, UNIT, 4) + file;
-
-		place->file = string_at(table->files, uint_at(table->units, 4 * index, 4));
+	if (!is_inlined && line > 0) {
+		place->file = file_at(table, &f, elf_addr);
 		place->line = line;
 	}
 	return true;
+}
+
+static bool describe_function(const struct go_table *table, const struct function *f,
+			      struct go_function *out)
+{
+	*out = (struct go_function){
+		.name = f->name.ptr,
+		.start = f->entry,
+		.end = f->end,
+		.argument_bytes = uint_at(f->record, ARGUMENT_BYTES, 4),
+		.is_assembly = is_assembly(table, f),
+		.is_generated = slice_ends_with(file_at(table, f, f->entry), "<autogenerated>"),
+	};
+	return slice_end(f->name) < slice_end(table->names) && f->entry < f->end &&
+	       value_at(table, f, SP_PROGRAM, f->entry) >= 0;
+}
+
+bool go_table_function_at(const struct go_table *table, uint64_t elf_addr, struct go_function *out)
+{
+	struct function f;
+
+	return find_function(table, elf_addr, &f) && describe_function(table, &f, out);
+}
+
+bool go_table_function(const struct go_table *table, size_t index, struct go_function *out)
+{
+	struct function f;
+
+	return function_of(table, index, &f) && describe_function(table, &f, out);
 }
 
 /* Whether it is a function of the runtime that `names` lists. */
@@ -140,6 +327,23 @@ static bool is_one_of(struct slice name, const char *names)
 			return true;
 	}
 	return false;
+}
+
+/* Before there were flags, the runtime knew such functions by their names. */
+static uint8_t flags_of(const struct go_table *table, const struct function *f)
+{
+	if (table->version >= FIRST_VERSION_WITH_FLAGS)
+		return uint_at(f->record, table->layout->more_at - FLAGS_BEFORE_MORE, 1);
+	if (is_one_of(f->name, "goexit mstart rt0_go"))
+		return IS_OUTERMOST;
+	return is_assembly(table, f) &&
+			       is_one_of(
+				       f->name,
+				       "gogo mcall morestack systemstack jmpdefer clone asmcgocall "
+				       "cgocallback cgocallback_gofunc nanotime nanotime1 walltime "
+				       "walltime1 sigfwd callCgoSigaction callCgoMmap callCgoMunmap")
+		       ? WRITES_SP
+		       : 0;
 }
 
 static void describe_frame(struct rule *rule, const struct arch *arch, int32_t depth)
@@ -166,7 +370,7 @@ struct rule *rule_from_go_table(const struct go_table *table, const struct arch 
 		return NULL;
 
 	struct rule *rule = rule_create(1);
-	uint8_t flags = uint_at(f.record, table->flags_at, 1);
+	uint8_t flags = flags_of(table, &f);
 
 	rule->source = RULE_CFI;
 	/* mcall and morestack leave their goroutine for good, and start the thread's stack anew. */
@@ -177,6 +381,7 @@ struct rule *rule_from_go_table(const struct go_table *table, const struct arch 
 	/* A signal handler makes it look as if these had been called. */
 	rule->interrupts_caller = is_one_of(f.name, "asyncPreempt sigpanic sigpanic0");
 	if (flags & WRITES_SP && !arch->link && depth && !interrupted &&
+	    table->version >= FIRST_VERSION_WITH_FLAGS &&
 	    is_one_of(f.name, "nanotime1 walltime systemstack asmcgocall")) {
 		rule->source = RULE_CODE;
 		rule->switches_stack = true;

@@ -43,6 +43,12 @@ static struct binary_rules *rules_of(struct rulebook *book, struct binary *binar
 		(*slot)->eh_frame = dwarf_getcfi_elf(binary->elf);
 		fde_index_prepare(binary);
 		(*slot)->is_go = go_table_init(&(*slot)->go, binary);
+
+		struct slice go_version = go_version_of(binary);
+
+		if (go_version.len && !(*slot)->is_go)
+			notice_warn(book->notices, GO_NOT_UNDERSTOOD, binary->path,
+				    SLICE_ARGS(go_version));
 	}
 	return *slot;
 }

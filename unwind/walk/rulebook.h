@@ -8,10 +8,11 @@
 #include "unwind/walk/code_reader.h"
 #include "unwind/walk/go_table.h"
 
-/* Set `symbolizer` and zero the rest. The binaries must outlive it. */
+/* Set `symbolizer` and `notices`, and zero the rest. The binaries must outlive it. */
 struct rulebook {
 	struct symbolizer
 		*symbolizer; /* for debug files and function extents, where CFI is missing */
+	const struct notices *notices;
 	VEC(struct binary_rules *) by_binary;
 };
 

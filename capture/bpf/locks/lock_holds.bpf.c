@@ -79,8 +79,7 @@ static __noinline __u64 copy_path(struct pt_regs___kernel *regs, struct path_nod
 /* The depth is part of it, so that alloca() cannot move a path's slots. */
 static __always_inline __u64 root_of_path(struct pt_regs___kernel *regs, union lock_probe probe)
 {
-	struct task_struct___stack *task = (void *)current_task();
-	__u64 depth = BPF_CORE_READ(task, USER_STACK_THREAD_POINTER) - regs->sp;
+	__u64 depth = current_thread_pointer() - regs->sp;
 #ifdef __TARGET_ARCH_x86
 	__u64 caller = word_of(regs->sp + probe.depth - sizeof(__u64), 0);
 #else

@@ -22,7 +22,20 @@ static void add_file(struct catalog *catalog, struct binary *binary, bool is_exe
 		    (binary->fd >= 0 && file->binary->status.st_dev == binary->status.st_dev &&
 		     file->binary->status.st_ino == binary->status.st_ino))
 			return;
-	VEC_PUSH(&catalog->files, { binary, is_executable });
+
+	struct catalog_file file = { .binary = binary, .is_executable = is_executable };
+
+	file.has_go_table = go_table_init(&file.go, binary);
+	VEC_PUSH(&catalog->files, file);
+}
+
+int catalog_check_go_version(const struct catalog_file *file, struct error *err)
+{
+	struct slice version = go_version_of(file->binary);
+
+	if (!version.len || (file->has_go_table && file->go.version <= GO_NEWEST))
+		return 0;
+	return error_set(err, ENOTSUP, GO_NOT_UNDERSTOOD, file->binary->path, SLICE_ARGS(version));
 }
 
 static int add_process(struct catalog *catalog, pid_t pid, struct error *err)
@@ -193,6 +206,30 @@ static int compare_functions(const void *left, const void *right)
 	return order ? order : strcmp(a->symbol.name, b->symbol.name);
 }
 
+/* A stripped Go program's functions come from its table, before any that it exports. */
+static bool next_function(struct catalog *catalog, const struct catalog_file *file,
+			  size_t *position, struct symbol *out)
+{
+	struct symbolizer *symbolizer = catalog_symbolizer(catalog);
+	size_t in_table = file->has_go_table && symbolizer_is_stripped(symbolizer, file->binary)
+				  ? file->go.function_count
+				  : 0;
+	struct go_function go;
+
+	while (*position < in_table) {
+		if (!go_table_function(&file->go, (*position)++, &go) || go.is_generated)
+			continue;
+		*out = (struct symbol){ .name = go.name, .start = go.start, .end = go.end };
+		return true;
+	}
+
+	size_t in_symbols = *position - in_table;
+	bool is_found = symbolizer_next_function(symbolizer, file->binary, &in_symbols, out);
+
+	*position = in_table + in_symbols;
+	return is_found;
+}
+
 void catalog_find_functions(struct catalog *catalog, const struct probe *probe,
 			    struct found_functions *out)
 {
@@ -205,9 +242,8 @@ void catalog_find_functions(struct catalog *catalog, const struct probe *probe,
 		struct found_function function = { i };
 
 		for (size_t position = 0; catalog_file_matches(&catalog->files.items[i], probe) &&
-					  symbolizer_next_function(catalog_symbolizer(catalog),
-								   catalog->files.items[i].binary,
-								   &position, &function.symbol);) {
+					  next_function(catalog, &catalog->files.items[i],
+							&position, &function.symbol);) {
 			if (!strstr(function.symbol.name, telltale))
 				continue;
 

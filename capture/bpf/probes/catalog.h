@@ -5,10 +5,13 @@
 #include "capture/bpf/user_stack.h"
 #include "capture/process/find.h"
 #include "unwind/code/usdt.h"
+#include "unwind/walk/go_table.h"
 
 struct catalog_file {
 	struct binary *binary;
 	bool is_executable;
+	bool has_go_table;
+	struct go_table go;
 };
 
 /* Set `stacks`, which is borrowed, and zero the rest. */
@@ -37,6 +40,8 @@ static inline struct symbolizer *catalog_symbolizer(const struct catalog *catalo
 	return unwinder_symbolizer(catalog->stacks->unwinder);
 }
 
+/* Fails for a Go program of a version whose runtime is not understood. */
+int catalog_check_go_version(const struct catalog_file *file, struct error *err);
 /* Whether the probe's @LIBRARY, if it has one, means this file. */
 bool catalog_file_matches(const struct catalog_file *file, const struct probe *probe);
 bool usdt_matches(const struct usdt_probe *usdt, const struct probe *probe, const char *pattern);

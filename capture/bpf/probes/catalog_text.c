@@ -130,13 +130,19 @@ static bool has_library(const struct catalog *catalog, const struct probe *probe
 
 static void add_stripped_hint(struct catalog *catalog, const struct probe *probe, struct buf *text)
 {
-	VEC_FOR_EACH (file, &catalog->files)
-		if ((probe->library ? catalog_file_matches(file, probe) : file->is_executable) &&
-		    symbolizer_is_stripped(catalog_symbolizer(catalog), file->binary)) {
+	struct error why;
+
+	VEC_FOR_EACH (file, &catalog->files) {
+		if (!(probe->library ? catalog_file_matches(file, probe) : file->is_executable) ||
+		    !symbolizer_is_stripped(catalog_symbolizer(catalog), file->binary))
+			continue;
+		if (catalog_check_go_version(file, &why) < 0)
+			buf_format(text, "; %s", why.message);
+		else if (!file->has_go_table)
 			buf_format(text, "; %s is stripped, and its debug symbols would give more",
 				   file->binary->path);
-			return;
-		}
+		return;
+	}
 }
 
 int catalog_refuse(struct catalog *catalog, const struct probe *probe, const char *pattern,

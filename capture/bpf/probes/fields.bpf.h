@@ -44,6 +44,20 @@ static __always_inline long read_text(char *to, __u64 size, __u64 addr, __u64 mo
 	return bpf_probe_read_user_str(to, most, (void *)addr);
 }
 
+/* With a NUL. */
+static __always_inline __u64 size_of_text(const struct field_reader *field, __u64 regs)
+{
+	__u64 len = 0;
+
+	if (field->length == NO_WORD)
+		return FIRST_TEXT_SIZE;
+	if (field->length != NEXT_WORD_IN_MEMORY)
+		return read_register(regs, field->length) + 1;
+	bpf_probe_read_user(&len, sizeof(len),
+			    (__u64 *)(read_register(regs, field->base) + field->offset) + 1);
+	return len + 1;
+}
+
 /* A global function, which the verifier checks once and not for each call. */
 __noinline int read_field(const struct site *site, __u64 i, __u64 regs, struct span_record *record)
 {
@@ -60,8 +74,7 @@ __noinline int read_field(const struct site *site, __u64 i, __u64 regs, struct s
 	if (!field->is_text || record->absent >> i)
 		return 0;
 
-	__u64 most =
-		field->length == NO_WORD ? FIRST_TEXT_SIZE : read_register(regs, field->length) + 1;
+	__u64 most = size_of_text(field, regs);
 	long len = -1;
 
 	if (!at)

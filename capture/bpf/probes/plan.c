@@ -3,7 +3,6 @@
 #include "capture/bpf/probes/arguments.h"
 #include "unwind/code/exports.h"
 #include "unwind/probe_places/probe_places.h"
-#include "unwind/walk/go_table.h"
 
 /* A glob that takes in more would bring a busy server to a crawl. */
 #define MAX_FUNCTIONS 500
@@ -81,6 +80,13 @@ static struct site *code_site(struct planner *p, size_t file, uint64_t elf_addr)
 	return &p->plan->sites.items[*index_plus_one - 1];
 }
 
+static void add_roles(struct site *site, uint32_t roles,
+		      const struct calling_convention *convention)
+{
+	site->roles |= roles | (convention->has_goroutine ? SITE_IS_GO : 0);
+	site->goroutine_offset = convention->goroutine_offset;
+}
+
 static uint32_t add_point(struct planner *p, size_t file, struct point point)
 {
 	p->plan->files.items[file].has_points = true;
@@ -103,7 +109,7 @@ static bool find_export(const struct planner *p, size_t file, const char *name,
 }
 
 static void add_exits(struct planner *p, size_t file, const struct probe_places *code,
-		      uint32_t language, int depth);
+		      const struct calling_convention *convention, int depth);
 
 /* Which definition a call is bound to, we cannot tell: all of them, in all versions, are probed. */
 static bool follow_import(struct planner *p, const char *name, int depth)
@@ -128,7 +134,7 @@ static bool follow_import(struct planner *p, const char *name, int depth)
 			    probe_places_find(symbolizer, binary_of(p, file), range, 0, &code,
 					      &ignored) < 0)
 				return false;
-			add_exits(p, file, &code, 0, depth + 1);
+			add_exits(p, file, &code, &(struct calling_convention){ 0 }, depth + 1);
 			is_followed = true;
 		}
 	}
@@ -144,7 +150,7 @@ static bool is_brief(const char *import)
 }
 
 static void add_exits(struct planner *p, size_t file, const struct probe_places *code,
-		      uint32_t language, int depth)
+		      const struct calling_convention *convention, int depth)
 {
 	VEC_FOR_EACH (exit, &code->exits) {
 		uint32_t roles = ROLE_EXIT;
@@ -161,7 +167,7 @@ static void add_exits(struct planner *p, size_t file, const struct probe_places 
 
 		struct site *site = code_site(p, file, exit->elf_addr);
 
-		site->roles |= roles | language;
+		add_roles(site, roles, convention);
 		if (roles & ROLE_EXIT) {
 			site->exit_word = register_word(exit->cfa_register);
 			site->exit_offset = exit->cfa_offset;
@@ -170,23 +176,13 @@ static void add_exits(struct planner *p, size_t file, const struct probe_places 
 	}
 }
 
-/* Assembly, whose name may say ".abi0", need not keep the goroutine in its register. */
-static bool is_go_function(const struct binary *binary, const struct symbol *symbol)
-{
-	struct go_table table;
-	struct go_place place;
-
-	return go_table_init(&table, binary) && go_table_find(&table, symbol->start, &place) &&
-	       !slice_ends_with(slice_of(symbol->name), ".abi0");
-}
-
 static int add_function(struct planner *p, const struct probe *probe,
 			const struct found_function *function, struct error *err)
 {
 	CLEANUP(probe_places_deinit) struct probe_places code = { 0 };
 	const struct symbol *symbol = &function->symbol;
 	struct binary *binary = binary_of(p, function->file);
-	bool is_go = is_go_function(binary, symbol);
+	struct calling_convention convention;
 	uint64_t place = place_of(function->file, symbol->start);
 
 	if (map_find(&p->functions, place))
@@ -196,11 +192,13 @@ static int add_function(struct planner *p, const struct probe *probe,
 			err, ENOTSUP,
 			"it only chooses among versions for each processor; probe one of those");
 
-	int rc = probe_places_find(catalog_symbolizer(p->catalog), binary,
-				   (struct code_range){ symbol->start, symbol->end },
-				   argument_registers(probe, is_go), &code, err);
-	uint32_t language = is_go ? SITE_IS_GO : 0;
+	int rc = calling_convention_of(&p->catalog->files.items[function->file], symbol,
+				       &convention, err);
 
+	if (rc == 0)
+		rc = probe_places_find(catalog_symbolizer(p->catalog), binary,
+				       (struct code_range){ symbol->start, symbol->end },
+				       argument_registers(probe, convention.arguments), &code, err);
 	if (rc < 0)
 		return rc;
 
@@ -208,14 +206,14 @@ static int add_function(struct planner *p, const struct probe *probe,
 
 	site->depth = code.entry_depth;
 	site->field_count = 0;
-	if ((rc = site_read_arguments(site, probe, is_go, err)) < 0)
+	if ((rc = site_read_arguments(site, probe, &convention, err)) < 0)
 		return rc;
 	map_slot(&p->functions, place);
-	site->roles |= ROLE_ENTRY | language;
+	add_roles(site, ROLE_ENTRY, &convention);
 	site->point = add_point(
 		p, function->file,
 		(struct point){ probe, function->name, profile_add_text(p->profile, "function") });
-	add_exits(p, function->file, &code, language, 0);
+	add_exits(p, function->file, &code, &convention, 0);
 	return 0;
 }
 

@@ -15,6 +15,7 @@ struct span_settings {
 };
 
 #define NO_WORD 0xff
+#define NEXT_WORD_IN_MEMORY 0xfe
 
 /* How to read a field: offset + base + index * scale, or what memory holds there. */
 struct field_reader {
@@ -22,7 +23,7 @@ struct field_reader {
 	__s32 steps[MAX_FIELD_STEPS];
 	__u32 condition_value;
 	__u8 base, index; /* words of struct pt_regs, or NO_WORD */
-	__u8 length;	  /* the same, for a text that has no NUL */
+	__u8 length;	  /* for a text that has no NUL: the same, or NEXT_WORD_IN_MEMORY */
 	__u8 scale;
 	__u8 size; /* in bytes */
 	__u8 is_signed, is_in_memory, is_text;
@@ -52,7 +53,8 @@ struct site {
 	__u32 depth;	 /* CFA - sp, at an entry or landing */
 	__u32 exit_word; /* at an exit, the CFA is that word of struct pt_regs plus the offset */
 	__s32 exit_offset;
-	__u32 exit_when; /* as in struct code_exit */
+	__u32 exit_when;	/* as in struct code_exit */
+	__s32 goroutine_offset; /* from the thread pointer; 0 if a register has the goroutine */
 	__u32 field_count;
 	struct field_reader fields[MAX_FIELDS];
 };

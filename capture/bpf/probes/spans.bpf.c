@@ -69,6 +69,18 @@ static __always_inline int leads_out(const struct site *site, __u64 regs)
 #endif
 }
 
+static __always_inline __u64 goroutine_of(const struct site *site, __u64 regs)
+{
+	__u64 goroutine = read_register(regs, GO_WORD);
+
+#ifndef LEAN
+	if (site->goroutine_offset)
+		bpf_probe_read_user(&goroutine, sizeof(goroutine),
+				    (void *)(current_thread_pointer() + site->goroutine_offset));
+#endif
+	return goroutine;
+}
+
 static __always_inline void pass_function_site(struct hit *hit, const struct site *site, __u64 regs,
 					       __u64 sp)
 {
@@ -77,7 +89,7 @@ static __always_inline void pass_function_site(struct hit *hit, const struct sit
 	/* Go moves a goroutine between threads, and its stack to wherever there is room. */
 	if (site->roles & SITE_IS_GO) {
 		hit->key.lane = LANE_GO_CALLS;
-		hit->key.owner = read_register(regs, GO_WORD);
+		hit->key.owner = goroutine_of(site, regs);
 		bpf_probe_read_user(&origin, sizeof(origin),
 				    (void *)(hit->key.owner + GO_STACK_TOP_OFFSET));
 	}

@@ -32,6 +32,9 @@ static bool may_be_lean(const struct spans_options *options)
 {
 	struct stat namespace;
 
+	for (size_t i = 0; i < options->site_count; i++)
+		if (options->sites[i].goroutine_offset)
+			return false;
 	return !options->settings.copies_stacks && !options->follows_children &&
 	       stat("/proc/self/ns/pid", &namespace) == 0 &&
 	       namespace.st_ino == INITIAL_PID_NAMESPACE;
