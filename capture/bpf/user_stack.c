@@ -2,6 +2,8 @@
 
 #include "capture/bpf/user_stack_record.h"
 
+#define CHECKS_AT_ONCE 4
+
 _Static_assert(USER_STACK_REG_WORDS >= MAX_PRSTATUS_WORDS, "a record holds a whole register set");
 
 void user_stacks_deinit(struct user_stacks *stacks)
@@ -9,16 +11,36 @@ void user_stacks_deinit(struct user_stacks *stacks)
 	VEC_FOR_EACH (followed, &stacks->programs)
 		program_destroy(followed->program);
 	VEC_FREE(&stacks->programs);
+	VEC_FREE(&stacks->open);
 	map_deinit(&stacks->index_by_pid);
 }
 
-/* The last map of a process that has gone still serves the records that it left. */
-static void read_maps(struct program *program)
+void user_stacks_close_exited(struct user_stacks *stacks)
 {
+	for (size_t left = MIN(stacks->open.len, CHECKS_AT_ONCE); left; left--) {
+		struct program **program =
+			&stacks->open.items[stacks->next_check++ % stacks->open.len];
+
+		if ((*program)->refresh_result == 0 &&
+		    !process_has_left_program(&(*program)->process))
+			continue;
+		program_close(*program);
+		*program = stacks->open.items[--stacks->open.len];
+	}
+}
+
+/* The last map of a process that has gone still serves the records that it left. */
+static void read_maps(struct user_stacks *stacks, struct program *program)
+{
+	bool was_open = program->is_open;
 	struct error ignored;
 
 	if (program_refresh(program, &ignored) == 0)
 		program_adopt_maps(program);
+	if (was_open || !program->is_open)
+		return;
+	user_stacks_close_exited(stacks);
+	VEC_PUSH(&stacks->open, program);
 }
 
 static struct followed_program *follow(struct user_stacks *stacks, pid_t pid)
@@ -28,7 +50,7 @@ static struct followed_program *follow(struct user_stacks *stacks, pid_t pid)
 	if (!*index_plus_one) {
 		struct program *program = program_create(pid, stacks->profile, stacks->unwinder);
 
-		read_maps(program);
+		read_maps(stacks, program);
 		VEC_PUSH(&stacks->programs, { program });
 		*index_plus_one = stacks->programs.len;
 	}
@@ -87,7 +109,7 @@ bool user_stacks_walk(struct user_stacks *stacks, pid_t pid, struct slice record
 
 	if (stack->code_version != followed->code_version &&
 	    (int64_t)stack->time_ns > program->refreshed_ns)
-		read_maps(program);
+		read_maps(stacks, program);
 	followed->code_version = stack->code_version;
 	load_snapshot(&snap, stack);
 	*out = program_walk(program, &snap);

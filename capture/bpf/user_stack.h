@@ -19,9 +19,14 @@ struct user_stacks {
 	struct unwinder *unwinder;
 	struct map index_by_pid; /* plus one */
 	VEC(struct followed_program) programs;
+	VEC(struct program *) open; /* those that hold descriptors */
+	size_t next_check;
 };
 
 void user_stacks_deinit(struct user_stacks *stacks);
+/* Checks a few processes in turn, and frees the descriptors of those that have gone. Call it often.
+ */
+void user_stacks_close_exited(struct user_stacks *stacks);
 
 /*
  * `record` is the rest of a ring-buffer record after its header, and `pid` is as our /proc shows

@@ -88,11 +88,19 @@ struct program *program_create(pid_t pid, struct profile *profile, struct unwind
 	return program;
 }
 
-void program_destroy(struct program *program)
+void program_close(struct program *program)
 {
-	thread_reader_deinit(&program->reader);
+	program_forget_readings(program);
 	if (program->is_open)
 		process_close(&program->process);
+	program->process = (struct process){ 0 };
+	program->is_open = program->is_stale = false;
+	program->refresh_result = -ESRCH;
+}
+
+void program_destroy(struct program *program)
+{
+	program_close(program);
 	space_deinit(&program->sampled);
 	free(program);
 }

@@ -27,6 +27,9 @@ struct program {
 /* Reads nothing yet. */
 struct program *program_create(pid_t pid, struct profile *profile, struct unwinder *unwinder);
 void program_destroy(struct program *program);
+/* Frees what `process` holds, and keeps `sampled`. A refresh opens whichever process has the pid.
+ */
+void program_close(struct program *program);
 
 /* Brings `process` up to date. A pid that was a thread's id becomes the process's. */
 int program_refresh(struct program *program, struct error *err);

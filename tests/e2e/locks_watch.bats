@@ -113,6 +113,30 @@ load helpers/reports
 	assert_matches "$output" $'row_granted\n  waker [^\n]* grant_row'
 }
 
+watcher_descriptors() {
+	find "/proc/$WATCHER/fd" -type l | wc -l
+}
+
+# usage: watcher_has -lt|-ge COUNT
+watcher_has() {
+	test "$(watcher_descriptors)" "$@"
+}
+
+@test "a process that has exited keeps no descriptors, and its stacks keep their names" {
+	local before
+	start_target lock_timing gated children stay
+	start_watching --watch --all -k run.pmp
+	before=$(watcher_descriptors)
+	kill -USR1 "$TARGET_PID"
+	wait_until watcher_has -ge $((before + 150))
+	kill -USR1 "$TARGET_PID"
+	wait_until watcher_has -lt $((before + 20))
+	kill -INT "$WATCHER"
+	finish_watching 0
+	expect_status 0 stackpmp locks run.pmp --by waiter --idle
+	(($(count_samples wait_in_child) >= 40000))
+}
+
 @test "no contention is a result, and no privilege is explained" {
 	expect_status 0 stackpmp locks --watch -- true
 	assert_matches "$output" '^No waits in '

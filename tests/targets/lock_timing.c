@@ -12,6 +12,7 @@
 
 #include "tests/targets/target.h"
 
+#define CHILDREN 50
 #define ROUNDS 10
 #define STORM_THREADS 6
 #define STORM_ROUNDS 400
@@ -390,6 +391,32 @@ static FRAME void stay(void)
 	sleep_forever();
 }
 
+static FRAME void wait_in_child(void)
+{
+	const struct timespec moment = { .tv_nsec = 1000000 };
+
+	syscall(SYS_futex, &own_latch, FUTEX_WAIT_PRIVATE, 0, &moment);
+	NO_TAIL_CALL();
+}
+
+/* Each child waits once, and lives until this process gets SIGUSR1. */
+static void children(void)
+{
+	int ends[2];
+	char byte;
+
+	CHECK(pipe(ends) == 0);
+	for (int i = 0; i < CHILDREN; i++) {
+		if (fork() != 0)
+			continue;
+		close(ends[1]);
+		wait_in_child();
+		_exit((int)read(ends[0], &byte, 1));
+	}
+	gated();
+	close(ends[1]);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -399,7 +426,7 @@ int main(int argc, char **argv)
 		{ "gated", gated },	    { "pairs", pairs },	       { "storm", storm },
 		{ "recursion", recursion }, { "tries", tries },	       { "condition", condition },
 		{ "brief", brief },	    { "early", early_holder }, { "stay", stay },
-		{ "burst", burst },
+		{ "burst", burst },	    { "children", children },
 	};
 
 	target_init();

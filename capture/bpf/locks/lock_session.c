@@ -299,6 +299,7 @@ int64_t lock_session_step(struct lock_session *s)
 	int64_t now = monotonic_ns();
 
 	read_ring(s);
+	user_stacks_close_exited(&s->stacks);
 	if (s->has_closed_epoch) {
 		send_closed_totals(s);
 	} else if (now - s->epoch_start_ns >= EPOCH_NS) {

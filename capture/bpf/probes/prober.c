@@ -257,6 +257,7 @@ static void end_drain(struct prober *p)
 	struct span_losses losses = spans_losses(&p->spans);
 
 	adopt_newborn(p);
+	user_stacks_close_exited(&p->stacks);
 	event_maker_flush(&p->maker, p->sink);
 	report_loss(p, "events", losses.unsent - p->reported.unsent);
 	report_loss(p, "deeply nested spans", losses.unopened - p->reported.unopened);
