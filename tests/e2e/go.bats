@@ -29,7 +29,8 @@ check_stacks() {
 
 	line=$(grep -n 'line of middle$' "$ROOT/tests/targets/parked.go" | cut -d: -f1)
 	outer="main\\.middle\\(parked\\.go:$line\\),.*runtime\\.goexit[^,]*$"
-	start_target --awake 1 "$1"
+	# Otherwise the spinning goroutine is on no thread for a moment, every 10 ms.
+	start_target --awake 1 env GODEBUG=asyncpreemptoff=1 "$1"
 	snapshot
 	assert_samples 1 "syscall\\.read\\([^,]*,.*main\\.\\(\\*table\\)\\.sleepHere.*$outer"
 	assert_samples 1 "main\\.\\(\\*table\\)\\.spinHere.*$outer"
