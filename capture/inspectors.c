@@ -2,6 +2,7 @@
 
 #include "capture/database/mysql/statements.h"
 #include "capture/database/postgresql/statements.h"
+#include "capture/waits/kernel_waits.h"
 
 static const struct server_kind *const server_kinds[] = { &postgresql_kind, &mysql_kind, NULL };
 
@@ -28,6 +29,8 @@ struct inspector *inspectors_create(struct profile *profile, const struct inspec
 		inspectors_add(&list,
 			       queries_inspector_create(profile, options->queries, server_kinds,
 							options->debug_dirs, options->notices));
+	if (options->waits == WAITS_ALL)
+		inspectors_add(&list, kernel_waits_inspector_create(profile));
 	inspectors_add(&list, waits_inspector_create(options->waits));
 	return list;
 }

@@ -163,6 +163,8 @@ static void add_stopped_processes(struct buf *out, const struct parties *parties
 		int32_t pid = node->party.pid;
 
 		if (!pid || !node->sample || node->sample->state != STATE_STOPPED ||
+		    node->sample->method == CAPTURE_CORE ||
+		    (node->wait && wait_is_kind(parties->profile, node->wait, WAIT_KIND_CGROUP)) ||
 		    ++*map_slot(&stopped_by_pid, (uint32_t)pid) <
 			    parties_thread_count(parties, pid) ||
 		    !concerns_target(parties, pid) || said++ >= MAX_ACCOUNTS)

@@ -43,15 +43,17 @@ struct party_node {
 	size_t visit;
 };
 
+struct kept_fact {
+	struct fact fact;
+	bool is_selected; /* of a wait: the filters let it through */
+};
+
 /* Set the first two fields and zero the rest. It borrows both. */
 struct parties {
 	struct profile *profile;
 	struct rules *rules;
 	VEC(struct sample) samples;
-	VEC(struct kept_fact {
-		struct fact fact;
-		bool is_selected;
-	}) facts;
+	VEC(struct kept_fact) facts;
 	VEC(struct event_place) places;
 
 	/* Set by parties_link() */
