@@ -229,10 +229,21 @@ static bool is_own_frame_record(struct walker *w, uint64_t return_addr)
 	       way_in_agrees(w->space, entry, w->regs.pc, &by_record);
 }
 
+static bool has_return_addr_in_register(struct walker *w)
+{
+	uint64_t target;
+
+	for (unsigned reg = 0; reg < w->arch->reg_count; reg++)
+		if (register_is_known(&w->regs, reg) &&
+		    call_before(w, w->regs.values[reg], &target) != CALL_NONE)
+			return true;
+	return false;
+}
+
 /*
  * A function without a frame pointer leaves its caller's in the register, and following that
- * would skip a frame. Its own return address would then lie below the frame record, or still be
- * in the link register.
+ * would skip a frame. Its own return address would then lie below the frame record, or be in a
+ * register: the link register, or the one in which V8 keeps it while it drops a call's arguments.
  */
 static bool may_skip_a_frame(struct walker *w, uint64_t record, uint64_t return_addr)
 {
@@ -245,7 +256,10 @@ static bool may_skip_a_frame(struct walker *w, uint64_t record, uint64_t return_
 		if (!snapshot_read_word(w->snap, addr, &word) ||
 		    call_before(w, word, &target) != CALL_NONE)
 			return !is_own_frame_record(w, return_addr);
-	return false;
+	/* A register may also hold one that is left over from a call that has returned. */
+	return w->interrupted && has_return_addr_in_register(w) &&
+	       !way_out_pops_frame_record(w->space, w->regs.pc) &&
+	       !is_own_frame_record(w, return_addr);
 }
 
 static enum stack_end step_by_frame_pointer(struct walker *w, struct registers *caller)
@@ -315,11 +329,14 @@ static enum stack_end find_caller(struct walker *w, struct rule *rule, struct re
 
 	enum stack_end end = step_by_frame_pointer(w, caller);
 
-	if (end == GO_ON || rule || !w->interrupted)
+	if (end == GO_ON || rule)
 		return end;
 
-	/* Generated code, before it has made its frame or after. It changes, so nothing is kept. */
-	AUTO_RULE way_out = rule_from_way_out(w->space, w->regs.pc, true);
+	/*
+	 * Generated code that has no frame record: not yet, no longer or, if LLVM made it, never.
+	 * It changes, so the rule is not kept.
+	 */
+	AUTO_RULE way_out = rule_from_way_out(w->space, w->regs.pc, w->interrupted);
 
 	return way_out && step_by_rule(w, way_out, caller) == GO_ON ? GO_ON : end;
 }

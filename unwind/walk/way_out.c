@@ -27,7 +27,8 @@ struct path {
 
 struct search {
 	struct space *space;
-	uint64_t goal; /* 0 for any way out */
+	uint64_t goal;	      /* 0 for any way out */
+	bool seeks_frame_pop; /* instead: where fp is loaded from the word that it points at */
 	/* Paths past a call wait until all with fewer calls are done. */
 	VEC(struct path) branches, after_calls;
 	struct map seen; /* addr to the sp there */
@@ -175,11 +176,17 @@ static void follow(struct search *s, struct path path)
 			arrive(s, &path, false);
 		if (!decode(s, path.addr, &insn))
 			return;
-		if (insn.leaves_function && !s->goal && is_sound_exit(s->space->arch, &path))
+		if (insn.leaves_function && !s->goal && !s->seeks_frame_pop &&
+		    is_sound_exit(s->space->arch, &path))
 			arrive(s, &path, insn.effect != EFFECT_END);
 		if (insn.effect == EFFECT_END || insn.effect == EFFECT_INDIRECT_JUMP)
 			return;
 		apply(&insn, &path);
+		if (s->seeks_frame_pop && path.fp.now.in_memory && path.fp.now.base == FP &&
+		    !path.fp.now.offset) {
+			arrive(s, &path, false);
+			return;
+		}
 		path.addr =
 			insn.effect == EFFECT_JUMP ? (uint64_t)insn.value : path.addr + insn.len;
 		if (insn.effect == EFFECT_CALL) {
@@ -256,4 +263,12 @@ bool way_in_agrees(struct space *space, uint64_t entry, uint64_t addr, const str
 
 	return base.base == SP && !base.in_memory &&
 	       base.offset + rule->cfa.offset == pushed_by_call(space->arch);
+}
+
+bool way_out_pops_frame_record(struct space *space, uint64_t addr)
+{
+	struct search s = { .space = space, .seeks_frame_pop = true };
+
+	run_search(&s, addr, false);
+	return s.found;
 }

@@ -13,3 +13,5 @@
 struct rule *rule_from_way_out(struct space *space, uint64_t addr, bool interrupted);
 /* Whether a call to `entry` leads to `addr`, and has the rule's CFA there. */
 bool way_in_agrees(struct space *space, uint64_t entry, uint64_t addr, const struct rule *rule);
+/* Whether the code from `addr` on takes down the frame record at which fp points there. */
+bool way_out_pops_frame_record(struct space *space, uint64_t addr);
