@@ -43,6 +43,7 @@ NEEDS_serve = $(MARIADB_DATA)
 NEEDS_serve_http = $(MARIADB_DATA)
 NEEDS_spans = $(MADE_UP_SAMPLES)
 NEEDS_stalls = $(MARIADB_DATA)
+NEEDS_symbol_limits = $(TARGETS)/plugin-old.so
 NEEDS_trace = $(TARGETS)/starting.so
 NEEDS_trace_programs = $(MARIADB_DATA) $(OTHER)/traced-go
 
