@@ -51,6 +51,10 @@ struct open_how {
 };
 #endif
 
+#ifndef RESOLVE_CACHED
+#define RESOLVE_CACHED 0x20 /* Linux 5.12 */
+#endif
+
 /* Linux 5.3 and glibc 2.31. The kernel fills in no more than the size that it is given. */
 #ifndef PTRACE_GET_SYSCALL_INFO
 #define PTRACE_GET_SYSCALL_INFO 0x420e

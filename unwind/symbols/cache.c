@@ -7,15 +7,18 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/cursor.h"
 #include "base/helper.h"
 #include "base/intern.h"
+#include "base/kernel.h"
 #include "base/output.h"
 
 /* Version 0.1.0 wrote files under such names first, and left them if it was killed. */
 #define DRAFT_PREFIX "draft-"
+#define SECONDS_PER_DAY 86400
 #define WATCH_INTERVAL_MS 100
 /* For a disk that answers, but slowly. */
 #define MAX_WATCH_COUNT 50
@@ -212,6 +215,8 @@ uint64_t cache_checksum(const struct cache_name *name, const void *bytes, size_t
 }
 
 /* A small file is a checksum and its content. */
+#define MAX_STORED_SIZE (sizeof(uint64_t) + CACHE_MAX_SMALL_FILE_SIZE)
+
 struct file_list {
 	const struct cache_file *files;
 	size_t count;
@@ -229,11 +234,69 @@ static int send_files(void *context, int socket)
 
 		buf_clear(&stored);
 		if (fd >= 0)
-			buf_read_fd(&stored, fd, sizeof(uint64_t) + CACHE_MAX_SMALL_FILE_SIZE);
+			buf_read_fd(&stored, fd, MAX_STORED_SIZE);
 		buf_add_varint(&all, stored.len);
 		buf_add_slice(&all, buf_slice(&stored));
 	}
 	return write_fully(socket, all.data, all.len) < 0;
+}
+
+static int open_without_waiting(int parent_fd, const char *path, uint64_t flags)
+{
+	struct open_how how = { .flags = flags | O_NOFOLLOW | O_CLOEXEC,
+				.resolve = RESOLVE_CACHED };
+
+	return (int)syscall(SYS_openat2, parent_fd, path, &how, sizeof(how));
+}
+
+static bool add_file_from_memory(int cache_fd, const struct cache_name *name, struct buf *all)
+{
+	AUTO_CLOSE int fd =
+		open_without_waiting(cache_fd, name->text, O_RDONLY | O_NONBLOCK | O_NOATIME);
+	struct stat status;
+
+	if (fd < 0) {
+		buf_add_varint(all, 0);
+		return errno == ENOENT;
+	}
+	/* Once a day a helper reads the file, which marks it as recently used. */
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    (size_t)status.st_size > MAX_STORED_SIZE ||
+	    MAX(status.st_atime, status.st_mtime) + SECONDS_PER_DAY < time(NULL))
+		return false;
+	buf_add_varint(all, status.st_size);
+
+	struct iovec room = { .iov_base = buf_reserve(all, status.st_size),
+			      .iov_len = status.st_size };
+
+	if (preadv2(fd, &room, 1, 0, RWF_NOWAIT) != status.st_size)
+		return false;
+	buf_commit(all, status.st_size);
+	return true;
+}
+
+/*
+ * Yields what send_files() does, if the kernel has it all in memory. That spares a warm run its
+ * only fork. It needs Linux 5.12, and a local file system, because an open() on any other asks a
+ * server. Only the local ones have the attribute "no dump".
+ */
+static bool take_files_from_memory(struct file_list list, struct buf *all)
+{
+	AUTO_FREE char *home = find_cache_home();
+	AUTO_FREE char *path = home ? must_format("%s/stackpmp", home) : NULL;
+	AUTO_CLOSE int cache_fd =
+		path ? open_without_waiting(AT_FDCWD, path, O_PATH | O_DIRECTORY) : -1;
+	struct statx folder;
+	bool has_all = cache_fd >= 0 &&
+		       statx(cache_fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &folder) == 0 &&
+		       folder.stx_attributes_mask & STATX_ATTR_NODUMP &&
+		       is_owned(cache_fd, S_IWGRP | S_IWOTH);
+
+	for (size_t i = 0; has_all && i < list.count; i++)
+		has_all = add_file_from_memory(cache_fd, &list.files[i].name, all);
+	if (!has_all)
+		buf_clear(all);
+	return has_all;
 }
 
 static int store_files(void *context, int socket)
@@ -303,10 +366,13 @@ static void run_helper(struct cache *cache, int (*run)(void *, int), struct file
 void cache_read(struct cache *cache, const struct cache_file *files, size_t count)
 {
 	CLEANUP(buf_deinit) struct buf output = { 0 };
+	struct file_list list = { .files = files, .count = count };
 
-	run_helper(cache, send_files, (struct file_list){ .files = files, .count = count },
-		   &output);
-	if (count && !output.len)
+	if (!cache->is_in_use || !count)
+		return;
+	if (!take_files_from_memory(list, &output))
+		run_helper(cache, send_files, list, &output);
+	if (!output.len)
 		cache->is_in_use = false;
 
 	struct cursor all = cursor_over(output.data, output.len);

@@ -1,7 +1,8 @@
 /*
  * The folder $XDG_CACHE_HOME/stackpmp, which is private, bounded in size, and never needed. Every
  * failure is a miss, and so is a file that is not whole. Its disk may be the one that hangs, and a
- * thread that waits for a disk cannot always be ended, so only helper processes touch the folder.
+ * thread that waits for a disk cannot always be ended, so whatever may wait for it is left to
+ * helper processes.
  */
 #pragma once
 
