@@ -245,7 +245,12 @@ static void read_sleepers(struct perf_sampler *self, size_t count, int64_t now_n
 static void step(struct sampler *sampler, int64_t now_ns)
 {
 	struct perf_sampler *self = perf_sampler_of(sampler);
+	struct error err;
+	int new_cpus = perf_stream_take_new_cpus(self->stream, &err);
 
+	if (new_cpus < 0)
+		notice_warn(sampler->options->notices, "%s", err.message);
+	sampler->has_new_cpus |= new_cpus != 0;
 	perf_stream_read(self->stream, now_ns, take_news, sampler);
 	first_samples_retire(&self->first_samples, sampler->table, now_ns);
 
@@ -333,6 +338,7 @@ static int attach(struct sampler *sampler, struct error *err)
 			procfs_add_children(table);
 	}
 	self->was_attached = true;
+	sampler->has_new_cpus = false;
 	VEC_FOR_EACH (program, &table->programs) {
 		int rc = program_refresh(*program, &ignored) ? 0
 							     : cover_threads(self, *program, err);

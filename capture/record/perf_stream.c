@@ -1,11 +1,13 @@
 #include "capture/record/perf_stream.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/kernel.h"
+#include "base/map.h"
 #include "base/vec.h"
 
 #define SMALLEST_RING (256 * KIB)
@@ -23,6 +25,8 @@ struct cpu_ring {
 struct perf_stream {
 	bool follow_processes;
 	bool exclude_kernel;
+	size_t possible_cpus;
+	struct map seen_cpus; /* those that have been online */
 	VEC(struct cpu_ring) rings;
 	VEC(struct cpu_ring *) heap; /* those with records, the oldest first */
 	VEC(int) events;
@@ -48,23 +52,50 @@ static int explain(int rc, struct error *err)
 	return error_system(err, -rc, "cannot use perf");
 }
 
-static int open_ring_owners(struct perf_stream *stream)
+static int open_ring_owner(struct perf_stream *stream, uint64_t cpu)
 {
 	struct perf_event_attr attr = perf_sampling_attr(0);
-	long cpus = sysconf(_SC_NPROCESSORS_CONF);
 
+	if (map_find(&stream->seen_cpus, cpu))
+		return 0;
+	map_slot(&stream->seen_cpus, cpu);
 	attr.config = PERF_COUNT_SW_DUMMY;
 	attr.disabled = true;
-	for (int cpu = 0; cpu < cpus; cpu++) {
-		int fd = perf_open(&attr, 0, cpu);
 
-		if (fd >= 0)
-			VEC_PUSH(&stream->rings, { .cpu = cpu, .fd = fd });
-		else if (fd != -ENODEV) /* offline */
-			return fd;
-	}
+	int fd = perf_open(&attr, 0, (int)cpu);
+
+	if (fd < 0)
+		return fd;
+	VEC_PUSH(&stream->rings, { .cpu = (int)cpu, .fd = fd });
 	stream->exclude_kernel = attr.exclude_kernel;
-	return stream->rings.len ? 0 : -ENODEV;
+	return 0;
+}
+
+/*
+ * The kernel accepts a thread's event on an offline CPU, and many virtual machines have 128
+ * possible ones. A container may show a made-up list, so the CPUs that we may use count too.
+ */
+static int open_ring_owners(struct perf_stream *stream)
+{
+	CLEANUP(buf_deinit) struct buf online = { 0 };
+	uint64_t first, last;
+	cpu_set_t ours;
+	int rc = 0;
+
+	if (buf_read_file(&online, AT_FDCWD, "/sys/devices/system/cpu/online", 64 * KIB) < 0 &&
+	    !stream->rings.len)
+		buf_format(&online, "0-%zu", stream->possible_cpus - 1);
+	for (struct slice list = buf_slice(&online); slice_take_decimal(&list, &first);
+	     slice_take(&list, ",")) {
+		if (!slice_take(&list, "-") || !slice_take_decimal(&list, &last))
+			last = first;
+		while (rc == 0 && first <= last)
+			rc = open_ring_owner(stream, first++);
+	}
+	if (sched_getaffinity(0, sizeof(ours), &ours) == 0)
+		for (int cpu = 0; rc == 0 && cpu < CPU_SETSIZE; cpu++)
+			rc = CPU_ISSET(cpu, &ours) ? open_ring_owner(stream, cpu) : 0;
+	return rc == 0 && !stream->rings.len ? -ENODEV : rc;
 }
 
 static int map_rings(struct perf_stream *stream, size_t size)
@@ -98,6 +129,9 @@ int perf_stream_create(uint32_t hz, bool follow_processes, struct perf_stream **
 		       struct error *err)
 {
 	struct perf_stream *stream = must_alloc(1, sizeof(*stream));
+
+	stream->possible_cpus = MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
+
 	int rc = open_ring_owners(stream);
 
 	rc = rc < 0 ? explain(rc, err) : map_largest_rings(stream, hz, err);
@@ -110,6 +144,27 @@ int perf_stream_create(uint32_t hz, bool follow_processes, struct perf_stream **
 	return 0;
 }
 
+int perf_stream_take_new_cpus(struct perf_stream *stream, struct error *err)
+{
+	size_t before = stream->rings.len, kept = before;
+	int rc = stream->seen_cpus.len == stream->possible_cpus ? 0 : open_ring_owners(stream);
+
+	for (size_t i = before; i < stream->rings.len; i++) {
+		struct cpu_ring each = stream->rings.items[i];
+		int mapped = perf_ring_map(&each.ring, each.fd, stream->rings.items[0].ring.size);
+
+		if (mapped == 0) {
+			stream->rings.items[kept++] = each;
+		} else {
+			rc = mapped;
+			close(each.fd);
+		}
+	}
+	stream->rings.len = kept;
+	return rc < 0 ? error_system(err, -rc, "cannot sample a CPU that has come online")
+		      : (int)(kept - before);
+}
+
 void perf_stream_destroy(struct perf_stream *stream)
 {
 	if (!stream)
@@ -119,6 +174,7 @@ void perf_stream_destroy(struct perf_stream *stream)
 		perf_ring_unmap(&each->ring);
 		close(each->fd);
 	}
+	map_deinit(&stream->seen_cpus);
 	VEC_FREE(&stream->rings);
 	VEC_FREE(&stream->heap);
 	VEC_FREE(&stream->events);

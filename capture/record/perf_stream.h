@@ -1,7 +1,7 @@
 /*
  * What perf tells of some threads and of all that they start, merged into time order. Each thread
- * has an event on each CPU, since only events of one CPU can share a ring, and only those are
- * inherited. Other processes are not touched.
+ * has an event on each online CPU, since only events of one CPU can share a ring, and only those
+ * are inherited. Other processes are not touched.
  */
 #pragma once
 
@@ -50,6 +50,8 @@ int perf_stream_create(uint32_t hz, bool follow_processes, struct perf_stream **
 /* Accepts NULL. */
 void perf_stream_destroy(struct perf_stream *stream);
 
+/* Returns how many CPUs have come online. Only threads that are added afterwards are seen there. */
+int perf_stream_take_new_cpus(struct perf_stream *stream, struct error *err);
 /* -ESRCH if the thread has exited. */
 int perf_stream_add(struct perf_stream *stream, pid_t tid, int64_t period_ns, struct error *err);
 /*

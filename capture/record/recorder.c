@@ -273,7 +273,10 @@ void recorder_step(struct recorder *r)
 	/* What was lost may have been an exit, a new library or the start of a long sleep. */
 	r->has_lost_track = r->sampler->lost;
 	note_loss(r);
-	if (r->stepped_ns == r->end_ns || (!r->has_lost_track && r->stepped_ns < r->next_flush_ns))
+	if (r->sampler->has_new_cpus && r->stepped_ns < r->end_ns)
+		reattach(r);
+	if (!r->sampler || r->stepped_ns == r->end_ns ||
+	    (!r->has_lost_track && r->stepped_ns < r->next_flush_ns))
 		return;
 	adjust_rate(r);
 	recorder_flush(r);

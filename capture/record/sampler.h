@@ -22,6 +22,7 @@ struct sampler {
 	const struct recorder_options *options;
 	int64_t step_ns; /* how often to step, as of the last attach */
 	uint64_t lost;
+	bool has_new_cpus; /* which it covers from the next attach on */
 };
 
 /* This one uses perf. It stops no thread, and a thread that does not run costs nothing. */

@@ -58,6 +58,12 @@ is_refused_before() {
 	done
 }
 
+@test "why: names the thread at the end of a chain of waits" {
+	start_target lock_scenes chain
+	expect_status 0 stackpmp why -p "$TARGET_PID"
+	assert_matches "$output" $'hold_forever[^\n]*\n *holds .*rotate_log'
+}
+
 @test "locks: a deadlock is found" {
 	start_target lock_scenes deadlock2
 	expect_status 3 stackpmp locks -p "$TARGET_PID"
@@ -138,6 +144,24 @@ is_refused_before() {
 	in_machine stop_service
 	expect_status 0 stackpmp saved/*-deadlock.pmp
 	(($(count_samples 'pthread_mutex_lock') > 0))
+}
+
+# A thread has one event on each CPU, and each CPU has one more for its ring.
+@test "serve: opens events on online CPUs only, and samples on one that comes online" {
+	in_machine set_cpu_online 1 0
+	start_target call_loop inner 1000000000000
+	in_machine start_service --after 0 --hz 99
+	in_machine wait_until has_perf_events "$(machine_variable SERVICE_PID)" 2
+	in_machine set_cpu_online 1 1
+	in_machine taskset --pid --cpu-list 1 "$TARGET_PID"
+	in_machine wait_until has_perf_events "$(machine_variable SERVICE_PID)" 4
+	in_machine kill -USR1 "$TARGET_PID"
+	in_machine wait_until has_run_for "$TARGET_PID" 500
+	in_machine kill -USR1 "$(machine_variable SERVICE_PID)"
+	in_machine await_saved signal
+	in_machine stop_service
+	expect_status 0 "$STACKPMP" saved/*.pmp --state running
+	(($(count_samples 'main\(call_loop.c') >= 10))
 }
 
 @test "root is not told that it needs root" {
