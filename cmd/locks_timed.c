@@ -8,16 +8,16 @@
 #define WITHOUT_BPF "plain `stackpmp locks` needs no BPF, and shows who waits now"
 
 #if WITH_BPF
-#include "capture/bpf/locks/lock_session.h"
+#include "capture/bpf/locks/lock_timer.h"
 
 #define DEFAULT_RATE 1000
 
 struct timed_run {
 	struct source source;
-	struct lock_session_options options;
-	struct lock_session *session;
+	struct lock_timer_options options;
+	struct lock_timer *timer;
 	int64_t next_step_ns; /* 0 until it has started */
-	struct lock_session_stats stats;
+	struct lock_timer_stats stats;
 };
 
 static struct timed_run *run_of(struct source *source)
@@ -28,7 +28,7 @@ static struct timed_run *run_of(struct source *source)
 static void describe(struct source *source, struct buf *line)
 {
 	const struct timed_run *run = run_of(source);
-	const struct lock_session_stats *stats = &run->stats;
+	const struct lock_timer_stats *stats = &run->stats;
 	bool is_holds = run->options.timing == TIMING_HOLDS;
 
 	buf_format(line, "%" PRIu64 " %s%s in %s, %" PRIu64 " kept singly; %" PRIu64 " lost",
@@ -53,8 +53,8 @@ static int start_timing(struct source *source)
 	struct watch *watch = source->watch;
 	struct error err;
 
-	if (lock_session_open(&run->options, &pipeline->profile, &pipeline->sink, &run->session,
-			      &err) < 0) {
+	if (lock_timer_open(&run->options, &pipeline->profile, &pipeline->sink, &run->timer, &err) <
+	    0) {
 		fail(&err);
 		say(WITHOUT_BPF);
 		return EXIT_FAILED;
@@ -64,9 +64,9 @@ static int start_timing(struct source *source)
 		if (watch_load_command(watch) != EXIT_DONE)
 			return EXIT_FAILED;
 	}
-	if (lock_session_attach(run->session, &watch->pids, &err) < 0)
+	if (lock_timer_attach(run->timer, &watch->pids, &err) < 0)
 		return fail(&err);
-	lock_session_start(run->session, watch->duration_ns);
+	lock_timer_start(run->timer, watch->duration_ns);
 	if (!watch->child.process.pid)
 		say_status("watching locks; Ctrl-C ends it and prints the report");
 	return EXIT_DONE;
@@ -74,7 +74,7 @@ static int start_timing(struct source *source)
 
 static enum watch_end step_timing(struct source *source)
 {
-	run_of(source)->next_step_ns = lock_session_step(run_of(source)->session);
+	run_of(source)->next_step_ns = lock_timer_step(run_of(source)->timer);
 	return WATCH_GOES_ON;
 }
 
@@ -88,10 +88,10 @@ static void end_timing(struct source *source)
 	struct timed_run *run = run_of(source);
 
 	if (run->next_step_ns) {
-		lock_session_finish(run->session);
-		run->stats = lock_session_stats(run->session);
+		lock_timer_finish(run->timer);
+		run->stats = lock_timer_stats(run->timer);
 	}
-	lock_session_close(run->session);
+	lock_timer_close(run->timer);
 }
 
 int locks_timed_run(const struct timed_settings *settings, const struct arguments *arguments,

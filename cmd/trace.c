@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "capture/bpf/probes/prober.h"
+#include "capture/bpf/probes/span_tracer.h"
 #include "cmd/messages.h"
 #include "cmd/record.h"
 #include "cmd/unwind_options.h"
@@ -16,7 +16,7 @@ struct trace_settings {
 	bool lists;
 	uint32_t hz;
 	struct probes probes;
-	struct prober_options prober;
+	struct span_tracer_options tracer;
 	struct watch_settings watch;
 	struct pipeline_settings pipeline;
 };
@@ -53,10 +53,10 @@ static const struct option_spec specs[] = {
 	  "also probe a library that is loaded later" },
 	{ "list", 0, NULL, set_flag, FIELD(lists),
 	  "only list what can be probed: everything, or what the PROBEs match" },
-	{ "slower-than", 0, "TIME", set_duration, FIELD(prober.slower_than_ns),
+	{ "slower-than", 0, "TIME", set_duration, FIELD(tracer.slower_than_ns),
 	  "keep only spans that took at least TIME, such as 10ms" },
-	{ "stacks", 0, NULL, set_flag, FIELD(prober.stacks), "add the caller's stack" },
-	{ "sched", 0, NULL, set_flag, FIELD(prober.sched),
+	{ "stacks", 0, NULL, set_flag, FIELD(tracer.stacks), "add the caller's stack" },
+	{ "sched", 0, NULL, set_flag, FIELD(tracer.sched),
 	  "add when each thread ran, and on which core" },
 	{ "hz", 0, "N", set_record_hz, FIELD(hz), "also sample each thread N times a second" },
 	{ 0 },
@@ -82,9 +82,9 @@ static const char usage[] =
 
 struct tracing {
 	struct source source;
-	const struct prober_options *options;
-	struct prober *prober;
-	struct prober_stats stats;
+	const struct span_tracer_options *options;
+	struct span_tracer *tracer;
+	struct span_tracer_stats stats;
 };
 
 /* The user's own come first, because the first probe of a function decides its fields. */
@@ -128,7 +128,8 @@ static int list(const struct trace_settings *settings, const struct arguments *a
 
 	if (status == EXIT_DONE)
 		status = watch_load_command(&watch);
-	if (status == EXIT_DONE && prober_list(&watch.pids, &settings->prober, &out.buf, &err) < 0)
+	if (status == EXIT_DONE &&
+	    span_tracer_list(&watch.pids, &settings->tracer, &out.buf, &err) < 0)
 		status = fail(&err);
 	watch_close(&watch);
 	if (status == EXIT_DONE)
@@ -149,14 +150,14 @@ static int attach_probes(struct source *source)
 
 	if (watch_load_command(source->watch) != EXIT_DONE)
 		return EXIT_FAILED;
-	if (prober_open(&source->watch->pids, tracing->options, &source->pipeline->profile,
-			&tracing->prober, &err) < 0)
+	if (span_tracer_open(&source->watch->pids, tracing->options, &source->pipeline->profile,
+			     &tracing->tracer, &err) < 0)
 		return fail(&err);
 
-	size_t count = prober_stats(tracing->prober).probes;
+	size_t count = span_tracer_stats(tracing->tracer).probes;
 
 	say_status("tracing at %zu place%s", count, plural(count));
-	source->poll = (struct pollfd){ .fd = prober_fd(tracing->prober), .events = POLLIN };
+	source->poll = (struct pollfd){ .fd = span_tracer_fd(tracing->tracer), .events = POLLIN };
 	return EXIT_DONE;
 }
 
@@ -164,31 +165,31 @@ static enum watch_end drain_probes(struct source *source)
 {
 	struct tracing *tracing = tracing_of(source);
 
-	prober_drain(tracing->prober, &source->pipeline->sink);
+	span_tracer_drain(tracing->tracer, &source->pipeline->sink);
 	sink_flush(&source->pipeline->sink);
-	tracing->stats = prober_stats(tracing->prober);
+	tracing->stats = span_tracer_stats(tracing->tracer);
 	return WATCH_GOES_ON;
 }
 
 static int64_t next_drain(struct source *source)
 {
-	return monotonic_ns() + PROBER_DRAIN_INTERVAL_NS;
+	return monotonic_ns() + SPAN_TRACER_DRAIN_INTERVAL_NS;
 }
 
 static void remove_probes(struct source *source)
 {
 	struct tracing *tracing = tracing_of(source);
 
-	if (!tracing->prober)
+	if (!tracing->tracer)
 		return;
-	prober_stop(tracing->prober, &source->pipeline->sink);
-	tracing->stats = prober_stats(tracing->prober);
-	prober_close(tracing->prober);
+	span_tracer_stop(tracing->tracer, &source->pipeline->sink);
+	tracing->stats = span_tracer_stats(tracing->tracer);
+	span_tracer_close(tracing->tracer);
 }
 
 static void describe(struct source *source, struct buf *line)
 {
-	const struct prober_stats *stats = &tracing_of(source)->stats;
+	const struct span_tracer_stats *stats = &tracing_of(source)->stats;
 
 	buf_format(line, "%" PRIu64 " span%s", stats->spans, plural(stats->spans));
 	if (stats->instants)
@@ -218,11 +219,11 @@ static int run_with(struct trace_settings *settings, const struct arguments *arg
 
 	if (rc < 0)
 		return rc == -EINVAL ? fail_usage(&err) : fail(&err);
-	settings->prober.probes = &settings->probes;
-	settings->prober.modules = settings->modules.list.items;
-	settings->prober.module_count = settings->modules.list.len;
-	settings->prober.is_whole_family = settings->watch.target.all && !arguments->after_dashes;
-	settings->prober.follow_children = settings->watch.target.all || arguments->after_dashes;
+	settings->tracer.probes = &settings->probes;
+	settings->tracer.modules = settings->modules.list.items;
+	settings->tracer.module_count = settings->modules.list.len;
+	settings->tracer.is_whole_family = settings->watch.target.all && !arguments->after_dashes;
+	settings->tracer.follow_children = settings->watch.target.all || arguments->after_dashes;
 	if (settings->lists)
 		return list(settings, arguments);
 
@@ -234,13 +235,13 @@ static int run_with(struct trace_settings *settings, const struct arguments *arg
 			    .describe = describe,
 			    .explain_no_result = explain_no_result,
 			    .shows_progress = true },
-		.options = &settings->prober,
+		.options = &settings->tracer,
 	};
 	struct recording recording = recording_with(
 		&(struct recorder_options){ .hz = settings->hz,
 					    .no_stop = true,
-					    .follow_children = settings->prober.follow_children,
-					    .unwinder = settings->prober.unwinder,
+					    .follow_children = settings->tracer.follow_children,
+					    .unwinder = settings->tracer.unwinder,
 					    .notices = &stderr_notices });
 	struct source *sources[] = { &tracing.source, settings->hz ? &recording.source : NULL,
 				     NULL };
@@ -263,14 +264,14 @@ static int run(int argc, char **argv)
 	CLEANUP(arguments_deinit) struct arguments arguments = { 0 };
 	CLEANUP(settings_deinit)
 	struct trace_settings settings = {
-		.prober = { .unwinder = default_unwinder_options(), .notices = &stderr_notices },
+		.tracer = { .unwinder = default_unwinder_options(), .notices = &stderr_notices },
 		.pipeline.default_format = report_format_named("spans"),
 	};
 	const struct option_set sets[] = {
 		WATCH_OPTION_SETS(&settings.watch),
 		{ &trace_option_group, &settings },
 		PIPELINE_OPTION_SETS(&settings.pipeline),
-		{ &unwind_option_group, &settings.prober.unwinder },
+		{ &unwind_option_group, &settings.tracer.unwinder },
 		{ 0 },
 	};
 	struct error err;

@@ -6,8 +6,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <bpf/bpf.h>
-
 #include "base/alloc.h"
 #include "base/buf.h"
 
@@ -53,13 +51,13 @@ int bpf_loader_explain(int code, const char *what, struct error *err)
 			 strerror(code));
 }
 
-int bpf_loader_open(struct slice image, struct bpf_object **out, struct error *err)
+int bpf_loader_open(struct bpf *bpf, struct slice image, struct error *err)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "stackpmp");
 
 	libbpf_set_print(print_if_asked);
-	*out = bpf_object__open_mem(image.ptr, image.len, &options);
-	return *out ? 0 : bpf_loader_explain(errno, "open the BPF programs", err);
+	bpf->object = bpf_object__open_mem(image.ptr, image.len, &options);
+	return bpf->object ? 0 : bpf_loader_explain(errno, "open the BPF programs", err);
 }
 
 static bool is_linux_before(const char *version, struct utsname *system)
@@ -75,8 +73,7 @@ static void allocate_maps_at_once(struct bpf_object *object)
 {
 	struct bpf_map *map;
 
-	bpf_object__for_each_map(map, object)
-	{
+	bpf_object__for_each_map (map, object) {
 		if (bpf_map__type(map) != BPF_MAP_TYPE_HASH ||
 		    !(bpf_map__map_flags(map) & BPF_F_NO_PREALLOC))
 			continue;
@@ -125,12 +122,55 @@ static int explain_refusal(int code, const char *oldest_linux, struct error *err
 	return bpf_loader_explain(code, LOADING, err);
 }
 
-int bpf_loader_load(struct bpf_object *object, const char *oldest_linux, struct error *err)
+int bpf_loader_load(struct bpf *bpf, const char *oldest_linux, struct error *err)
 {
 	if (is_linux_before("6.1", &(struct utsname){ 0 }))
-		allocate_maps_at_once(object);
+		allocate_maps_at_once(bpf->object);
 
-	int rc = bpf_object__load(object);
+	int rc = bpf_object__load(bpf->object);
 
 	return rc < 0 ? explain_refusal(-rc, oldest_linux, err) : 0;
+}
+
+int bpf_loader_run(struct bpf *bpf, const char *program, uint64_t argument, struct error *err)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
+	int rc = bpf_prog_test_run_opts(bpf_program__fd(program_named(*bpf, program)), &run);
+
+	return rc < 0 ? bpf_loader_explain(-rc, "run a BPF program", err) : 0;
+}
+
+int bpf_loader_open_ring(struct bpf *bpf, ring_buffer_sample_fn take, void *context,
+			 struct error *err)
+{
+	bpf->ring = ring_buffer__new(map_fd(*bpf, "ring"), take, context, NULL);
+	return bpf->ring ? 0 : bpf_loader_explain(errno, "map the BPF ring buffer", err);
+}
+
+int bpf_loader_attach(struct bpf *bpf, const char *program, const char *tracepoint,
+		      struct error *err)
+{
+	struct bpf_program *found = program_named(*bpf, program);
+	struct bpf_link *link = tracepoint ? bpf_program__attach_raw_tracepoint(found, tracepoint)
+					   : bpf_program__attach(found);
+
+	if (!link)
+		return bpf_loader_explain(errno, "attach to the kernel's tracepoints", err);
+	VEC_PUSH(&bpf->links, link);
+	return 0;
+}
+
+void bpf_loader_detach(struct bpf *bpf)
+{
+	VEC_FOR_EACH (link, &bpf->links)
+		bpf_link__destroy(*link);
+	VEC_FREE(&bpf->links);
+}
+
+void bpf_loader_close(struct bpf *bpf)
+{
+	bpf_loader_detach(bpf);
+	ring_buffer__free(bpf->ring);
+	bpf_object__close(bpf->object);
+	*bpf = (struct bpf){ 0 };
 }

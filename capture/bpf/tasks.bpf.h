@@ -1,4 +1,4 @@
-/* What the kernel knows of a thread. */
+/* Gives the ids of threads and processes as they are in our own pid namespace. */
 #pragma once
 
 #include <linux/bpf.h>

@@ -9,8 +9,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <bpf/bpf.h>
-
 #include "base/buf.h"
 
 /* Linux 6.6 attaches many probes with one call. Older headers and libbpf do not know of it. */
@@ -192,7 +190,7 @@ static void *close_some(void *context)
 /* Each close waits for an RCU grace period, tens of milliseconds, which several can share. */
 void uprobes_detach(struct uprobes *probes)
 {
-	struct detaching work = { probes };
+	struct detaching work = { .probes = probes };
 	pthread_t threads[DETACHING_THREADS];
 	size_t started = 0;
 

@@ -51,7 +51,7 @@ static struct followed_program *follow(struct user_stacks *stacks, pid_t pid)
 		struct program *program = program_create(pid, stacks->profile, stacks->unwinder);
 
 		read_maps(stacks, program);
-		VEC_PUSH(&stacks->programs, { program });
+		VEC_PUSH(&stacks->programs, { .program = program });
 		*index_plus_one = stacks->programs.len;
 	}
 	return &stacks->programs.items[*index_plus_one - 1];
@@ -60,16 +60,6 @@ static struct followed_program *follow(struct user_stacks *stacks, pid_t pid)
 struct program *user_stacks_program(struct user_stacks *stacks, pid_t pid)
 {
 	return follow(stacks, pid)->program;
-}
-
-thread_id user_stacks_thread(struct user_stacks *stacks, pid_t pid, pid_t tid, const char comm[16])
-{
-	struct thread thread = { pid, tid,
-				 profile_add_string(stacks->profile,
-						    (struct slice){ comm, strnlen(comm, 16) }),
-				 user_stacks_program(stacks, pid)->name };
-
-	return profile_add_thread(stacks->profile, &thread);
 }
 
 /* A missing page is no page of zeros if it was swapped out, so the copies leave it out. */
@@ -86,7 +76,8 @@ static void load_snapshot(struct snapshot *snap, const struct user_stack *stack)
 			if (snap->copy_count == MAX_STACK_COPIES)
 				return;
 			snap->copies[snap->copy_count++] =
-				(struct memory_copy){ stack->addr + offset, stack->bytes + offset };
+				(struct memory_copy){ .addr = stack->addr + offset,
+						      .bytes = stack->bytes + offset };
 		}
 		if (is_present)
 			snap->copies[snap->copy_count - 1].len +=
@@ -128,7 +119,7 @@ static uint64_t find_return(const struct snapshot *snap, uint64_t addr, uint64_t
 }
 
 /* A stack that may be written to, and what a walk made of it. */
-struct trial {
+struct trial_walk {
 	struct unwinder *unwinder;
 	struct space *space;
 	struct user_stack *stack;
@@ -137,7 +128,7 @@ struct trial {
 };
 
 /* Of several copies of a return address, the live one is that without which the walk fails. */
-static bool is_live_return(struct trial *t, uint64_t addr, size_t frame)
+static bool is_live_return(struct trial_walk *t, uint64_t addr, size_t frame)
 {
 	uint8_t *bytes = t->stack->bytes + (addr - t->stack->addr);
 	uint64_t word;
@@ -159,7 +150,9 @@ void user_stacks_find_returns(struct user_stacks *stacks, pid_t pid, struct slic
 	enum { WORD = sizeof(uint64_t) };
 	size_t size = sizeof(struct user_stack) + ((const struct user_stack *)record.ptr)->len;
 	AUTO_FREE struct user_stack *stack = memcpy(must_alloc(1, size), record.ptr, size);
-	struct trial t = { stacks->unwinder, &user_stacks_program(stacks, pid)->sampled, stack };
+	struct trial_walk t = { .unwinder = stacks->unwinder,
+				.space = &user_stacks_program(stacks, pid)->sampled,
+				.stack = stack };
 
 	load_snapshot(&t.snap, stack);
 
@@ -182,7 +175,7 @@ void user_stacks_find_returns(struct user_stacks *stacks, pid_t pid, struct slic
 		while (addr && addr != highest[i] && !is_live_return(&t, addr, i))
 			addr = find_return(&t.snap, addr + WORD, end, WORD, frames[i].addr);
 		if (addr && snapshot_read_word(&t.snap, addr, &word)) {
-			VEC_PUSH(&out->list, { addr - sp, word });
+			VEC_PUSH(&out->list, { .offset = addr - sp, .word = word });
 			from = addr + WORD;
 		}
 	}

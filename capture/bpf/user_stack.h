@@ -28,8 +28,10 @@ void user_stacks_deinit(struct user_stacks *stacks);
  */
 void user_stacks_close_exited(struct user_stacks *stacks);
 
+#define stack_after(bytes, header) slice_between((const char *)((header) + 1), slice_end(bytes))
+
 /*
- * `record` is the rest of a ring-buffer record after its header, and `pid` is as our /proc shows
+ * `record` is what stack_after() leaves of a ring-buffer record, and `pid` is as our /proc shows
  * it. False if there is no stack in it. unwinder_named_stack() names the result, which can take
  * seconds at first: call that for many stacks together, and not while the ring is being read.
  */
@@ -49,7 +51,6 @@ struct return_slots {
 void user_stacks_find_returns(struct user_stacks *stacks, pid_t pid, struct slice record,
 			      struct return_slots *out);
 
-/* Reads its memory map if it is new. Never NULL; it lasts until user_stacks_deinit(). */
+/* Returns the process, whose memory map is read if it is new. Never NULL; it lasts until
+ * user_stacks_deinit(). */
 struct program *user_stacks_program(struct user_stacks *stacks, pid_t pid);
-/* `comm` is from bpf_get_current_comm(), and need not end with a NUL. */
-thread_id user_stacks_thread(struct user_stacks *stacks, pid_t pid, pid_t tid, const char comm[16]);

@@ -1,5 +1,4 @@
-/* Shares out one lock's waits that were only added up, among those of its waits that have stacks.
- */
+/* Divides the totals of a lock's waits that have no stack among its waits that have one. */
 #pragma once
 
 #include "base/vec.h"
@@ -7,13 +6,13 @@
 
 struct sampled_wait {
 	struct event event;
-	int64_t unsampled_ns; /* what it stands for beside itself */
+	int64_t unsampled_ns; /* the time of other waits that it represents */
 };
 
 /* A zeroed one is empty. */
 struct apportioner {
 	VEC(struct sampled_wait) samples;
-	bool is_used; /* the samples serve again only if no new one comes */
+	bool is_used; /* used samples are dropped when a new one comes */
 	size_t next;
 	double scale, credit_ns;
 };

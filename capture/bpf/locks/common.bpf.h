@@ -1,4 +1,4 @@
-/* For both BPF programs for locks: system calls, the budget of records, and the totals. */
+/* What both BPF programs for locks use: system calls, the budget of records, and the totals. */
 #pragma once
 
 #include <linux/errno.h>
@@ -70,7 +70,7 @@ HASH_MAP(other_totals, struct totals_key, struct totals, 4096);
 
 /* Attached to nothing: we run it ourselves, before the others. */
 SEC("raw_tp")
-int introduce_us(void *unused) /* NOLINT(misc-definitions-in-headers) */
+int note_namespace(void *unused) /* NOLINT(misc-definitions-in-headers) */
 {
 	learn_our_namespace();
 	return 0;

@@ -27,7 +27,9 @@ static __always_inline struct futex_state *state_of(__u32 pid, __u32 tid, __u64 
 	if (state)
 		return state;
 
-	struct futex_state fresh = { earlier_wait_addr, control.start_ns, .pid = pid,
+	struct futex_state fresh = { .wait_addr = earlier_wait_addr,
+				     .start_ns = control.start_ns,
+				     .pid = pid,
 				     .began_earlier = true };
 
 	if (map_put(&threads, &tid, &fresh, BPF_NOEXIST) == -E2BIG)
@@ -43,7 +45,9 @@ static __always_inline __u64 end_of_wait(__u64 now)
 /* Only a stack tells what kind of lock it is, and whether waiting for it is idleness. */
 static __always_inline bool is_first_of_lock(const struct futex_state *wait)
 {
-	struct lock_address lock = { wait->wait_addr, wait->pid, wait->is_too_fast };
+	struct lock_address lock = { .addr = wait->wait_addr,
+				     .pid = wait->pid,
+				     .is_too_fast = wait->is_too_fast };
 	__u8 yes = true;
 
 	return !bpf_map_lookup_elem(&sampled_locks, &lock) &&
@@ -180,7 +184,7 @@ static __always_inline void end_wait(struct futex_state *wait, struct pt_regs___
 	if (wait->choice == CHOICE_RECORD && send_wait(wait, regs, end_ns))
 		return;
 
-	struct totals_key key = { wait->wait_addr, .is_too_fast = wait->is_too_fast };
+	struct totals_key key = { .lock = wait->wait_addr, .is_too_fast = wait->is_too_fast };
 
 	add_up(&key, wait->start_ns, end_ns - wait->start_ns);
 }

@@ -47,7 +47,8 @@ static void add_function(struct library *library, const struct symbol *symbol, s
 	VEC_FOR_EACH (known, &library->functions)
 		if (known->range.start == symbol->start)
 			return;
-	VEC_PUSH(&library->functions, { { symbol->start, symbol->end }, index });
+	VEC_PUSH(&library->functions,
+		 { .range = { .start = symbol->start, .end = symbol->end }, .index = index });
 }
 
 static void read_library(struct symbolizer *symbolizer, struct binary *binary, struct library *out)
@@ -119,7 +120,9 @@ static int add_site(struct symbolizer *symbolizer, const struct lock_function *f
 	probe.is_musl = is_musl;
 	probe.is_stepped = !code.entry_is_emulated;
 	probe.depth = code.entry_depth;
-	VEC_PUSH(&out->sites, { code_file_offset(out->binary, code.entry), 0, probe.cookie });
+	VEC_PUSH(&out->sites, { .file_off = code_file_offset(out->binary, code.entry),
+				.semaphore_off = 0,
+				.cookie = probe.cookie });
 	return 0;
 }
 
@@ -184,8 +187,8 @@ void measure_traps(struct user_stacks *stacks, struct uprobes *probes,
 	if (!code || !code->binary)
 		return;
 	for (size_t i = 0; i < ARRAY_LEN(trials); i++)
-		sites[i] = (struct uprobe_site){ code_file_offset(code->binary,
-								  trials[i] - code->bias) };
+		sites[i] = (struct uprobe_site){ .file_off = code_file_offset(
+							 code->binary, trials[i] - code->bias) };
 	if (uprobes_attach(probes, program, code->binary, getpid(), sites, ARRAY_LEN(sites),
 			   &ignored) < 0)
 		return;

@@ -1,4 +1,4 @@
-/* Where a process's C library is probed for `locks --hold`, and what a probe costs. */
+/* Finds the places to probe in a process's C library for `locks --hold`, and times a probe. */
 #pragma once
 
 #include "capture/bpf/uprobe.h"

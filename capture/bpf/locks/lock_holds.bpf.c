@@ -50,8 +50,8 @@ static __always_inline __u32 own_tid(void)
 }
 
 /*
- * Until user code has answered, each of the first few calls gets a copy and a path of its own. The
- * rest may have other callers than these, so they share a path without a stack.
+ * Until user code has stored the node's slots, each of the first few calls gets a copy and a path
+ * of its own. The rest may have other callers than these, so they share a path without a stack.
  */
 static __noinline __u64 copy_path(struct pt_regs___kernel *regs, struct path_node *node,
 				  const struct path_record *facts)
@@ -154,7 +154,9 @@ static __noinline void count_hold(__u64 lock, const struct hold *hold, __u64 now
 		return;
 
 	__u64 duration = end_ns - hold->start_ns;
-	struct totals_key key = { lock, hold->path, .is_too_fast = duration < control.shortest_ns };
+	struct totals_key key = { .lock = lock,
+				  .path = hold->path,
+				  .is_too_fast = duration < control.shortest_ns };
 	struct hold_record *record = NULL;
 
 	if (duration >= current_threshold(now) && !key.is_too_fast)
@@ -163,7 +165,11 @@ static __noinline void count_hold(__u64 lock, const struct hold *hold, __u64 now
 		add_up(&key, hold->start_ns, duration);
 		return;
 	}
-	*record = (struct hold_record){ { RECORD_HOLD }, lock, hold->path, hold->start_ns, end_ns };
+	*record = (struct hold_record){ .head = { .type = RECORD_HOLD },
+					.lock = lock,
+					.path = hold->path,
+					.start_ns = hold->start_ns,
+					.end_ns = end_ns };
 	describe_current(&record->head.thread);
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	spend_budget(now);
@@ -237,8 +243,10 @@ static __always_inline void acquire(struct pt_regs___kernel *regs, struct hold_k
 	    !(word_of(key->lock, 0) & (probe.is_musl ? MUSL_WRITE_LOCKED : GLIBC_WRITE_LOCKED)))
 		hold.call = CALL_READ_LOCK;
 	note_request(key->tid,
-		     (struct request){ key->lock, is_mutex ? MUTEX_FUTEX_SPAN : RWLOCK_FUTEX_SPAN,
-				       probe.call == CALL_CONDITION_WAIT ? ARG0(regs) : 0 });
+		     (struct request){ .lock = key->lock,
+				       .span = is_mutex ? MUTEX_FUTEX_SPAN : RWLOCK_FUTEX_SPAN,
+				       .condition = probe.call == CALL_CONDITION_WAIT ? ARG0(regs)
+										      : 0 });
 	hold.start_ns = bpf_ktime_get_ns();
 	if (hold.start_ns < control.end_ns && map_put(&holds, key, &hold, BPF_ANY) < 0)
 		__sync_fetch_and_add(&control.lost, 1);
@@ -258,7 +266,7 @@ static __always_inline bool is_chosen(__u64 lock)
 SEC("uprobe")
 int enter_lock_call(struct pt_regs___kernel *regs)
 {
-	union lock_probe probe = { bpf_get_attach_cookie(regs) };
+	union lock_probe probe = { .cookie = bpf_get_attach_cookie(regs) };
 	__u32 is_stepped = probe.is_stepped;
 	__u64 *hit_count = bpf_map_lookup_elem(&hits, &is_stepped);
 	__u64 first = ARG0(regs), second = ARG1(regs);
@@ -266,7 +274,8 @@ int enter_lock_call(struct pt_regs___kernel *regs)
 	/* The verifier refuses a load from a choice of two fields. */
 	asm volatile("" : "+r"(first), "+r"(second));
 
-	struct hold_key key = { probe.call == CALL_CONDITION_WAIT ? second : first, current_tid() };
+	struct hold_key key = { .lock = probe.call == CALL_CONDITION_WAIT ? second : first,
+				.tid = current_tid() };
 	bool is_unlock = probe.call == CALL_MUTEX_UNLOCK || probe.call == CALL_RWLOCK_UNLOCK;
 
 	if (!control.start_ns || !hit_count)
@@ -295,7 +304,7 @@ int BPF_PROG(leave_futex, struct pt_regs___kernel *regs)
 	    (addr - request->lock >= request->span && addr - request->condition >= CONDITION_SIZE))
 		return 0;
 
-	struct hold_key key = { request->lock, tid };
+	struct hold_key key = { .lock = request->lock, .tid = tid };
 	struct hold *hold = bpf_map_lookup_elem(&holds, &key);
 
 	if (hold)

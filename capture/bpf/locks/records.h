@@ -8,14 +8,14 @@
 
 #define BUDGET_WINDOW_NS 250000000
 
-/* The programs' only global, which user code maps. */
+/* The programs' only global variable, which user code maps into its own memory. */
 struct lock_control {
 	__u64 start_ns; /* 0 while nothing is to be done */
 	__u64 end_ns;
 	__u64 shortest_ns; /* --slower-than */
-	__u64 budget;	   /* records in a window */
-	__u64 has_chosen;  /* --lock */
-	__u64 epoch;	   /* of the totals that are being added to */
+	__u64 budget;	   /* how many records a window of BUDGET_WINDOW_NS may have */
+	__u64 has_chosen;  /* whether --lock has chosen some locks */
+	__u64 epoch;	   /* user code raises it, and then takes the totals of the last one */
 
 	/* What lasts this long gets a record. It follows the load, to keep within the budget. */
 	__u64 threshold_ns;
@@ -28,7 +28,7 @@ struct lock_thread {
 	char name[16];
 };
 
-/* What got no record is added up by these, so that totals are exact at any rate. */
+/* Waits and holds that get no record are added up under this key, so totals are always exact. */
 struct totals_key {
 	__u64 lock; /* 0 once the table is full */
 	__u64 path; /* of a hold */
@@ -60,8 +60,7 @@ struct record_head {
 
 /* --watch */
 
-/* Comes before the wait that it ends. RECORD_RELEASE has a stack; the other kind shares its last.
- */
+/* It comes before the wait that it ends. A stack follows, unless it is the thread's last one. */
 struct release_record {
 	struct record_head head;
 	__u64 time_ns;
@@ -72,7 +71,7 @@ struct release_record {
 struct wait_record {
 	struct record_head head;
 	__u64 addr, start_ns, end_ns;
-	__u64 unsampled_ns; /* how much like waiting, which only the totals have, it stands for */
+	__u64 unsampled_ns; /* the time of similar waits without records that it represents */
 	__u32 op, expected;
 	__u16 began_earlier, was_released;
 	__u32 is_too_fast; /* its stack only serves to identify the lock */
@@ -80,7 +79,7 @@ struct wait_record {
 
 enum wait_choice { CHOICE_OPEN, CHOICE_RECORD, CHOICE_ADD_UP };
 
-/* By thread. One that has none has made no futex call since the start. */
+/* A thread has this from its first futex call after the start. */
 struct futex_state {
 	__u64 wait_addr; /* 0 unless it waits */
 	__u64 start_ns;
@@ -100,7 +99,7 @@ struct futex_state {
 #define MAX_UNLEARNED_COPIES 8
 #define PATH_WINDOW_WORDS 32 /* a read of this many costs little more than a read of one */
 
-/* Those of an rwlock come last. A timed call counts as a try. */
+/* The calls on an rwlock come last. A timed call counts as a try. */
 enum lock_call {
 	CALL_MUTEX_LOCK,
 	CALL_MUTEX_UNLOCK,
@@ -147,8 +146,7 @@ struct hold_key {
 	__u64 lock, tid;
 };
 
-/* A lock that a thread has asked for. Only its unlock, or the lock's memory, says that it got it.
- */
+/* A lock that a thread has asked for. Its unlock, or the lock's memory, shows that it got it. */
 struct hold {
 	__u64 start_ns, path;
 	__u32 pid, own_tid; /* the second as the thread itself knows it */
@@ -170,8 +168,7 @@ struct path_node {
 	struct path_slot {
 		__u32 offset; /* from sp */
 		__u32 low_half;
-		__u16 window_len; /* bytes to read from here, or 0 if an earlier slot's read has it
-				   */
+		__u16 window_len; /* bytes to read from here; 0 if an earlier read has it */
 		__u16 index;	  /* in that read, in words */
 	} slots[MAX_PATH_SLOTS];
 };
@@ -180,7 +177,7 @@ struct path_node {
 struct path_record {
 	struct record_head head;
 	__u64 path;
-	__u64 node; /* that waits to be taught its slots, or 0 */
+	__u64 node; /* whose slots user code must fill in, or 0 */
 	__u32 first_slot, checked_offset;
 	__u64 call;
 };

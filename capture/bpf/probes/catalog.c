@@ -129,7 +129,7 @@ bool usdt_matches(const struct usdt_probe *usdt, const struct probe *probe, cons
 }
 
 /* The longest word that a matching symbol must hold as it is. It spares demangling all others. */
-static char *telltale_of(const char *pattern)
+static char *literal_word_of(const char *pattern)
 {
 	struct slice best = slice_of("");
 
@@ -233,18 +233,18 @@ static bool next_function(struct catalog *catalog, const struct catalog_file *fi
 void catalog_find_functions(struct catalog *catalog, const struct probe *probe,
 			    struct found_functions *out)
 {
-	AUTO_FREE char *telltale = telltale_of(probe->pattern);
+	AUTO_FREE char *literal_word = literal_word_of(probe->pattern);
 	struct found_functions found = { 0 };
 	/* The * in f(char*) is no glob if there is such a function. */
 	enum match best = MATCH_BY_GLOB;
 
 	for (size_t i = 0; i < catalog->files.len; i++) {
-		struct found_function function = { i };
+		struct found_function function = { .file = i };
 
 		for (size_t position = 0; catalog_file_matches(&catalog->files.items[i], probe) &&
 					  next_function(catalog, &catalog->files.items[i],
 							&position, &function.symbol);) {
-			if (!strstr(function.symbol.name, telltale))
+			if (!strstr(function.symbol.name, literal_word))
 				continue;
 
 			enum match match =

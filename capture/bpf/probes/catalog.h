@@ -1,4 +1,4 @@
-/* The files that the targets run, and the functions and USDT probes in them, by name. */
+/* Lists the files that the targets run, and finds functions and USDT probes in them by name. */
 #pragma once
 
 #include "capture/bpf/probes/probe.h"

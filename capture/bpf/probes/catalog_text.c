@@ -46,7 +46,8 @@ static void add_line(struct lines *lines, const struct catalog_file *file, const
 	buf_format(&text, "%.*s", (int)strcspn(name, "@"), name);
 	if (!file->is_executable)
 		buf_format(&text, "@%s", slice_basename(slice_of(file->binary->path)).ptr);
-	VEC_PUSH(&lines->list, { text.data, 2 * distance + !file->is_executable });
+	VEC_PUSH(&lines->list,
+		 { .text = text.data, .distance = 2 * distance + !file->is_executable });
 }
 
 /* The fewest edits that make `pattern` a part of `name`, whatever the case. */

@@ -49,8 +49,9 @@ static thread_id thread_of(struct event_maker *maker, const struct record_header
 	if (header->tid != last->tid || header->pid != last->pid ||
 	    memcmp(header->comm, last->comm, sizeof(last->comm)) != 0) {
 		struct slice name = { header->comm, strnlen(header->comm, sizeof(header->comm)) };
-		struct thread thread = { header->pid, header->tid,
-					 profile_add_temporary_string(profile, name) };
+		struct thread thread = { .pid = header->pid,
+					 .tid = header->tid,
+					 .name = profile_add_temporary_string(profile, name) };
 
 		thread.process_name = process_name(maker, &thread);
 		maker->last_sender = *header;
@@ -134,7 +135,8 @@ static void read_fields(struct event_maker *maker, const struct probe *probe,
 		if (record->absent >> i & 1)
 			continue;
 		out->event.field_count++;
-		*to = (struct event_field){ profile_add_text(profile, field->name), FIELD_TEXT };
+		*to = (struct event_field){ .name = profile_add_text(profile, field->name),
+					    .type = FIELD_TEXT };
 		if (field->type != VALUE_STR)
 			set_number(profile, field, value, to);
 		else if (!(record->unreadable >> i & 1))
@@ -146,8 +148,10 @@ static void read_fields(struct event_maker *maker, const struct probe *probe,
 	}
 	if (record->header.flags & RECORD_AT_TAIL_CALL)
 		out->fields[out->event.field_count++] =
-			(struct event_field){ profile_add_text(profile, "ended"), FIELD_TEXT,
-					      profile_add_text(profile, "at a tail call") };
+			(struct event_field){ .name = profile_add_text(profile, "ended"),
+					      .type = FIELD_TEXT,
+					      .value =
+						      profile_add_text(profile, "at a tail call") };
 }
 
 static void send_event(struct waiting_event *made, struct sink *sink)
@@ -164,8 +168,8 @@ void event_maker_add(struct event_maker *maker, struct slice record, struct sink
 		.event = { .kind = EVENT_ON_CPU,
 			   .flags = (header->flags & RECORD_UNWOUND ? EVENT_UNWOUND : 0) |
 				    (header->flags & RECORD_OPEN ? EVENT_OPEN_END : 0),
-			   .at = { (int64_t)header->start_ns + maker->epoch_offset_ns,
-				   thread_of(maker, header) },
+			   .at = { .time_ns = (int64_t)header->start_ns + maker->epoch_offset_ns,
+				   .thread = thread_of(maker, header) },
 			   .duration_ns = (int64_t)header->duration_ns },
 	};
 
@@ -182,9 +186,7 @@ void event_maker_add(struct event_maker *maker, struct slice record, struct sink
 		++*(header->kind == RECORD_SPAN ? &maker->spans : &maker->instants);
 	}
 	if (header->flags & RECORD_HAS_STACK &&
-	    user_stacks_walk(maker->stacks, header->pid,
-			     slice_between(record.ptr + sizeof(*span), slice_end(record)),
-			     &made.stack))
+	    user_stacks_walk(maker->stacks, header->pid, stack_after(record, span), &made.stack))
 		VEC_PUSH(&maker->waiting, made);
 	else
 		send_event(&made, sink);

@@ -1,5 +1,5 @@
 /*
- * The same without stacks, children, pid namespaces and Go before 1.17. It reads no structure of
+ * spans.bpf.c without stacks, children, pid namespaces and Go before 1.17. It reads no structure of
  * the kernel's, so loading it does not begin by parsing megabytes of BTF.
  */
 #define LEAN

@@ -9,29 +9,10 @@
 #define MAX_IMPORT_DEPTH 4
 
 /* A tail call to these is not followed: they take no time, and all other callers would pay. */
-static const char *const brief_imports[] = {
-	"free",
-	"malloc",
-	"calloc",
-	"realloc",
-	"_Znwm",
-	"_Znam",
-	"_ZdlPv",
-	"_ZdlPvm",
-	"_ZdaPv",
-	"_ZdaPvm",
-	"memcpy",
-	"memmove",
-	"memset",
-	"memcmp",
-	"strlen",
-	"strcmp",
-	"strncmp",
-	"strchr",
-	"pthread_getspecific",
-	"pthread_mutex_unlock",
-	"pthread_rwlock_unlock",
-};
+#define BRIEF_IMPORTS                                                                              \
+	" free malloc calloc realloc _Znwm _Znam _ZdlPv _ZdlPvm _ZdaPv _ZdaPvm memcpy memmove "    \
+	"memset memcmp strlen strcmp strncmp strchr pthread_getspecific pthread_mutex_unlock "     \
+	"pthread_rwlock_unlock "
 
 struct planner {
 	struct plan *plan;
@@ -63,8 +44,9 @@ static struct site *add_site(struct planner *p, size_t file, uint64_t elf_addr, 
 	struct site *site = VEC_SLOT(&p->plan->sites, index);
 
 	VEC_PUSH(&p->plan->files.items[file].uprobes,
-		 { code_file_offset(binary, elf_addr),
-		   semaphore ? code_file_offset(binary, semaphore) : 0, index });
+		 { .file_off = code_file_offset(binary, elf_addr),
+		   .semaphore_off = semaphore ? code_file_offset(binary, semaphore) : 0,
+		   .cookie = index });
 	return site;
 }
 
@@ -104,7 +86,8 @@ static bool find_export(const struct planner *p, size_t file, const char *name,
 	exports_init(&exports, binary_of(p, file));
 	if (!exports_find(&exports, name, &symbol))
 		return false;
-	*range = (struct code_range){ symbol.st_value, symbol.st_value + symbol.st_size };
+	*range = (struct code_range){ .start = symbol.st_value,
+				      .end = symbol.st_value + symbol.st_size };
 	return true;
 }
 
@@ -129,7 +112,7 @@ static bool follow_import(struct planner *p, const char *name, int depth)
 
 			if (strcmp(symbol.name, name) != 0)
 				continue;
-			range = (struct code_range){ symbol.start, symbol.end };
+			range = (struct code_range){ .start = symbol.start, .end = symbol.end };
 			if (symbol.type == STT_GNU_IFUNC ||
 			    probe_places_find(symbolizer, binary_of(p, file), range, 0, &code,
 					      &ignored) < 0)
@@ -143,10 +126,9 @@ static bool follow_import(struct planner *p, const char *name, int depth)
 
 static bool is_brief(const char *import)
 {
-	for (size_t i = 0; import && i < ARRAY_LEN(brief_imports); i++)
-		if (strcmp(import, brief_imports[i]) == 0)
-			return true;
-	return false;
+	AUTO_FREE char *word = must_format(" %s ", import ?: "");
+
+	return strstr(BRIEF_IMPORTS, word);
 }
 
 static void add_exits(struct planner *p, size_t file, const struct probe_places *code,
@@ -196,9 +178,10 @@ static int add_function(struct planner *p, const struct probe *probe,
 				       &convention, err);
 
 	if (rc == 0)
-		rc = probe_places_find(catalog_symbolizer(p->catalog), binary,
-				       (struct code_range){ symbol->start, symbol->end },
-				       argument_registers(probe, convention.arguments), &code, err);
+		rc = probe_places_find(
+			catalog_symbolizer(p->catalog), binary,
+			(struct code_range){ .start = symbol->start, .end = symbol->end },
+			argument_registers(probe, convention.arguments), &code, err);
 	if (rc < 0)
 		return rc;
 
@@ -210,9 +193,11 @@ static int add_function(struct planner *p, const struct probe *probe,
 		return rc;
 	map_slot(&p->functions, place);
 	add_roles(site, ROLE_ENTRY, &convention);
-	site->point = add_point(
-		p, function->file,
-		(struct point){ probe, function->name, profile_add_text(p->profile, "function") });
+	site->point =
+		add_point(p, function->file,
+			  (struct point){ .probe = probe,
+					  .name = function->name,
+					  .category = profile_add_text(p->profile, "function") });
 	add_exits(p, function->file, &code, &convention, 0);
 	return 0;
 }
@@ -259,8 +244,9 @@ static int add_usdt_site(struct planner *p, const struct probe *probe, size_t fi
 		AUTO_FREE char *name =
 			must_format("%s%s%s", usdt->name, probe->end_pattern ? ".." : "",
 				    probe->end_pattern ? probe->end_pattern : "");
-		struct point point = { probe, profile_add_text(p->profile, name),
-				       profile_add_text(p->profile, usdt->provider) };
+		struct point point = { .probe = probe,
+				       .name = profile_add_text(p->profile, name),
+				       .category = profile_add_text(p->profile, usdt->provider) };
 		const uint64_t key[] = { file, usdt->elf_addr, point.name };
 		uint64_t *is_taken = map_slot(&p->usdt_begun, hash_bytes(key, sizeof(key)));
 		int rc = site_read_usdt_arguments(&site, probe, binary, usdt, err);
@@ -320,7 +306,7 @@ static int add_usdt(struct planner *p, const struct probe *probe, uint32_t pair,
 static void add_landing(struct planner *p, size_t file, const struct symbol *symbol)
 {
 	CLEANUP(probe_places_deinit) struct probe_places code = { 0 };
-	struct code_range range = { symbol->start, symbol->end };
+	struct code_range range = { .start = symbol->start, .end = symbol->end };
 	struct error ignored;
 
 	/* A catch block calls it first. */
@@ -355,7 +341,9 @@ static void add_landings(struct planner *p)
 		for (size_t i = 0; i < ARRAY_LEN(names); i++)
 			if (find_export(p, file, names[i], &range))
 				add_landing(p, file,
-					    &(struct symbol){ names[i], range.start, range.end });
+					    &(struct symbol){ .name = names[i],
+							      .start = range.start,
+							      .end = range.end });
 	}
 }
 
@@ -374,7 +362,10 @@ static void share_semaphores(struct planned_file *file)
 int plan_make(struct plan *plan, struct catalog *catalog, const struct probes *probes,
 	      const struct notices *notices, struct error *err)
 {
-	struct planner p = { plan, catalog, catalog->stacks->profile, notices };
+	struct planner p = { .plan = plan,
+			     .catalog = catalog,
+			     .profile = catalog->stacks->profile,
+			     .notices = notices };
 	int rc = 0;
 
 	(void)VEC_SLOT(&plan->files, catalog->files.len - 1);

@@ -1,11 +1,11 @@
-/* From probes as the user wrote them to the instructions that get a uprobe. Touches no target. */
+/* Turns the user's probes into a list of instructions that get a uprobe. It touches no target. */
 #pragma once
 
 #include "capture/bpf/probes/catalog.h"
 #include "capture/bpf/probes/records.h"
 #include "capture/bpf/uprobe.h"
 
-/* A function or a USDT probe that begins events. */
+/* A function or USDT probe that matched one of the user's probes, and gives its events a name. */
 struct point {
 	const struct probe *probe;
 	string_id name, category;

@@ -52,7 +52,7 @@ static bool parse_value_names(struct slice text, struct probe_field *field)
 
 		if (!take_integer(&item, &value) || !slice_take(&item, "=") || !item.len)
 			return false;
-		VEC_PUSH(&field->names, { value, copy_of(item) });
+		VEC_PUSH(&field->names, { .value = value, .name = copy_of(item) });
 	}
 	return true;
 }

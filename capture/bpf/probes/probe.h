@@ -36,7 +36,7 @@ struct probe {
 	char *provider, *library; /* NULL for any */
 	struct probe_field fields[MAX_FIELDS];
 	unsigned field_count;
-	bool is_optional; /* of a group: it is enough that some of these match */
+	bool is_optional; /* a group's probe, which need not match */
 };
 
 /* A zeroed one is empty. */

@@ -66,7 +66,7 @@ int probes_add_group(struct probes *probes, const char *name, const char *const 
 		     size_t path_count, struct error *err)
 {
 	CLEANUP(buf_deinit) struct buf text = { 0 };
-	struct search search = { probes, name };
+	struct search search = { .probes = probes, .name = name };
 	int rc = 0;
 
 	for (size_t i = 0; rc == 0 && i < path_count; i++) {

@@ -31,7 +31,7 @@ struct field_reader {
 	__u8 condition_field_plus_one;
 };
 
-/* In the order in which they are played. */
+/* What a probed instruction means. One with several roles is handled in this order. */
 enum site_role {
 	ROLE_ENTRY = 1,
 	ROLE_EXIT = 2,
@@ -48,7 +48,7 @@ enum site_role {
 /* A probed instruction. Its index is the probe's cookie. */
 struct site {
 	__u32 roles;
-	__u32 point;	 /* what begins here */
+	__u32 point;	 /* the index in the plan of what begins here */
 	__u32 pair;	 /* equal at the two ends of a USDT span */
 	__u32 depth;	 /* CFA - sp, at an entry or landing */
 	__u32 exit_word; /* at an exit, the CFA is that word of struct pt_regs plus the offset */
@@ -76,7 +76,7 @@ struct record_header {
 	char comm[16];
 };
 
-/* Without a stack, it is cut after the last text. */
+/* Unless a stack follows, the record ends after its last text. */
 struct span_record {
 	struct record_header header;
 	__u32 point;
@@ -86,7 +86,7 @@ struct span_record {
 	char text[FIRST_TEXT_SIZE + (MAX_TEXT_FIELDS - 1) * LATER_TEXT_SIZE]; /* each with a NUL */
 };
 
-/* Calls nest by their place on the stack, and USDT spans by their order. */
+/* A thread has a stack of open spans in each lane. Calls nest by address, USDT spans by order. */
 enum lane { LANE_CALLS, LANE_USDT, LANE_GO_CALLS };
 
 struct nest_key {

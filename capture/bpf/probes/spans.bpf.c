@@ -152,7 +152,7 @@ static __always_inline struct hit hit_here(void)
 {
 	__u64 ids = bpf_get_current_pid_tgid();
 
-	return (struct hit){ .key = { (__u32)ids, ids >> 32, LANE_CALLS, 0 },
+	return (struct hit){ .key = { .owner = (__u32)ids, .pid = ids >> 32, .lane = LANE_CALLS },
 			     .now_ns = bpf_ktime_get_ns(),
 			     .dead_below = LOWEST,
 			     .ending = LOWEST,

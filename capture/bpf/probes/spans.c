@@ -1,7 +1,5 @@
 #include "capture/bpf/probes/spans.h"
 
-#include <bpf/bpf.h>
-
 #include "base/clock.h"
 #include "base/embed.h"
 
@@ -15,17 +13,7 @@ EMBED_FILE(lean_image, BPF_OBJECTS "/lean_spans.bpf.o")
 
 static struct bpf_map *map_named(const struct spans *spans, const char *name)
 {
-	return bpf_object__find_map_by_name(spans->object, name);
-}
-
-static int map_fd(const struct spans *spans, const char *name)
-{
-	return bpf_map__fd(map_named(spans, name));
-}
-
-static struct bpf_program *program_named(const struct spans *spans, const char *name)
-{
-	return bpf_object__find_program_by_name(spans->object, name);
+	return bpf_object__find_map_by_name(spans->bpf.object, name);
 }
 
 static bool may_be_lean(const struct spans_options *options)
@@ -44,18 +32,18 @@ static int load(struct spans *spans, struct error *err)
 {
 	const struct spans_options *options = &spans->options;
 	bool is_lean = may_be_lean(options);
-	int rc = bpf_loader_open(is_lean ? lean_image() : spans_image(), &spans->object, err);
+	int rc = bpf_loader_open(&spans->bpf, is_lean ? lean_image() : spans_image(), err);
 
 	if (rc < 0)
 		return rc;
-	spans->at_sites = program_named(spans, "pass_site");
+	spans->at_sites = program_named(spans->bpf, "pass_site");
 	uprobe_prepare(spans->at_sites);
 	if (is_lean)
 		uprobe_warm_up();
 	else
-		bpf_program__set_autoload(program_named(spans, "at_fork"),
+		bpf_program__set_autoload(program_named(spans->bpf, "at_fork"),
 					  options->follows_children);
-	bpf_program__set_autoload(program_named(spans, "at_switch"),
+	bpf_program__set_autoload(program_named(spans->bpf, "at_switch"),
 				  options->settings.follows_switches);
 	bpf_map__set_initial_value(map_named(spans, ".rodata.settings"), &options->settings,
 				   sizeof(options->settings));
@@ -63,41 +51,7 @@ static int load(struct spans *spans, struct error *err)
 	bpf_map__set_max_entries(map_named(spans, "ring"), options->settings.copies_stacks
 								   ? RING_SIZE_WITH_STACKS
 								   : RING_SIZE);
-	return bpf_loader_load(spans->object, UPROBES_OLDEST_LINUX, err);
-}
-
-static int control(struct spans *spans, bool records, struct error *err)
-{
-	uint64_t argument = records;
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
-	int rc = bpf_prog_test_run_opts(bpf_program__fd(program_named(spans, "control")), &run);
-
-	return rc < 0 ? bpf_loader_explain(-rc, "run a BPF program", err) : 0;
-}
-
-static int attach_tracepoints(struct spans *spans, struct error *err)
-{
-	static const char *const names[][2] = {
-		{ "at_end", "sched_process_exec" },
-		{ "at_end", "sched_process_exit" },
-		{ "at_fork", "sched_process_fork" },
-		{ "at_switch", "sched_switch" },
-	};
-
-	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-		struct bpf_program *program = program_named(spans, names[i][0]);
-
-		if (!program || !bpf_program__autoload(program))
-			continue;
-
-		struct bpf_link *link = bpf_program__attach_raw_tracepoint(program, names[i][1]);
-
-		if (!link)
-			return bpf_loader_explain(errno, "attach to the scheduler's tracepoints",
-						  err);
-		VEC_PUSH(&spans->links, link);
-	}
-	return 0;
+	return bpf_loader_load(&spans->bpf, UPROBES_OLDEST_LINUX, err);
 }
 
 static int take_record(void *context, void *record, size_t len)
@@ -110,53 +64,48 @@ static int take_record(void *context, void *record, size_t len)
 
 int spans_open(struct spans *spans, const struct spans_options *options, struct error *err)
 {
-	*spans = (struct spans){ *options };
+	*spans = (struct spans){ .options = *options };
 
 	int rc = load(spans, err);
 
 	for (uint32_t i = 0; rc == 0 && i < options->site_count; i++)
-		if (bpf_map_update_elem(map_fd(spans, "sites"), &i, &options->sites[i], BPF_ANY) <
-		    0)
+		if (bpf_map_update_elem(map_fd(spans->bpf, "sites"), &i, &options->sites[i],
+					BPF_ANY) < 0)
 			rc = bpf_loader_explain(errno, "fill a BPF map", err);
 	if (rc == 0)
-		rc = control(spans, false, err);
-	if (rc < 0)
-		return rc;
-	spans->ring = ring_buffer__new(map_fd(spans, "ring"), take_record, spans, NULL);
-	if (!spans->ring)
-		return bpf_loader_explain(errno, "map the ring buffer", err);
-	return attach_tracepoints(spans, err);
-}
-
-void spans_close(struct spans *spans)
-{
-	VEC_FOR_EACH (link, &spans->links)
-		bpf_link__destroy(*link);
-	VEC_FREE(&spans->links);
-	ring_buffer__free(spans->ring);
-	bpf_object__close(spans->object);
-	*spans = (struct spans){ 0 };
+		rc = bpf_loader_run(&spans->bpf, "control", false, err);
+	if (rc == 0)
+		rc = bpf_loader_open_ring(&spans->bpf, take_record, spans, err);
+	if (rc == 0)
+		rc = bpf_loader_attach(&spans->bpf, "at_end", "sched_process_exec", err);
+	if (rc == 0)
+		rc = bpf_loader_attach(&spans->bpf, "at_end", "sched_process_exit", err);
+	if (rc == 0 && options->follows_children)
+		rc = bpf_loader_attach(&spans->bpf, "at_fork", "sched_process_fork", err);
+	if (rc == 0 && options->settings.follows_switches)
+		rc = bpf_loader_attach(&spans->bpf, "at_switch", "sched_switch", err);
+	return rc;
 }
 
 void spans_add_target(struct spans *spans, pid_t pid)
 {
-	bpf_map_update_elem(map_fd(spans, "targets"), &pid, "", BPF_ANY);
+	bpf_map_update_elem(map_fd(spans->bpf, "targets"), &pid, "", BPF_ANY);
 }
 
 bool spans_has_target(const struct spans *spans, pid_t pid)
 {
-	return bpf_map_lookup_elem(map_fd(spans, "targets"), &pid, &(char){ 0 }) == 0;
+	return bpf_map_lookup_elem(map_fd(spans->bpf, "targets"), &pid, &(char){ 0 }) == 0;
 }
 
 int spans_switch_on(struct spans *spans, struct error *err)
 {
-	return control(spans, true, err);
+	return bpf_loader_run(&spans->bpf, "control", true, err);
 }
 
 void spans_drain(struct spans *spans)
 {
 	spans->pause_ns = monotonic_ns() + LONGEST_DRAIN_NS;
-	ring_buffer__consume(spans->ring);
+	ring_buffer__consume(spans->bpf.ring);
 }
 
 /* A thread that keeps its CPU makes no switch, so we run the program there as if it did. */
@@ -165,7 +114,8 @@ static void end_time_slices(struct spans *spans)
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
 		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
 
-		bpf_prog_test_run_opts(bpf_program__fd(program_named(spans, "at_switch")), &run);
+		bpf_prog_test_run_opts(bpf_program__fd(program_named(spans->bpf, "at_switch")),
+				       &run);
 	}
 }
 
@@ -174,8 +124,8 @@ static void take_open_span(struct spans *spans, const struct nest_key *key, int6
 	struct open_span span;
 	struct record_header *header = &span.record.header;
 
-	if (bpf_map_lookup_elem(map_fd(spans, "open_spans"), key, &span) < 0 || span.is_closed ||
-	    header->kind != RECORD_SPAN || (int64_t)header->start_ns > end_ns)
+	if (bpf_map_lookup_elem(map_fd(spans->bpf, "open_spans"), key, &span) < 0 ||
+	    span.is_closed || header->kind != RECORD_SPAN || (int64_t)header->start_ns > end_ns)
 		return;
 	header->flags = span.landing_ns ? RECORD_UNWOUND : RECORD_OPEN;
 	header->duration_ns =
@@ -187,19 +137,19 @@ static void take_open_span(struct spans *spans, const struct nest_key *key, int6
 
 void spans_switch_off(struct spans *spans)
 {
-	int depths = map_fd(spans, "depths");
+	int depths = map_fd(spans->bpf, "depths");
 	struct error ignored;
 	struct nest_key key;
 
 	if (spans->options.settings.follows_switches)
 		end_time_slices(spans);
-	control(spans, false, &ignored);
+	bpf_loader_run(&spans->bpf, "control", false, &ignored);
 
 	int64_t end_ns = monotonic_ns();
 
 	spans->pause_ns = INT64_MAX;
-	ring_buffer__consume(spans->ring);
-	for (void *last = NULL; bpf_map_get_next_key(depths, last, &key) == 0; last = &key) {
+	ring_buffer__consume(spans->bpf.ring);
+	FOR_EACH_KEY (depths, key) {
 		struct nest_key slot = key;
 		uint32_t depth = 0;
 
@@ -213,6 +163,6 @@ struct span_losses spans_losses(const struct spans *spans)
 {
 	struct span_losses losses = { 0 };
 
-	bpf_map_lookup_elem(map_fd(spans, ".data.losses"), &(uint32_t){ 0 }, &losses);
+	bpf_map_lookup_elem(map_fd(spans->bpf, ".data.losses"), &(uint32_t){ 0 }, &losses);
 	return losses;
 }

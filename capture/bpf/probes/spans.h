@@ -1,4 +1,4 @@
-/* Loads and steers spans.bpf.c. */
+/* Loads spans.bpf.c, tells it which processes to trace, and reads its records. */
 #pragma once
 
 #include "capture/bpf/probes/records.h"
@@ -14,19 +14,15 @@ struct spans_options {
 	void *context;
 };
 
-/* A zeroed one is closed. */
 struct spans {
 	struct spans_options options;
-	struct bpf_object *object;
+	struct bpf bpf;
 	struct bpf_program *at_sites; /* for uprobes_attach() */
-	struct ring_buffer *ring;
-	VEC(struct bpf_link *) links;
-	int64_t pause_ns; /* when the present drain must end */
+	int64_t pause_ns;	      /* when the present drain must end */
 };
 
-/* It begins switched off. Close it in any case. */
+/* It records nothing before spans_switch_on(). Close `bpf` even if this fails. */
 int spans_open(struct spans *spans, const struct spans_options *options, struct error *err);
-void spans_close(struct spans *spans);
 
 void spans_add_target(struct spans *spans, pid_t pid);
 bool spans_has_target(const struct spans *spans, pid_t pid);

@@ -2,16 +2,16 @@
 
 #if WITH_BPF
 
-#include "capture/bpf/probes/prober.h"
+#include "capture/bpf/probes/span_tracer.h"
 #include "cmd/messages.h"
 
 struct query_probe {
 	struct sink sink;
 	struct save_queue *queue;
 	struct probes probes;
-	struct prober_options options;
+	struct span_tracer_options options;
 	struct profile profile;
-	struct prober *prober;
+	struct span_tracer *tracer;
 };
 
 static int read_probes(const struct serve_settings *settings, struct probes *probes,
@@ -99,7 +99,7 @@ int query_probe_create(const struct serve_settings *settings, const struct pids 
 	int rc = read_probes(settings, &probe->probes, err);
 
 	if (rc == 0)
-		rc = prober_open(pids, &probe->options, &probe->profile, &probe->prober, err);
+		rc = span_tracer_open(pids, &probe->options, &probe->profile, &probe->tracer, err);
 	if (rc == 0)
 		*out = probe;
 	else
@@ -111,9 +111,9 @@ void query_probe_destroy(struct query_probe *probe)
 {
 	if (!probe)
 		return;
-	if (probe->prober)
-		prober_stop(probe->prober, &probe->sink);
-	prober_close(probe->prober);
+	if (probe->tracer)
+		span_tracer_stop(probe->tracer, &probe->sink);
+	span_tracer_close(probe->tracer);
 	profile_deinit(&probe->profile);
 	probes_deinit(&probe->probes);
 	free(probe);
@@ -121,7 +121,7 @@ void query_probe_destroy(struct query_probe *probe)
 
 void query_probe_step(struct query_probe *probe)
 {
-	prober_drain(probe->prober, &probe->sink);
+	span_tracer_drain(probe->tracer, &probe->sink);
 }
 
 #else
