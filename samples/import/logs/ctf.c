@@ -2,13 +2,12 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/helper.h"
 #include "base/scan.h"
 #include "samples/import/logs/babeltrace.h"
 #include "samples/import/logs/logs.h"
@@ -43,27 +42,21 @@ static bool holds_trace(int parent_fd, const char *name, int depth, size_t *entr
 	return found;
 }
 
-static int start_babeltrace(const char *path, int out_fd, int complaints_fd, pid_t *pid,
+static int start_babeltrace(const char *path, const int output_fds[2], struct helper *helper,
 			    struct error *err)
 {
 	/* A path must not look like an option or a URL. */
 	AUTO_FREE char *plain_path = must_format("%s%s", *path == '/' ? "" : "./", path);
-	const char *argv[] = { "babeltrace2", "convert",       "--clock-seconds",
-			       "--no-delta",  "--color=never", plain_path,
-			       NULL };
-	posix_spawn_file_actions_t actions;
+	char *argv[] = { "babeltrace2", "convert", "--clock-seconds", "--no-delta", "--color=never",
+			 plain_path,	NULL };
+	struct helper_plan plan = { .argv = argv,
+				    .output_fds = output_fds,
+				    .signals = HELPER_SIGNALS_DEFAULT };
+	int rc = helper_start(helper, &plan, err);
 
-	if (posix_spawn_file_actions_init(&actions) != 0 ||
-	    posix_spawn_file_actions_adddup2(&actions, out_fd, STDOUT_FILENO) != 0 ||
-	    posix_spawn_file_actions_adddup2(&actions, complaints_fd, STDERR_FILENO) != 0)
-		out_of_memory();
-
-	int code = posix_spawnp(pid, argv[0], &actions, NULL, (char **)argv, environ);
-
-	posix_spawn_file_actions_destroy(&actions);
-	if (code == ENOENT)
-		return error_set(err, code, "reading a CTF trace needs babeltrace2; install it");
-	return code ? error_system(err, code, "cannot run babeltrace2") : 0;
+	if (rc == -ENOENT)
+		return error_set(err, ENOENT, "reading a CTF trace needs babeltrace2; install it");
+	return rc;
 }
 
 static void report_discards(const struct import *import, const char *path, struct slice complaints)
@@ -83,27 +76,23 @@ static void report_discards(const struct import *import, const char *path, struc
 	}
 }
 
-static int read_output(const struct import *import, const char *path, pid_t pid, int out_fd,
-		       int complaints_fd, struct error *err)
+static int read_output(const struct import *import, const char *path, struct helper *helper,
+		       int out_fd, int complaints_fd, struct error *err)
 {
 	CLEANUP(buf_deinit) struct buf complaints = { 0 };
-	int rc = import_fd(import, out_fd, path, err), status = 0;
-	bool read_all = rc == 0 || rc == -ENODATA;
+	int rc = import_fd(import, out_fd, path, err);
 
-	if (!read_all)
-		kill(pid, SIGKILL);
-	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-		continue;
-	if (!read_all)
+	if (rc < 0 && rc != -ENODATA)
 		return rc;
+	helper_wait(helper, HELPER_NO_TIME_LIMIT);
 	if (lseek(complaints_fd, 0, SEEK_SET) == 0)
 		buf_read_fd(&complaints, complaints_fd, MAX_COMPLAINTS_LEN);
 	if (rc == 0)
 		report_discards(import, path, buf_slice(&complaints));
-	if (WIFSIGNALED(status))
+	if (WIFSIGNALED(helper->status))
 		return error_set(err, EIO, "%s: babeltrace2 was ended by signal %d", path,
-				 WTERMSIG(status));
-	if (status)
+				 WTERMSIG(helper->status));
+	if (helper->status)
 		return error_set(err, EIO,
 				 "%s: babeltrace2 failed: Run it on this folder to see why", path);
 	if (rc < 0)
@@ -116,7 +105,6 @@ int import_ctf_folder(const struct import *import, const char *path, struct erro
 {
 	size_t entries_left = MAX_ENTRIES;
 	int pipe_fds[2];
-	pid_t pid;
 
 	if (!holds_trace(AT_FDCWD, path, MAX_DEPTH, &entries_left))
 		return error_set(err, EISDIR,
@@ -130,9 +118,10 @@ int import_ctf_folder(const struct import *import, const char *path, struct erro
 		return error_system(err, errno, "cannot run babeltrace2");
 
 	AUTO_CLOSE int out_fd = pipe_fds[0];
-	int rc = start_babeltrace(path, pipe_fds[1], complaints_fd, &pid, err);
+	CLEANUP(helper_end) struct helper helper = { 0 };
+	int rc = start_babeltrace(path, (int[]){ pipe_fds[1], complaints_fd }, &helper, err);
 
 	close(pipe_fds[1]);
 	return rc < 0 ? error_prefix(err, rc, "%s", path)
-		      : read_output(import, path, pid, out_fd, complaints_fd, err);
+		      : read_output(import, path, &helper, out_fd, complaints_fd, err);
 }
