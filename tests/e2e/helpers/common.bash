@@ -11,7 +11,14 @@ source "$ROOT/tests/e2e/helpers/processes.bash"
 # shellcheck source=tests/e2e/helpers/assertions.bash
 source "$ROOT/tests/e2e/helpers/assertions.bash"
 
+# On a line of its own in a test file. run-tests then gives the file a pid namespace, in which a
+# search for processes, or a chain through pipes and sockets, can reach only the test's own.
+needs_own_pids() {
+	NEEDS_OWN_PIDS=1
+}
+
 common_setup() {
+	[[ -z ${NEEDS_OWN_PIDS:-} || ${HAS_OWN_PIDS:-} ]] || skip "needs a pid namespace from run-tests"
 	export HOME=$BATS_TEST_TMPDIR XDG_CACHE_HOME=$BATS_TEST_TMPDIR/cache LC_ALL=C
 	unset DEBUGINFOD_URLS
 	cd "$BATS_TEST_TMPDIR" || return
