@@ -1,6 +1,7 @@
 #include "capture/inspectors.h"
 
 #include "capture/database/mysql/statements.h"
+#include "capture/database/postgresql/inspector.h"
 #include "capture/database/postgresql/statements.h"
 #include "capture/waits/kernel_waits.h"
 
@@ -31,6 +32,8 @@ struct inspector *inspectors_create(struct profile *profile, const struct inspec
 							options->debug_dirs, options->notices));
 	if (options->waits == WAITS_ALL)
 		inspectors_add(&list, kernel_waits_inspector_create(profile));
+	if (options->queries && options->waits == WAITS_ALL)
+		inspectors_add(&list, postgresql_inspector_create(profile, options->queries));
 	inspectors_add(&list, waits_inspector_create(options->waits));
 	return list;
 }

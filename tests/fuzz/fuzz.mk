@@ -43,6 +43,9 @@ $(FUZZ_PROGRAMS): %: %.o $(LIBRARY)
 
 -include $(FUZZ_PROGRAMS:=.d)
 
+FUZZ_FLAGS_postgresql := -max_len=128
+# It plays a server, whose variables are exported.
+$(FUZZ_BUILD)/tests/fuzz/postgresql_fuzz: ALL_LDFLAGS += -rdynamic
 FUZZ_FLAGS_pmp := -max_len=2048
 FUZZ_SEEDS_pmp := tests/data/pmp
 FUZZ_SEEDS_probe := capture/bpf/probes/groups
