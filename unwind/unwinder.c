@@ -112,7 +112,8 @@ static void queue_frame(struct unwinder *u, struct space *space, const struct ra
 	const struct region *region = space_code_at(space, lookup_addr_of(raw));
 	struct binary *binary = region && !(raw->flags & FRAME_SIGNAL) ? region->binary : NULL;
 
-	VEC_PUSH(&u->expansions, { binary, binary ? lookup_addr_of(raw) - region->bias : 0 });
+	VEC_PUSH(&u->expansions,
+		 { .binary = binary, .elf_addr = binary ? lookup_addr_of(raw) - region->bias : 0 });
 }
 
 static void name_generated_code(struct unwinder *u, struct space *space)
@@ -314,7 +315,8 @@ static raw_stack_id carry_stack(struct unwinder *u, const struct unwinder *old, 
 		const struct expansion *expansion = &old->expansions.items[old_id];
 
 		if (intern(&u->raw_frames, &frames[i], sizeof(*frames)) == u->expansions.len)
-			VEC_PUSH(&u->expansions, { expansion->binary, expansion->elf_addr });
+			VEC_PUSH(&u->expansions,
+				 { .binary = expansion->binary, .elf_addr = expansion->elf_addr });
 	}
 	return id;
 }

@@ -17,15 +17,18 @@ static struct slice section_bytes(const struct binary *binary, const char *name)
 
 void exports_init(struct exports *exports, const struct binary *binary)
 {
-	*exports = (struct exports){ binary, section_bytes(binary, ".dynsym"),
-				     section_bytes(binary, ".dynstr"),
-				     section_bytes(binary, ".gnu.hash") };
+	*exports = (struct exports){ .binary = binary,
+				     .symbols = section_bytes(binary, ".dynsym"),
+				     .names = section_bytes(binary, ".dynstr"),
+				     .hash_table = section_bytes(binary, ".gnu.hash") };
 }
 
 void exports_init_unexported(struct exports *exports, const struct binary *binary)
 {
-	*exports = (struct exports){ binary, section_bytes(binary, ".symtab"),
-				     section_bytes(binary, ".strtab"), slice_of("") };
+	*exports = (struct exports){ .binary = binary,
+				     .symbols = section_bytes(binary, ".symtab"),
+				     .names = section_bytes(binary, ".strtab"),
+				     .hash_table = slice_of("") };
 }
 
 static bool defines_at(const struct exports *exports, size_t index, const char *name,

@@ -111,8 +111,9 @@ static bool take_x86_register(struct slice *text, uint8_t *reg)
 static bool find_variable(const struct binary *binary, struct slice name, uint64_t *elf_addr)
 {
 	AUTO_FREE char *text = must_strndup(name.ptr, name.len);
-	struct exports exports, all = { binary, section_named_bytes(binary, ".symtab"),
-					section_named_bytes(binary, ".strtab") };
+	struct exports exports, all = { .binary = binary,
+					.symbols = section_named_bytes(binary, ".symtab"),
+					.names = section_named_bytes(binary, ".strtab") };
 	Elf64_Sym symbol;
 
 	exports_init(&exports, binary);

@@ -132,7 +132,7 @@ static bool cover_arrivals(struct search *s, const struct part *part, const stru
 size_t find_early_exits(const struct parts *parts, const struct part *part,
 			const struct operation *ret, struct code_exit out[MAX_EARLY_EXITS])
 {
-	struct search s = { parts, out };
+	struct search s = { .parts = parts, .found = out };
 
 	for (const struct part *any = parts->items; any < parts->items + parts->count; any++)
 		VEC_FOR_EACH (op, &any->ops.list)

@@ -71,7 +71,7 @@ static bool add_part(struct reader *r, struct code_range range, uint64_t way_in)
 	if (r->parts.count == MAX_PARTS)
 		return false;
 
-	struct part part = { range };
+	struct part part = { .range = range };
 	bool is_sound =
 		decode(r->binary, range, &part.ops) && operation_at(r->binary, &part, way_in);
 
@@ -124,7 +124,7 @@ static void follow_jump(struct reader *r, const struct operation *op)
 	struct operation stub;
 
 	if (op->target == function.start)
-		add_exit(r, (struct code_exit){ op->elf_addr, EXIT_TO_ENTRY });
+		add_exit(r, (struct code_exit){ .elf_addr = op->elf_addr, .kind = EXIT_TO_ENTRY });
 	else if (holds(function, op->target))
 		r->first_inner_target = MIN(r->first_inner_target, op->target);
 	for (size_t i = 0; i < r->parts.count; i++)
@@ -135,7 +135,7 @@ static void follow_jump(struct reader *r, const struct operation *op)
 				 stub.target);
 	else if (!(find_bounds(r, op->target, &range) && add_part(r, range, op->target)) &&
 		 op->flow == FLOW_JUMP)
-		add_exit(r, (struct code_exit){ op->elf_addr, EXIT_TAIL_CALL });
+		add_exit(r, (struct code_exit){ .elf_addr = op->elf_addr, .kind = EXIT_TAIL_CALL });
 }
 
 /* A computed goto can be an interpreter's hottest instruction, but it leaves the frame standing. */
@@ -157,7 +157,8 @@ static void follow_jumps(struct reader *r, const struct part *part)
 		else if (op->flow == FLOW_JUMP_BY_SLOT)
 			add_jump_by_slot(r, op->elf_addr, op->target);
 		else if (op->flow == FLOW_JUMP_BY_VALUE && may_be_tail_call(r, op))
-			add_exit(r, (struct code_exit){ op->elf_addr, EXIT_TAIL_CALL });
+			add_exit(r, (struct code_exit){ .elf_addr = op->elf_addr,
+							.kind = EXIT_TAIL_CALL });
 	}
 }
 
@@ -174,7 +175,8 @@ static void add_returns(struct reader *r, const struct part *part)
 		for (size_t i = 0; i < count; i++)
 			VEC_PUSH(&r->out->exits, early[i]);
 		if (!count)
-			add_exit(r, (struct code_exit){ op->elf_addr, EXIT_RETURN });
+			add_exit(r, (struct code_exit){ .elf_addr = op->elf_addr,
+							.kind = EXIT_RETURN });
 	}
 }
 
@@ -215,9 +217,9 @@ int probe_places_find(struct symbolizer *symbolizer, struct binary *binary, stru
 		      uint32_t kept, struct probe_places *out, struct error *err)
 {
 	struct go_table go;
-	struct reader r = { symbolizer,
-			    binary,
-			    { binary, arch_of_machine(binary->machine) },
+	struct reader r = { .symbolizer = symbolizer,
+			    .binary = binary,
+			    .parts = { .binary = binary, .arch = arch_of_machine(binary->machine) },
 			    .is_go = go_table_init(&go, binary),
 			    .first_inner_target = range.end,
 			    .out = out };

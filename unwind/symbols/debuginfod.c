@@ -27,7 +27,7 @@ struct binary *debuginfod_fetch(struct debuginfod *d, const char *build_id, cons
 /* The library's interface, which is stable. Declared here so that building needs none of it. */
 typedef int progress_function(void *client, long done, long total);
 
-struct debuginfod_session {
+struct debuginfod_connection {
 	void *(*begin)(void);
 	void (*end)(void *client);
 	int (*find_debuginfo)(void *client, const char *build_id, int len, char **path);
@@ -59,31 +59,34 @@ static int on_progress(void *client, long done, long total)
 	return now >= download.deadline_ns;
 }
 
-static struct debuginfod_session *begin_session(void)
+static struct debuginfod_connection *begin_connection(void)
 {
 	void *library = dlopen(LIBRARY, RTLD_NOW);
 
 	if (!library)
 		return NULL;
 
-	struct debuginfod_session session = { dlsym(library, "debuginfod_begin"),
-					      dlsym(library, "debuginfod_end"),
-					      dlsym(library, "debuginfod_find_debuginfo"),
-					      dlsym(library, "debuginfod_set_progressfn") };
+	struct debuginfod_connection connection = {
+		.begin = dlsym(library, "debuginfod_begin"),
+		.end = dlsym(library, "debuginfod_end"),
+		.find_debuginfo = dlsym(library, "debuginfod_find_debuginfo"),
+		.set_progressfn = dlsym(library, "debuginfod_set_progressfn")
+	};
 
-	if (session.begin && session.end && session.find_debuginfo && session.set_progressfn)
-		session.client = session.begin();
-	if (!session.client)
+	if (connection.begin && connection.end && connection.find_debuginfo &&
+	    connection.set_progressfn)
+		connection.client = connection.begin();
+	if (!connection.client)
 		return NULL;
-	session.set_progressfn(session.client, on_progress);
-	return memcpy(must_alloc(1, sizeof(session)), &session, sizeof(session));
+	connection.set_progressfn(connection.client, on_progress);
+	return memcpy(must_alloc(1, sizeof(connection)), &connection, sizeof(connection));
 }
 
 void debuginfod_deinit(struct debuginfod *d)
 {
-	if (d->session)
-		d->session->end(d->session->client);
-	free(d->session);
+	if (d->connection)
+		d->connection->end(d->connection->client);
+	free(d->connection);
 }
 
 /*
@@ -118,7 +121,7 @@ static int download_file(struct debuginfod *d, const char *build_id, const char 
 	download.deadline_ns = monotonic_ns() + d->time_left_ns;
 	download.next_report_ns = 0;
 
-	int fd = d->session->find_debuginfo(d->session->client, build_id, 0, file);
+	int fd = d->connection->find_debuginfo(d->connection->client, build_id, 0, file);
 
 	d->time_left_ns = download.deadline_ns - monotonic_ns();
 	notice_progress_end(d->notices);
@@ -144,7 +147,7 @@ struct binary *debuginfod_fetch(struct debuginfod *d, const char *build_id, cons
 {
 	if (d->has_given_up || !build_id_is_valid(build_id))
 		return NULL;
-	if (!d->session && !(d->session = begin_session())) {
+	if (!d->connection && !(d->connection = begin_connection())) {
 		notice_warn(d->notices,
 			    "debuginfod: cannot load " LIBRARY "; install libdebuginfod1 "
 			    "or elfutils-debuginfod-client");

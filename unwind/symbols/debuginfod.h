@@ -10,7 +10,7 @@
 struct debuginfod {
 	const struct notices *notices;
 	int64_t time_left_ns; /* for all downloads together */
-	struct debuginfod_session *session;
+	struct debuginfod_connection *connection;
 	bool has_given_up;
 };
 

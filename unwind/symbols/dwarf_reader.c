@@ -116,7 +116,8 @@ bool dwarf_reader_describe(struct dwarf_reader *r, struct batch batch, struct bu
 
 	unit_index_find(&r->units, &r->file, batch, units);
 	for (size_t i = 0; i < batch.len; i++)
-		placed[i] = (struct placed_addr){ units[i], batch.elf_addrs[i] };
+		placed[i] =
+			(struct placed_addr){ .unit = units[i], .elf_addr = batch.elf_addrs[i] };
 	vec_sort(placed, batch.len, sizeof(*placed), compare_placed);
 	for (size_t i = 0; i < batch.len && placed[i].unit != NO_UNIT;) {
 		uint64_t unit = placed[i].unit;
@@ -124,7 +125,8 @@ bool dwarf_reader_describe(struct dwarf_reader *r, struct batch batch, struct bu
 
 		for (; i < batch.len && placed[i].unit == unit; i++)
 			in_unit[count++] = placed[i].elf_addr;
-		describe_in_unit(r, unit, (struct batch){ in_unit, count }, records);
+		describe_in_unit(r, unit, (struct batch){ .elf_addrs = in_unit, .len = count },
+				 records);
 	}
 	return gives_any_line(r);
 }

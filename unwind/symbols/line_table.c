@@ -90,12 +90,13 @@ static void read_fixed_paths(struct line_table *t, struct cursor *c)
 {
 	const char *name;
 
-	VEC_PUSH(&t->directories.list, (struct line_path){ t->build_directory });
+	VEC_PUSH(&t->directories.list, (struct line_path){ .name = t->build_directory });
 	while ((name = take_string(c)) && name[0])
-		VEC_PUSH(&t->directories.list, (struct line_path){ name });
+		VEC_PUSH(&t->directories.list, (struct line_path){ .name = name });
 	VEC_PUSH(&t->files.list, (struct line_path){ NULL });
 	while ((name = take_string(c)) && name[0]) {
-		VEC_PUSH(&t->files.list, (struct line_path){ name, cursor_varint(c) });
+		VEC_PUSH(&t->files.list,
+			 (struct line_path){ .name = name, .directory = cursor_varint(c) });
 		cursor_varint(c); /* time */
 		cursor_varint(c); /* size */
 	}

@@ -57,7 +57,8 @@ static struct stand_in *locate(struct renamer *r, const struct frame *frame, uin
 			symbolizer_open_by_id(r->symbolizer, profile_text(r->profile, module->path),
 					      profile_text(r->profile, module->build_id));
 
-		VEC_PUSH(&r->stand_ins, { binary, module->path, module->build_id });
+		VEC_PUSH(&r->stand_ins,
+			 { .binary = binary, .path = module->path, .build_id = module->build_id });
 		*slot = r->stand_ins.len;
 	}
 	return &r->stand_ins.items[*slot - 1];
@@ -187,7 +188,7 @@ static void add(struct sink *sink, const struct sample *sample)
 	if (want_stack(r, sample->stack) && !r->held.len)
 		pass_sample(r, *sample);
 	else
-		hold(r, (struct item){ ITEM_SAMPLE, .sample = *sample });
+		hold(r, (struct item){ .kind = ITEM_SAMPLE, .sample = *sample });
 }
 
 static void end_snapshot(struct sink *sink, int64_t time_ns)
@@ -195,7 +196,7 @@ static void end_snapshot(struct sink *sink, int64_t time_ns)
 	struct renamer *r = CONTAINER_OF(sink, struct renamer, sink);
 
 	if (r->held.len)
-		hold(r, (struct item){ ITEM_SNAPSHOT_END, .time_ns = time_ns });
+		hold(r, (struct item){ .kind = ITEM_SNAPSHOT_END, .time_ns = time_ns });
 	else
 		sink_end_snapshot(r->next, time_ns);
 }
@@ -210,7 +211,7 @@ static void add_event(struct sink *sink, const struct event *event)
 		want_stack(r, event->peer.stack_plus_one - 1);
 	for (size_t i = 0; i < event->field_count; i++)
 		VEC_PUSH(&r->fields, event->fields[i]);
-	hold(r, (struct item){ ITEM_EVENT, .event = *event });
+	hold(r, (struct item){ .kind = ITEM_EVENT, .event = *event });
 }
 
 static void flush(struct sink *sink)

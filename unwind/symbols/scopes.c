@@ -60,8 +60,9 @@ static void find_inlined_calls(struct walk *w, Dwarf_Die *parent, const struct s
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_inlined_subroutine && claim(w, &die, caller))
-			find_inlined_calls(w, &die, &(struct scope){ &die, caller->level + 1 },
-					   depth + 1);
+			find_inlined_calls(
+				w, &die, &(struct scope){ .die = &die, .level = caller->level + 1 },
+				depth + 1);
 		else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
 			 tag == DW_TAG_catch_block)
 			find_inlined_calls(w, &die, caller, depth + 1);
@@ -78,7 +79,8 @@ static void find_functions(struct walk *w, Dwarf_Die *parent, int depth)
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_subprogram && claim(w, &die, NULL))
-			find_inlined_calls(w, &die, &(struct scope){ &die, 0 }, depth + 1);
+			find_inlined_calls(w, &die, &(struct scope){ .die = &die, .level = 0 },
+					   depth + 1);
 		if (w->thorough || tag == DW_TAG_namespace || tag == DW_TAG_module)
 			find_functions(w, &die, depth + 1);
 	} while (w->unplaced && dwarf_siblingof(&die, &die) == 0);

@@ -209,8 +209,8 @@ static void sort_extents(struct symtab *t)
 		for (size_t index = 0, count = entry_count(section); index < count; index++)
 			if (read_function(section, index, &entry))
 				VEC_PUSH(&t->extents,
-					 (struct extent){ entry.st_value,
-							  entry.st_value + entry.st_size });
+					 (struct extent){ .start = entry.st_value,
+							  .end = entry.st_value + entry.st_size });
 	VEC_SORT(&t->extents, compare_extents);
 	VEC_FOR_EACH (extent, &t->extents)
 		extent->furthest_end = furthest_end = MAX(furthest_end, extent->end);

@@ -25,7 +25,9 @@ static void read_arange_table(struct unit_index *index, const struct dwarf_file 
 		uint64_t start = cursor_uint(&c, addr_size);
 
 		add_range(index, f,
-			  (struct unit_range){ start, start + cursor_uint(&c, addr_size), unit });
+			  (struct unit_range){ .start = start,
+					       .end = start + cursor_uint(&c, addr_size),
+					       .unit = unit });
 	}
 	map_slot(&index->listed, unit);
 }
@@ -61,7 +63,8 @@ static void add_unit(struct unit_index *index, const struct dwarf_file *f, uint6
 	if (!unit_root(f, unit, &root))
 		return;
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(&root, at, &base, &start, &end)) > 0;)
-		add_range(index, f, (struct unit_range){ start, end, unit });
+		add_range(index, f,
+			  (struct unit_range){ .start = start, .end = end, .unit = unit });
 }
 
 /* clang writes no .debug_aranges, and a program can mix its objects with gcc's. */

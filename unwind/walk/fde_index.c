@@ -90,7 +90,7 @@ static struct code_range fde_range(const struct binary *binary, uint64_t fde_add
 
 	if (encoding & DW_EH_PE_pcrel)
 		start = fde_addr + 8 + (size == 4 ? (uint64_t)(int32_t)start : start);
-	return (struct code_range){ start, start + cursor_uint(&c, size) };
+	return (struct code_range){ .start = start, .end = start + cursor_uint(&c, size) };
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -116,8 +116,8 @@ void fde_index_prepare(struct binary *binary)
 
 		if (entry.len > 4 && memcmp(entry.ptr, "\0\0\0", 4) != 0) /* not a CIE */
 			VEC_PUSH(&binary->fde_entries,
-				 { (int32_t)(fde_range(binary, entry_addr).start - base),
-				   (int32_t)(entry_addr - base) });
+				 { .code = (int32_t)(fde_range(binary, entry_addr).start - base),
+				   .fde = (int32_t)(entry_addr - base) });
 	}
 	VEC_SORT(&binary->fde_entries, compare_entries);
 }

@@ -124,8 +124,9 @@ static enum stack_end add_frames(struct rulebook *book, struct target *target, u
 		uint32_t flags = interrupted ? FRAME_INTERRUPTED : 0;
 
 		interrupted = rule && rule->is_signal_frame;
-		VEC_PUSH(&out->frames,
-			 { addr, region->module, flags | (interrupted ? FRAME_SIGNAL : 0) });
+		VEC_PUSH(&out->frames, { .addr = addr,
+					 .module = region->module,
+					 .flags = flags | (interrupted ? FRAME_SIGNAL : 0) });
 		if (rule && rule->source == RULE_CFI &&
 		    rule->return_addr.kind == LOCATION_UNDEFINED)
 			return STACK_COMPLETE;

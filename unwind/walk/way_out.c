@@ -45,7 +45,7 @@ static struct value plus(struct value value, int64_t amount)
 {
 	if (value.in_memory || amount < -MAX_OFFSET - value.offset ||
 	    amount > MAX_OFFSET - value.offset)
-		return (struct value){ LOST };
+		return (struct value){ .base = LOST };
 	value.offset += (int32_t)amount;
 	return value;
 }
@@ -202,7 +202,10 @@ static void follow(struct search *s, struct path path)
 
 static bool run_search(struct search *s, uint64_t addr, bool after_call)
 {
-	struct path start = { .addr = addr, .sp = { SP }, .fp.now = { FP }, .link.now = { LINK } };
+	struct path start = { .addr = addr,
+			      .sp = { .base = SP },
+			      .fp.now = { .base = FP },
+			      .link.now = { .base = LINK } };
 
 	if (after_call)
 		apply(&(struct instruction){ .effect = EFFECT_CALL }, &start);

@@ -158,7 +158,8 @@ static bool has_short_jump_to(const struct binary *binary, uint64_t entry)
  */
 static bool is_only_called_directly(const struct binary *binary, uint64_t entry)
 {
-	struct reference_search search = { .binary = binary, .wanted = { entry, entry + 1 } };
+	struct reference_search search = { .binary = binary,
+					   .wanted = { .start = entry, .end = entry + 1 } };
 
 	VEC_FOR_EACH (segment, &binary->segments) {
 		struct slice bytes = binary_bytes_at(binary, segment->p_vaddr);
