@@ -69,6 +69,9 @@ enum stack_end {
 	STACK_BAD_ADDRESS = 8, /* a return address that is in no code */
 };
 
+/* The reason of an unread stack whose thread has no user space, such as a worker of io_uring. */
+#define REASON_KERNEL_ONLY "runs in the kernel only"
+
 #define MAX_STACK_DEPTH 1000000
 
 struct stack {

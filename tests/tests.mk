@@ -15,7 +15,7 @@ RELEASED := build/released/complete
 
 # The tests that BPF=0 leaves out, and the end-to-end tests that test-sanitize leaves out.
 BPF_TESTS := linux_% apportion locks_hold locks_watch probe trace trace_programs
-UNSANITIZED := linux_% elfutils released completion every_instruction old_libraries packages
+UNSANITIZED := linux_% healthy_servers elfutils released completion every_instruction old_libraries packages
 
 # NEEDS_NAME lists the files to build before the test NAME runs.
 NEEDS_aarch64_core = $(if $(HAS_AARCH64_CC),$(AARCH64_TARGETS))
@@ -25,6 +25,7 @@ NEEDS_elfutils = $(BUILD)/tests/unit/symbolizer_test
 NEEDS_every_instruction = $(BUILD)/tests/tools/step_check $(MARIADB_DATA) \
 	$(addprefix $(OTHER)/,busy-musl busy-lld busy-no-cfi)
 NEEDS_flame = $(MADE_UP_SAMPLES)
+NEEDS_healthy_servers = $(MARIADB_DATA)
 NEEDS_import = $(MARIADB_DATA)
 NEEDS_languages = $(addprefix $(OTHER)/,go go-stripped rust musl musl-static)
 NEEDS_locks = $(MARIADB_DATA) $(MUSL_LOCK_TARGETS) $(MADE_UP_SAMPLES)

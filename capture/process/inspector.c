@@ -38,7 +38,7 @@ const char *unread_reason(int error)
 	case ETIMEDOUT:
 		return "did not stop";
 	case ENODATA:
-		return "runs in the kernel only";
+		return REASON_KERNEL_ONLY;
 	case EINPROGRESS:
 		return "in the kernel";
 	case ENOSYS:

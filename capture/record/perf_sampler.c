@@ -64,7 +64,7 @@ static void take_sample(struct thread_table *table, struct recorded_thread *thre
 	if (rc == 0)
 		seen.stack = program_walk(thread->program, &snap);
 	else
-		seen.unread = rc == -ENOEXEC ? "32-bit program" : "runs in the kernel only";
+		seen.unread = rc == -ENOEXEC ? "32-bit program" : REASON_KERNEL_ONLY;
 	timeline_add_sample(&thread->timeline, news->time_ns, news->cpu, &seen);
 }
 

@@ -25,7 +25,8 @@ static enum thread_category category_of(struct thread_counts *counts, const stru
 							     : CATEGORY_IDLE_CONNECTION;
 	if (idleness == IDLE_BACKGROUND)
 		return CATEGORY_IDLE_BACKGROUND;
-	if (profile_stack(counts->labeler.profile, sample->stack).end == STACK_UNREAD)
+	if (profile_stack(counts->labeler.profile, sample->stack).end == STACK_UNREAD &&
+	    !is_kernel_worker(counts->labeler.profile, sample))
 		return sample->state == STATE_RUNNING ? CATEGORY_BUSY : CATEGORY_UNREAD;
 	switch (sample->state) {
 	case STATE_RUNNING:

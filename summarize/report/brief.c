@@ -149,11 +149,13 @@ static void add_statements(struct brief *b, const struct count_group *row, size_
 /* Only what holds for the whole row, and each text once. */
 static void add_advice(struct brief *b, const struct count_group *row)
 {
-	const char *advice = rules_advice(b->counts.rules, row->threads.items[0]->example);
+	const char *(*advice_for)(struct rules *, stack_id) =
+		row->key >> 32 == CATEGORY_WAITING ? rules_advice_for_sleeper : rules_advice;
+	const char *advice = advice_for(b->counts.rules, row->threads.items[0]->example);
 
 	for (size_t i = 1; advice && i < row->threads.len; i++)
 		if (row->threads.items[i]->example != row->threads.items[i - 1]->example &&
-		    rules_advice(b->counts.rules, row->threads.items[i]->example) != advice)
+		    advice_for(b->counts.rules, row->threads.items[i]->example) != advice)
 			return;
 	if (advice && !(*map_slot(&b->given_advice, (uintptr_t)advice))++)
 		screen_add_paragraph(&b->screen, DETAIL_COLUMN, "> ", slice_of(advice));

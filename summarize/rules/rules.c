@@ -259,26 +259,45 @@ struct judgement rules_judge(struct rules *rules, stack_id stack)
 	return judged->verdict;
 }
 
-const char *rules_advice(struct rules *rules, stack_id stack)
+static const char *advice_for(struct rules *rules, stack_id stack, bool is_asleep)
 {
 	struct code_frames code = code_frames_of(rules, stack);
 
 	add_shipped(rules);
 	VEC_FOR_EACH (chain, &rules->set.advice)
-		if (chain_matches(rules, chain, &code))
+		if ((is_asleep || !chain->needs_sleep) && chain_matches(rules, chain, &code))
 			return interned(&rules->set.advice_texts, chain->result).ptr;
 	return NULL;
 }
 
+const char *rules_advice(struct rules *rules, stack_id stack)
+{
+	return advice_for(rules, stack, false);
+}
+
+const char *rules_advice_for_sleeper(struct rules *rules, stack_id stack)
+{
+	return advice_for(rules, stack, true);
+}
+
+/* A core has no names of threads, and a worker that exits as it is read has another reason. */
+bool is_kernel_worker(const struct profile *p, const struct sample *sample)
+{
+	struct stack stack = profile_stack(p, sample->stack);
+
+	return stack.end == STACK_UNREAD &&
+	       (slice_is(profile_string(p, stack.reason), REASON_KERNEL_ONLY) ||
+		slice_starts_with(profile_string(p, profile_thread(p, sample->thread)->name),
+				  "iou-"));
+}
+
 enum idleness rules_idleness(struct rules *rules, const struct sample *sample)
 {
-	const struct profile *p = rules->profile;
-
-	if (profile_stack(p, sample->stack).end != STACK_UNREAD)
+	if (profile_stack(rules->profile, sample->stack).end != STACK_UNREAD)
 		return rules_judge(rules, sample->stack).idleness;
 
-	struct slice name = profile_string(p, profile_thread(p, sample->thread)->name);
+	bool works = sample->state == STATE_RUNNING || sample->state == STATE_RUNNABLE ||
+		     sample->state == STATE_DISK;
 
-	return sample->state == STATE_SLEEPING && slice_starts_with(name, "iou-") ? IDLE_BACKGROUND
-										  : NOT_IDLE;
+	return !works && is_kernel_worker(rules->profile, sample) ? IDLE_BACKGROUND : NOT_IDLE;
 }

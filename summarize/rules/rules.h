@@ -39,6 +39,11 @@ struct judgement rules_judge(struct rules *rules, stack_id stack);
 enum idleness rules_idleness(struct rules *rules, const struct sample *sample);
 /* Users' text, which lasts as long as the rules; NULL if there is none. */
 const char *rules_advice(struct rules *rules, stack_id stack);
+/* The same for a thread that is known to sleep, so that `when asleep` rules count too. */
+const char *rules_advice_for_sleeper(struct rules *rules, stack_id stack);
+
+/* Whether the thread lacks a stack only because it never leaves the kernel. */
+bool is_kernel_worker(const struct profile *p, const struct sample *sample);
 
 static inline bool rules_is_idle(struct rules *rules, stack_id stack)
 {

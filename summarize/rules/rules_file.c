@@ -140,6 +140,14 @@ static int parse_when(struct parser *p, struct slice rest)
 	if (!p->has_advice)
 		return error_set(p->err, EINVAL, "'when' needs an 'advice' line before it");
 
+	struct slice after = rest, word = slice_take_word(&after);
+
+	/* Alone or before a separator, it is a function's name. */
+	after = slice_trim(after);
+	chain.needs_sleep = slice_is(word, "asleep") && after.len && after.ptr[0] != '<';
+	if (chain.needs_sleep)
+		rest = after;
+
 	int rc = parse_chain(p, rest, &chain);
 
 	if (rc == 0)

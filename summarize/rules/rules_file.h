@@ -12,6 +12,7 @@
 struct chain {
 	uint32_t first_link, link_count;
 	uint32_t result; /* an enum idleness, or an id in `advice_texts` */
+	bool needs_sleep;
 };
 
 /* A zeroed one is empty. */

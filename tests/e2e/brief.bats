@@ -70,6 +70,77 @@ server() {
 	assert_samples 1
 }
 
+@test "MySQL 5.5's row lock waiters are not among its idle threads" {
+	{
+		threads 3 pthread_cond_wait os_event_wait_low srv_suspend_mysql_thread row_mysql_handle_errors \
+			"${CONNECTION[@]}"
+		for name in master monitor error_monitor lock_timeout purge; do
+			threads 1 pthread_cond_wait os_event_wait_low "srv_${name}_thread" start_thread clone
+		done
+	} >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_matches "$output" $'^ +3 waiting +srv_suspend_mysql_thread[^\n]*\n +> Row lock'
+	assert_samples 5 'idle background'
+}
+
+@test "glibc's inner aliases, as on aarch64, are waits too" {
+	{
+		threads 1 __GI_epoll_pwait WaitEventSetWait WaitLatch CheckpointerMain
+		threads 2 __GI_epoll_pwait WaitEventSetWait WaitLatch ProcSleep
+		threads 1 __GI_memcpy CheckpointerMain
+	} >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_equal "$output" "\
+      2 waiting        ProcSleep
+      1 busy           __GI_memcpy < CheckpointerMain
+      1 idle background thread"
+}
+
+# usage: thread_with FIELDS FRAME...   A frame that ends in .so.6 or .so, or is mariadbd, has no name.
+thread_with() {
+	FIELDS=$1 threads 1 "${@:2}" | sed -E 's# in ([^ ]*(\.so|\.so\.6|mariadbd)) \(\)# in ?? () from /lib/\1#'
+}
+
+@test "a stripped C library's frames hide neither a call nor its advice" {
+	{
+		thread_with state=disk libc.so.6 libc.so.6 fdatasync mariadbd ha_commit_trans libc.so.6 libc.so.6
+		thread_with state=sleeping libc-2.31.so malloc new_row
+		thread_with state=running libc-2.31.so malloc new_page
+	} >dump
+	COLUMNS=200 expect_status 0 stackpmp -f brief dump
+	assert_matches "$output" $'1 disk +fdatasync < ha_commit_trans\n +> Log flush'
+	assert_matches "$output" $'1 waiting +malloc < new_row\n +> Threads queue for the allocator'
+	assert_samples 1 'busy +malloc < new_page$'
+
+	thread_with state=running libc-2.31.so malloc new_page >dump
+	expect_status 0 stackpmp -f brief dump
+	refute_matches "$output" allocator
+}
+
+@test "the C library's frames between those of a stripped program are no start-up" {
+	thread_with state=running mariadbd libc.so.6 other.so libc.so.6 libc.so.6 >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_equal "$output" '      1 busy           [mariadbd] < [other.so]'
+}
+
+@test "io_uring's workers are never unread" {
+	local state
+
+	{
+		for state in state=sleeping state=disk state=runnable cpu=1; do
+			printf 'Thread 1 (LWP %d): %s\n[no stack: runs in the kernel only]\n\n' $((++TID)) "$state"
+		done
+		printf 'Thread 1 (LWP 7 "iou-wrk-1"): state=sleeping\n[no stack: exited]\n\n'
+		printf 'Thread 1 (LWP 8 "worker"): state=sleeping\n[no stack: exited]\n\n'
+		threads 1 stir
+	} >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_samples 3 'idle background'
+	assert_samples 1 'disk .*kernel only'
+	assert_samples 1 'busy .*kernel only'
+	assert_samples 1 unread
+}
+
 @test "counts are threads per snapshot" {
 	{
 		threads 2 stir && end_snapshot

@@ -28,6 +28,7 @@ start_mysql_program() {
 	home=$("$ROOT/tests/scripts/install-servers" --where "mysql-$1") || return
 	[[ $1 != 5.* ]] || options=(--innodb-log-file-size=4M --skip-ssl)
 	cp -r "$home/empty-data" "$MARIADB_DIR/data"
+	rm -f "$MARIADB_DIR/data/auto.cnf" # or a replica would have the id of its primary
 	background "$home/$program" --no-defaults --user="$(id -un)" --datadir="$MARIADB_DIR/data" \
 		--tmpdir="$MARIADB_DIR" --socket="$MARIADB_DIR/socket" --pid-file="$MARIADB_DIR/pid" \
 		--innodb-buffer-pool-size=32M --skip-log-bin \

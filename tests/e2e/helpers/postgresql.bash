@@ -56,8 +56,25 @@ start_new_cluster() {
 	mkfifo "$POSTGRESQL_DIR/silence"
 }
 
+# Starts a copy that follows the server, with its socket in $POSTGRESQL_DIR/standby. Sets STANDBY_PID.
+start_postgresql_standby() {
+	local folder=$POSTGRESQL_DIR/standby
+
+	"${PG_OWNER[@]}" mkdir "$folder"
+	"${PG_OWNER[@]}" env --chdir=/ "$POSTGRESQL_BIN/pg_basebackup" --host="$POSTGRESQL_DIR" --port=5432 \
+		--username=postgres --pgdata="$folder/data" --write-recovery-conf --no-sync --checkpoint=fast
+	background "${PG_OWNER[@]}" env --chdir=/ "$POSTGRESQL_BIN/postgres" -D "$folder/data" -k "$folder" \
+		-c listen_addresses= -c fsync=off -c shared_buffers=16MB -c jit=off \
+		-c max_standby_streaming_delay=-1 >"$folder/server.log" 2>&1 </dev/null
+	STANDBY_PID=$!
+	mkfifo "$folder/silence"
+}
+
 # A kill would leave the server's children and its shared memory behind.
 stop_postgresql() {
+	if [[ ${STANDBY_PID:-} ]] && kill -QUIT "$STANDBY_PID" 2>/dev/null; then
+		wait_until has_ended "$STANDBY_PID"
+	fi
 	if [[ ${POSTGRESQL_PID:-} ]] && kill -QUIT "$POSTGRESQL_PID" 2>/dev/null; then
 		wait_until has_ended "$POSTGRESQL_PID"
 	fi

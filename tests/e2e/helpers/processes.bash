@@ -1,6 +1,7 @@
 # Starting, watching and ending processes. Needs no bats, so the benchmarks use it too.
 
 STARTED=()
+IN_NETWORK=()
 
 # Repeats a command until it succeeds, for at most 30 seconds.
 wait_until() {
@@ -18,11 +19,19 @@ wait_until() {
 # Starts a command that stop_started will end. Its pid is in $!.
 background() {
 	# The shell would make it ignore SIGINT, and bats waits for whoever holds descriptor 3.
-	env --default-signal=INT,QUIT "$@" <&0 3>&- &
+	env --default-signal=INT,QUIT "${IN_NETWORK[@]}" "$@" <&0 3>&- &
 	STARTED+=("$!")
 }
 
+# What is started from now on shares a loopback interface that nothing else can reach. Needs root.
+use_private_network() {
+	background unshare --net sh -c 'ip link set lo up && exec sleep infinity'
+	wait_until grep -qx sleep "/proc/$!/comm"
+	IN_NETWORK=(nsenter --net="/proc/$!/ns/net")
+}
+
 stop_started() {
+	IN_NETWORK=()
 	((${#STARTED[@]})) || return 0
 	{
 		kill -KILL "${STARTED[@]}" || true
