@@ -8,9 +8,9 @@
 shows_only() {
 	local others
 
-	COLUMNS=200 expect_status 0 stackpmp -p "$1" --all -f brief
+	COLUMNS=200 expect_status 0 stackpmp -p "$1" --all -f brief || return
 	others=$(grep -vE '^ +([0-9]+ idle (connection|background thread)|> | {11})' <<<"$output" || true)
-	[[ $others =~ ^${2:-}$ ]] || { sleep 0.2 && return 1; }
+	[[ $output == *'idle background'* && $others =~ ^${2:-}$ ]] || { sleep 0.2 && return 1; }
 }
 
 # usage: assert_idle PID CONNECTIONS
