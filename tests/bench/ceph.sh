@@ -84,6 +84,9 @@ TARGET_PID=$CEPH_PID
 table "ceph-mon $(ceph-mon --version | cut -d' ' -f3) with its debug packages" \
 	Cache stackpmp "$PEER" "Its time / stackpmp's" "stackpmp's memory" "Its memory"
 compare Cold
+# An empty file in its place keeps ISA-L from being loaded.
+touch "$SCRATCH/libisal.so.2"
+compare "Cold, with every section inflated whole" env LD_LIBRARY_PATH="$SCRATCH"
 quietly env XDG_CACHE_HOME="$KEPT_CACHE" "$STACKPMP" -p "$TARGET_PID"
 compare Warm env XDG_CACHE_HOME="$KEPT_CACHE"
 keep_ceph_busy
