@@ -46,6 +46,8 @@ $(FUZZ_PROGRAMS): %: %.o $(LIBRARY)
 FUZZ_FLAGS_postgresql := -max_len=128
 # It plays a server, whose variables are exported.
 $(FUZZ_BUILD)/tests/fuzz/postgresql_fuzz: ALL_LDFLAGS += -rdynamic
+FUZZ_FLAGS_why := -max_len=384
+FUZZ_FLAGS_kernel_text := -max_len=512
 FUZZ_FLAGS_pmp := -max_len=2048
 FUZZ_SEEDS_pmp := tests/data/pmp
 FUZZ_SEEDS_probe := capture/bpf/probes/groups
