@@ -12,5 +12,4 @@ struct inspector_options {
 };
 
 /* Returns a list for inspectors_destroy(). Borrows the profile and the notices. */
-struct inspector *inspectors_create(struct profile *profile,
-				    const struct inspector_options *options);
+struct inspector *inspectors_create(struct profile *profile, const struct inspector_options *given);

@@ -104,7 +104,7 @@ int locks_timed_run(const struct timed_settings *settings, const struct argument
 		.timing = settings->times_holds ? TIMING_HOLDS : TIMING_WAITS,
 		.slower_than_ns = settings->slower_than_ns,
 		.rate = settings->rate ? settings->rate : DEFAULT_RATE,
-		.follows_children = arguments->after_dashes || settings->watch.target.all,
+		.follows_children = arguments->after_dashes || target_is_family(&settings->watch.target),
 		.unwinder = *unwinder_options,
 		.notices = &stderr_notices,
 	}, };

@@ -205,7 +205,7 @@ static int run(int argc, char **argv)
 	if (rc != 0)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
 	options.from_exec = arguments.after_dashes;
-	options.follow_children = options.from_exec || watch_settings.target.all;
+	options.follow_children = options.from_exec || target_is_family(&watch_settings.target);
 
 	struct recording recording = recording_with(&options);
 

@@ -163,7 +163,7 @@ static enum watch_end take_next(struct source *source)
 
 	if (monotonic_ns() < series->next_ns)
 		return WATCH_GOES_ON;
-	if (series->taken && series->target->all)
+	if (series->taken && (series->target->all || source->watch->pids.list.len > 1))
 		target_find(series->target, &source->watch->pids);
 
 	int rc = take_with_fallback(series, &err);

@@ -8,7 +8,7 @@
 static const struct option_spec specs[] = {
 	{ "pid", 'p', "PID", set_positive, FIELD(pid), "the process with this id" },
 	{ "binary", 'b', "NAME", set_text, FIELD(name),
-	  "the process with this name (default: mysqld, then mariadbd)" },
+	  "the process with this name (default: mysqld, mariadbd, then PostgreSQL)" },
 	{ "all", 0, NULL, set_flag, FIELD(all),
 	  "every process with that name; with -p, the process and its descendants" },
 	{ 0 },
@@ -30,12 +30,10 @@ int check_one_source(const struct target_settings *settings, const struct argume
 			 files->words.items[0]);
 }
 
-static int refuse_several(const char *name, const struct pids *pids)
+static int list_choices(const struct pids *pids)
 {
 	CLEANUP(buf_deinit) struct buf command = { 0 };
 
-	say("%zu processes are named %s; choose one with -p PID, or all with --all:",
-	    pids->list.len, name);
 	VEC_FOR_EACH (pid, &pids->list) {
 		buf_clear(&command);
 		describe_process(*pid, &command);
@@ -44,44 +42,117 @@ static int refuse_several(const char *name, const struct pids *pids)
 	return EXIT_FAILED;
 }
 
-const char *target_find(const struct target_settings *settings, struct pids *pids)
+static int refuse_several(const struct target_settings *settings, const char *name,
+			  const struct pids *pids)
 {
-	const char *name = settings->name ? settings->name : "mysqld";
+	struct pids clusters = { 0 };
 
+	if (strcmp(name, POSTGRESQL_NAME) == 0)
+		find_postmasters(&clusters);
+	if (clusters.list.len > 1)
+		say("%zu PostgreSQL clusters are running; choose one with -p PID%s:",
+		    clusters.list.len, settings->takes_backends ? "" : " --all");
+	else
+		say("%zu processes are named %s; choose one with -p PID, or all with --all:",
+		    pids->list.len, name);
+
+	int status = list_choices(clusters.list.len > 1 ? &clusters : pids);
+
+	VEC_FREE(&clusters.list);
+	return status;
+}
+
+/* Returns the name looked for, or NULL for a pid. */
+static const char *find_named(const struct target_settings *settings, struct pids *pids)
+{
+	static const char *const usual_names[] = { "mysqld", "mariadbd", POSTGRESQL_NAME };
+	/* pt-pmp does not know PostgreSQL. */
+	size_t count = ARRAY_LEN(usual_names) - settings->picks_highest_pid;
+
+	pids->list.len = 0;
 	/* With both, the pid wins, as in pt-pmp. */
 	if (settings->pid) {
-		pids->list.len = 0;
-		if (settings->all)
-			find_family((pid_t)settings->pid, pids);
-		else
-			VEC_PUSH(&pids->list, (pid_t)settings->pid);
+		VEC_PUSH(&pids->list, (pid_t)settings->pid);
 		return NULL;
 	}
-	find_processes(name, pids);
-	if (!settings->name && !pids->list.len) {
-		name = "mariadbd";
-		find_processes(name, pids);
+	if (settings->name) {
+		find_processes(settings->name, pids);
+		return settings->name;
 	}
+	for (size_t i = 0; i < count; i++) {
+		find_processes(usual_names[i], pids);
+		if (pids->list.len)
+			return usual_names[i];
+	}
+	return usual_names[1];
+}
+
+/* Whether the pids that were found under `name` stand for one PostgreSQL with all its processes. */
+static bool is_one_cluster(const struct target_settings *settings, const char *name,
+			   const struct pids *pids)
+{
+	size_t postmasters = 0;
+
+	if ((target_is_given(settings) && !settings->takes_backends) ||
+	    (name && strcmp(name, POSTGRESQL_NAME) != 0))
+		return false;
+	VEC_FOR_EACH (pid, &pids->list)
+		postmasters += is_postmaster(*pid);
+	return postmasters == 1;
+}
+
+static const char *find_all(const struct target_settings *settings, struct pids *pids,
+			    bool *is_family)
+{
+	const char *name = find_named(settings, pids);
+
+	*is_family = settings->all || is_one_cluster(settings, name, pids);
+	if (*is_family && settings->pid)
+		find_family((pid_t)settings->pid, pids);
 	return name;
+}
+
+const char *target_find(const struct target_settings *settings, struct pids *pids)
+{
+	bool is_family;
+
+	return find_all(settings, pids, &is_family);
+}
+
+bool target_is_family(const struct target_settings *settings)
+{
+	struct pids pids = { 0 };
+	bool is_family = settings->all;
+
+	if (!is_family && (!target_is_given(settings) || settings->takes_backends))
+		find_all(settings, &pids, &is_family);
+	VEC_FREE(&pids.list);
+	return is_family;
 }
 
 int target_resolve(const struct target_settings *settings, struct pids *pids)
 {
-	const char *name = target_find(settings, pids);
+	bool is_family;
+	const char *name = find_all(settings, pids, &is_family);
 
-	if (pids->list.len > 1 && !settings->all && settings->picks_highest_pid) {
+	if (settings->pid && !is_family && is_postmaster((pid_t)settings->pid))
+		say("hint: %u is PostgreSQL's postmaster; --all adds the processes that do its work",
+		    settings->pid);
+	if (pids->list.len > 1 && !is_family && settings->picks_highest_pid) {
 		pids->list.items[0] = pids->list.items[pids->list.len - 1];
 		say("%zu processes are named %s; reading %d", pids->list.len, name,
 		    pids->list.items[0]);
 		pids->list.len = 1;
 	}
-	if (pids->list.len > 1 && !settings->all)
-		return refuse_several(name, pids);
+	if (pids->list.len > 1 && !is_family)
+		return refuse_several(settings, name, pids);
 	if (pids->list.len)
 		return EXIT_DONE;
 	if (settings->name)
 		say("no such process: none is named %s; give its id with -p PID", name);
 	else
-		say("no such process: none is named mysqld or mariadbd; choose one with -p PID or -b NAME");
+		say("no such process: none is named %s; choose one with -p PID or -b NAME",
+		    settings->picks_highest_pid ? "mysqld or mariadbd"
+						: "mysqld, mariadbd or postgres");
 	return EXIT_FAILED;
 }

@@ -8,12 +8,15 @@ struct target_settings {
 	uint32_t pid;
 	const char *name;
 	bool all;
+	bool takes_backends;	/* of a postmaster, even without --all */
 	bool picks_highest_pid; /* among several, as pt-pmp does */
 };
 
 extern const struct option_group target_option_group;
 
 bool target_is_given(const struct target_settings *settings);
+/* Whether the target is a family of processes: by --all, or as PostgreSQL is by default. */
+bool target_is_family(const struct target_settings *settings);
 /* Refuses a target beside files. */
 int check_one_source(const struct target_settings *settings, const struct arguments *files,
 		     struct error *err);

@@ -19,7 +19,7 @@ static int run(int argc, char **argv)
 					      .is_about_locks = true,
 					      .explains_waits = true };
 	CLEANUP(arguments_deinit) struct arguments files = { 0 };
-	struct target_settings target = { 0 };
+	struct target_settings target = { .takes_backends = true };
 	struct snapshot_settings snapshot = default_snapshot_settings();
 	struct file_settings sources = default_file_settings();
 	const struct option_set sets[] = {

@@ -92,6 +92,27 @@ void find_processes(const char *name, struct pids *out)
 	out->list.len = kept;
 }
 
+bool is_postmaster(pid_t pid)
+{
+	AUTO_CLOSE int proc_fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct task_stat stat;
+
+	return has_name(proc_fd, pid, POSTGRESQL_NAME) &&
+	       task_read_stat(proc_fd, pid, &stat) == 0 &&
+	       !has_name(proc_fd, stat.parent, POSTGRESQL_NAME);
+}
+
+void find_postmasters(struct pids *out)
+{
+	size_t kept = 0;
+
+	find_processes(POSTGRESQL_NAME, out);
+	VEC_FOR_EACH (pid, &out->list)
+		if (is_postmaster(*pid))
+			out->list.items[kept++] = *pid;
+	out->list.len = kept;
+}
+
 void describe_process(pid_t pid, struct buf *out)
 {
 	AUTO_FREE char *path = must_format("/proc/%d/cmdline", pid);

@@ -6,6 +6,8 @@
 #include "base/buf.h"
 #include "base/vec.h"
 
+#define POSTGRESQL_NAME "postgres"
+
 struct pids {
 	VEC(pid_t) list;
 };
@@ -17,5 +19,8 @@ int list_pids(int dir_fd, struct pids *out);
  * that holds a slash, whose executable it is. Ascending.
  */
 void find_processes(const char *name, struct pids *out);
+/* PostgreSQL's main processes: those named postgres whose parent is not. Ascending. */
+void find_postmasters(struct pids *out);
+bool is_postmaster(pid_t pid);
 /* Adds the start of the process's command line. */
 void describe_process(pid_t pid, struct buf *out);

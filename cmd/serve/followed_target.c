@@ -12,7 +12,7 @@ bool followed_target_search(struct followed_target *followed)
 	struct error no_command;
 
 	followed->last_count = count + 1;
-	followed->is_found = count == 1 || (count && settings->all);
+	followed->is_found = count == 1 || (count && target_is_family(settings));
 	if (followed->is_found) {
 		followed->watch = (struct watch){ .pids = pids, .exit_fd = -1 };
 		watch_start(&followed->watch, &no_command);
@@ -21,7 +21,8 @@ bool followed_target_search(struct followed_target *followed)
 	if (is_news && count)
 		say("%zu processes are named %s; waiting until there is one", count, name);
 	else if (is_news && name)
-		say("waiting for a process named %s", settings->name ? name : "mysqld or mariadbd");
+		say("waiting for a process named %s",
+		    settings->name ? name : "mysqld, mariadbd or postgres");
 	VEC_FREE(&pids.list);
 	return false;
 }
@@ -34,7 +35,7 @@ bool followed_target_has_exited(struct followed_target *followed)
 
 void followed_target_list(const struct followed_target *followed, struct pids *pids)
 {
-	if (followed->settings->all)
+	if (followed->settings->all || followed->watch.pids.list.len > 1)
 		target_find(followed->settings, pids);
 	else
 		VEC_PUSH(&pids->list, followed_target_first_pid(followed));

@@ -42,9 +42,10 @@ int sampling_create(const struct pids *pids, const struct serve_settings *settin
 		    struct window *window, struct sample_totals *totals, struct sampling **out,
 		    struct error *err)
 {
-	const struct recorder_options *options = &settings->recorder;
+	struct recorder_options options = settings->recorder;
 	struct sampling *sampling = must_alloc(1, sizeof(*sampling));
 
+	options.follow_children = target_is_family(&settings->target);
 	*sampling =
 		(struct sampling){ .sink = { .add = add,
 					     .add_event = add_event,
@@ -53,9 +54,9 @@ int sampling_create(const struct pids *pids, const struct serve_settings *settin
 					     .next = &window->sink },
 				   .window = window,
 				   .totals = totals,
-				   .lag_ns = HOLDBACK_NS + LATE_PERIODS * NS_PER_S / options->hz };
-	cpu_budget_init(&sampling->cpu_budget, options->hz, monotonic_ns(), process_cpu_ns());
-	sampling->recorder = recorder_create(pids, options, &window->profile, &sampling->sink);
+				   .lag_ns = HOLDBACK_NS + LATE_PERIODS * NS_PER_S / options.hz };
+	cpu_budget_init(&sampling->cpu_budget, options.hz, monotonic_ns(), process_cpu_ns());
+	sampling->recorder = recorder_create(pids, &options, &window->profile, &sampling->sink);
 
 	int rc = recorder_resume(sampling->recorder, err);
 

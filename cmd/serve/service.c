@@ -78,7 +78,7 @@ static int start_sampling(struct service *service, struct error *err)
 		return rc;
 	service->interval_start_ns = service_now(service);
 	say("recording process %d%s", followed_target_first_pid(&service->target),
-	    service->settings->target.all ? " and the others" : "");
+	    target_is_family(&service->settings->target) ? " and the others" : "");
 	return 0;
 }
 

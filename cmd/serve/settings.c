@@ -187,6 +187,5 @@ int serve_settings_parse(struct serve_settings *settings, int argc, char **argv,
 	if (rc == 0 && arguments.words.len)
 		return error_set(err, EINVAL, "unexpected '%s'; give -p PID or -b NAME",
 				 arguments.words.items[0]);
-	settings->recorder.follow_children = settings->target.all;
 	return rc == 0 ? check(settings, err) : rc;
 }

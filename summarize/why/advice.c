@@ -183,8 +183,10 @@ void add_advice(struct buf *out, const struct parties *parties, struct stalls *s
 		add_end_advice(out, parties, *end, &said);
 	if (!out->len && !stalls->are_for_work && stall->longest_ns > 0 &&
 	    stall->longest_ns < LASTING_WAIT_NS)
-		buf_format(out, "The longest wait is only %s old, and may end by itself.\n",
-			   duration_format(stall->longest_ns).text);
+		buf_format(
+			out,
+			"No wait is older than %s. That may be ordinary contention, so look again before you act.\n",
+			duration_format(stall->longest_ns).text);
 	/* A hot row's next holder would take the place of one that is killed. */
 	if (!is_hot_row || first->is_in_cycle || stall->longest_ns > 10 * LASTING_WAIT_NS)
 		add_release(out, parties, stalls, stall);

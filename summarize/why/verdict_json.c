@@ -46,7 +46,7 @@ static void add_wait(struct buf *out, const struct profile *p, const struct part
 		buf_format(out, ", \"object\": \"0x%" PRIx64 "\"", wait->address);
 	json_add_text(out, "object", profile_string(p, wait ? wait->object : 0));
 	json_add_text(out, "mode", profile_string(p, wait ? wait->mode : 0));
-	json_add_seconds(out, "waited", node_waited_ns(p, node));
+	json_add_seconds(out, "waited", wait ? wait->waited_ns : 0);
 	if (node->wait) {
 		add_links(out, p, "blockers", node->blockers.items, node->blockers.len);
 		add_links(out, p, "guesses", node->guesses.items, node->guesses.len);

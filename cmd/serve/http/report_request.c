@@ -135,7 +135,7 @@ static int take_snapshot(const struct service *service, const struct pipeline_se
 	struct snapshot_settings snapshot = default_snapshot_settings();
 	struct target_settings target = serving->target;
 
-	if (!target.all)
+	if (!target_is_family(&target))
 		target.pid = followed_target_first_pid(&service->target);
 	snapshot.no_stop = true;
 	snapshot.kernel_frames = serving->recorder.kernel_frames;
