@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "capture/process/gdb.h"
 #include "capture/process/seccomp.h"
 #include "cmd/interrupt.h"
@@ -94,6 +95,7 @@ static void start_native(struct dumper *dumper)
 		.notices = &stderr_notices,
 	};
 
+	descriptors_raise_limit();
 	unwinding.symbols.no_lines = dumper->kind->no_lines;
 	dumper->inspectors = inspectors_create(profile, &inspecting);
 	dumper->unwinder = unwinder_create(profile, &unwinding);

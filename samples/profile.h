@@ -29,7 +29,9 @@ struct module {
 	string_id path;
 	string_id build_id; /* lower-case hex */
 	uint32_t flags;
-	uint32_t padding;
+	/* It tells apart files without a build id that have had the same place. It is not stored.
+	 */
+	uint32_t version;
 };
 
 enum frame_flag {

@@ -28,6 +28,7 @@ NEEDS_flame = $(MADE_UP_SAMPLES)
 NEEDS_healthy_servers = $(MARIADB_DATA)
 NEEDS_import = $(MARIADB_DATA)
 NEEDS_languages = $(addprefix $(OTHER)/,go go-stripped rust musl musl-static)
+NEEDS_limits = $(TARGETS)/plugin-old.so $(TARGETS)/plugin-new.so
 NEEDS_locks = $(MARIADB_DATA) $(MUSL_LOCK_TARGETS) $(MADE_UP_SAMPLES)
 NEEDS_locks_hold = $(MARIADB_DATA) $(MUSL_LOCK_TARGETS)
 NEEDS_locks_watch = $(MARIADB_DATA)
@@ -45,6 +46,7 @@ NEEDS_serve_http = $(MARIADB_DATA)
 NEEDS_spans = $(MADE_UP_SAMPLES)
 NEEDS_stalls = $(MARIADB_DATA)
 NEEDS_symbol_limits = $(TARGETS)/plugin-old.so
+NEEDS_true_stacks = $(TARGETS)/plugin-left.so $(TARGETS)/plugin-next.so
 NEEDS_trace = $(TARGETS)/starting.so
 NEEDS_trace_programs = $(MARIADB_DATA) $(OTHER)/traced-go
 

@@ -192,7 +192,7 @@ void binary_destroy(struct binary *b)
 	if (!b)
 		return;
 	elf_end(b->elf);
-	if (b->fd < 0)
+	if (!S_ISREG(b->status.st_mode))
 		free((void *)b->bytes);
 	else if (b->bytes)
 		file_unmap(b->bytes);

@@ -19,7 +19,7 @@ struct binary {
 	uint32_t index;	    /* dense and unique in a run, so that others can keep tables by it */
 	char *path;	    /* as its process sees it, or "[vdso]" */
 	int root_fd;	    /* that process's root directory, borrowed; -1 if there is none */
-	int fd;		    /* -1 for an image from memory */
+	int fd;		    /* -1 for an image from memory, or if it was given up */
 	struct stat status; /* of `fd`, when it was opened */
 	const uint8_t *bytes;
 	size_t size;

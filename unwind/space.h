@@ -30,17 +30,23 @@ struct space {
 	size_t (*read)(struct space *space, uint64_t addr, void *bytes, size_t len);
 	/* May be NULL. A descriptor of the names of generated code, or -1 if there is none yet. */
 	int (*open_perf_map)(struct space *space);
+	/* For a space that leaves out data: a map with that, or NULL if there is none. May be NULL.
+	 */
+	const struct space *(*full_map)(struct space *space);
 
 	struct perf_map perf_map;
-	VEC(struct region) regions; /* ascending */
+	VEC(struct region) regions; /* ascending; some may be empty */
 	VEC(uint32_t) code;	    /* indexes of the few that hold code */
+	size_t empty_count;
 };
 
 void space_deinit(struct space *space);
-/* Forgets all regions. Pointers to them last until this or the next space_add(). */
+/* Forgets all regions. Pointers to them last until any region is added or replaced. */
 void space_clear(struct space *space);
 /* Ignores a region that is empty or does not lie above the last one. */
 void space_add(struct space *space, const struct region *region);
+/* Adds a region anywhere, in place of whatever it overlaps, as mmap() does. */
+void space_replace(struct space *space, const struct region *region);
 
 /* Allocates nothing. NULL if `addr` is not mapped. */
 const struct region *space_region_at(const struct space *space, uint64_t addr);

@@ -103,7 +103,7 @@ bool user_stacks_walk(struct user_stacks *stacks, pid_t pid, struct slice record
 		read_maps(stacks, program);
 	followed->code_version = stack->code_version;
 	load_snapshot(&snap, stack);
-	*out = program_walk(program, &snap);
+	*out = program_walk(program, &snap, (int64_t)stack->time_ns);
 	return true;
 }
 

@@ -5,6 +5,8 @@
 #include "capture/core/link_map.h"
 #include "capture/process/syscalls.h"
 
+#define MAX_MOVED_CODE_SIZE (256 * MIB)
+
 static size_t read_memory(struct space *space, uint64_t addr, void *bytes, size_t len)
 {
 	struct slice dumped = core_memory_at(&CONTAINER_OF(space, struct core, space)->file, addr);
@@ -53,12 +55,22 @@ static int compare_mappings(const void *a, const void *b)
 		       ((const struct core_mapping *)b)->start);
 }
 
+/* If its code was moved to anonymous memory, its other mappings still lie around the entry. */
 static string_id find_executable(struct core *core)
 {
-	VEC_FOR_EACH (mapping, &core->file.mappings)
-		if (mapping->start <= core->file.entry_addr && core->file.entry_addr < mapping->end)
-			return profile_add_string(core->space.profile, mapping->path);
-	return 0;
+	const struct core_mapping *nearest = NULL;
+	uint64_t entry = core->file.entry_addr, least = MAX_MOVED_CODE_SIZE;
+
+	VEC_FOR_EACH (mapping, &core->file.mappings) {
+		uint64_t distance = entry < mapping->start ? mapping->start - entry
+							   : entry - MIN(entry, mapping->end - 1);
+
+		if (entry && distance < least) {
+			least = distance;
+			nearest = mapping;
+		}
+	}
+	return nearest ? profile_add_string(core->space.profile, nearest->path) : 0;
 }
 
 static void add_segment(struct core *core, const struct core_segment *segment)

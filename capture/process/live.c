@@ -1,5 +1,6 @@
 #include "capture/process/live.h"
 
+#include "base/descriptors.h"
 #include "capture/process/access.h"
 
 #define MAX_EXECS 3
@@ -163,7 +164,14 @@ static int add_process(struct live *live, pid_t pid, bool is_bystander, struct e
 	if (rc < 0)
 		return rc;
 	p->observed.is_bystander = is_bystander;
-	rc = capture_program(live, p, err);
+	if (live->inspection.processes.len &&
+	    descriptor_is_scarce(p->process.tasks_fd, DESCRIPTOR_ESSENTIAL))
+		rc = error_system(err, EMFILE, "cannot read process %d", pid);
+	else
+		rc = capture_program(live, p, err);
+	if (live->inspection.processes.len &&
+	    descriptor_is_scarce(p->process.memory_fd, DESCRIPTOR_CONVENIENT))
+		process_close_memory(&p->process);
 	if (rc < 0)
 		close_process(p);
 	else
@@ -230,6 +238,7 @@ int live_capture(struct live *live, const struct pids *pids, struct error *err)
 	if (!live->inspection.processes.len)
 		return first_failure;
 	note_lost_process(live, first_failure, err);
+	descriptors_report_scarcity(live->options.notices);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "capture/process/memory_image.h"
 
 #define MAX_VDSO_SIZE MIB
@@ -62,6 +63,24 @@ static bool is_mapped_file(const struct owner *owner, const struct region *regio
 	       (binary->build_id[0] && begins_like_mapping(owner, region, binary));
 }
 
+/* Whether the link leads to a file that has taken the region's place since the map was read. */
+static bool is_successor(const struct owner *owner, const struct region *region, const char *link,
+			 int fd)
+{
+	const char *path = path_of(owner, region);
+	char target[PATH_MAX];
+	struct stat status;
+
+	if (fstat(fd, &status) == 0 && status.st_dev == region->device)
+		return status.st_ino != region->inode;
+
+	ssize_t len = readlink(link, target, sizeof(target));
+
+	/* The map escapes a line feed in a path. */
+	return len > 0 && !strchr(path, '\\') &&
+	       !slice_starts_with((struct slice){ target, len }, path);
+}
+
 /* These links lead to the file itself, even a deleted one. map_files needs CAP_SYS_ADMIN. */
 static int open_by_link(const struct owner *owner, const struct region *region)
 {
@@ -70,6 +89,10 @@ static int open_by_link(const struct owner *owner, const struct region *region)
 	AUTO_FREE char *executable = must_format("/proc/%d/exe", owner->tid);
 	int fd = open_regular_file(-1, mapping);
 
+	if (fd >= 0 && is_successor(owner, region, mapping, fd)) {
+		close(fd);
+		return -1;
+	}
 	return fd < 0 && region->is_executable_file ? open_regular_file(-1, executable) : fd;
 }
 
@@ -125,6 +148,14 @@ static struct binary **slot_of(const struct owner *owner, const struct region *r
 	}
 }
 
+/* Its mapping is enough for stacks. The cache and debug files in its own root are lost to it. */
+static void give_up_descriptors(struct binary *binary)
+{
+	close_indirect(&binary->fd);
+	close_indirect(&binary->root_fd);
+	binary->fd = binary->root_fd = -1;
+}
+
 struct binary *mapped_file_open(struct space *space, struct unwinder *unwinder, pid_t tid,
 				const struct region *region)
 {
@@ -147,6 +178,8 @@ struct binary *mapped_file_open(struct space *space, struct unwinder *unwinder, 
 			*slot = open_image(owner, region, root_fd);
 		if (!*slot)
 			close_indirect(&root_fd);
+		else if (descriptor_is_scarce(MAX(root_fd, (*slot)->fd), DESCRIPTOR_HELPFUL))
+			give_up_descriptors(*slot);
 	}
 	return *slot;
 }

@@ -1,5 +1,6 @@
 #include "capture/process/observe.h"
 
+#include "capture/process/freezer.h"
 #include "capture/process/kernel_stack.h"
 #include "capture/process/syscalls.h"
 
@@ -143,10 +144,14 @@ enum observe_result observe_thread(struct thread_reader *reader, struct task_fil
 		.syscall.number = NO_SYSCALL,
 	};
 	describe(reader->process, files, options->thread_details || always_stops, &out->sample);
+
+	enum stop_policy policy = stop_policy_for(options, &out->sample);
+
+	if (out->sample.state == STATE_DISK && freezer_holds(files->tasks_fd, files->tid))
+		out->sample.state = STATE_STOPPED;
 	if (!is_wanted(options, out->sample.thread, out->sample.state))
 		return OBSERVE_UNWANTED;
 
-	enum stop_policy policy = stop_policy_for(options, &out->sample);
 	struct observed_thread described = *out;
 
 	read_and_inspect(reader, files, options, policy, &watch, out);

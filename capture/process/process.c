@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "capture/process/access.h"
 #include "capture/process/mapped_file.h"
 #include "capture/process/perf_map_file.h"
@@ -60,11 +61,19 @@ int process_open(struct process *process, pid_t pid, struct profile *profile,
 		return error_system(err, errno, "cannot open /proc/%d", pid);
 	if (tasks_fd < 0 && access("/proc/self", F_OK) < 0)
 		return error_set(err, ENOENT, "/proc is not mounted, so no process can be read");
-	if (task_read_status(tasks_fd, pid, &status) < 0)
+
+	int rc = tasks_fd < 0 ? -ESRCH : task_read_status(tasks_fd, pid, &status);
+	pid_t leader = (pid_t)status_number(&status, "Tgid");
+
+	if (rc == 0)
+		rc = task_read_stat(tasks_fd, leader, &stat);
+	if (rc == -ESRCH)
 		return error_set(err, ESRCH, "no such process: %d", pid);
-	pid = (pid_t)status_number(&status, "Tgid");
-	if (task_read_stat(tasks_fd, pid, &stat) < 0)
-		return error_set(err, ESRCH, "no such process: %d", pid);
+	if (rc == -EACCES || rc == -EPERM)
+		return explain_refusal(tasks_fd, pid, pid, err);
+	if (rc < 0)
+		return error_system(err, -rc, "cannot read process %d", pid);
+	pid = leader;
 	if (stat.flags & TASK_FLAG_KERNEL_THREAD)
 		return error_set(err, EINVAL, "%d (%s) is a kernel thread, which has no user stack",
 				 pid, stat.name);
@@ -84,7 +93,7 @@ int process_open(struct process *process, pid_t pid, struct profile *profile,
 	return 0;
 }
 
-static void close_program(struct process *process)
+void process_close_memory(struct process *process)
 {
 	close_indirect(&process->live_fd);
 	close_indirect(&process->memory_fd);
@@ -93,7 +102,7 @@ static void close_program(struct process *process)
 
 void process_close(struct process *process)
 {
-	close_program(process);
+	process_close_memory(process);
 	close_indirect(&process->tasks_fd);
 	VEC_FREE(&process->threads.list);
 	space_deinit(&process->space);
@@ -153,10 +162,13 @@ static int open_program_through(struct process *process, pid_t tid)
 	char path[PATH_MAX];
 	struct task_stat stat;
 
-	close_program(process);
+	process_close_memory(process);
 	process->live_tid = tid;
-	if (task_read_stat(process->tasks_fd, tid, &stat) < 0 || task_has_exited(&stat))
-		return -ESRCH;
+
+	int rc = task_read_stat(process->tasks_fd, tid, &stat);
+
+	if (rc < 0 || task_has_exited(&stat))
+		return rc < 0 ? rc : -ESRCH;
 	process->live_fd = open_directory("", tid);
 	if (process->live_fd >= 0)
 		process->memory_fd = openat(process->live_fd, "mem", O_RDONLY | O_CLOEXEC);
@@ -183,10 +195,11 @@ static bool is_32_bit(const struct process *process)
 
 static int open_program(struct process *process)
 {
-	int rc = -ESRCH;
-
 	/* In this order, so that the map holds the stack of every thread in the list. */
-	list_pids(process->tasks_fd, &process->threads);
+	int rc = list_pids(process->tasks_fd, &process->threads);
+
+	if (!is_shortage(rc))
+		rc = -ESRCH;
 	for (size_t i = 0; rc == -ESRCH && i < process->threads.list.len; i++)
 		rc = open_program_through(process, process->threads.list.items[i]);
 	return rc;
@@ -197,7 +210,8 @@ int process_refresh(struct process *process, struct error *err)
 	int rc = open_program(process);
 
 	/* While threads exit, or one takes over by exec, /proc briefly shows none, or refuses. */
-	for (int retry = 0; rc < 0 && process->threads.list.len && retry < REFRESH_RETRIES;
+	for (int retry = 0;
+	     rc < 0 && !is_shortage(rc) && process->threads.list.len && retry < REFRESH_RETRIES;
 	     retry++) {
 		usleep(250U << retry);
 		rc = open_program(process);

@@ -32,6 +32,8 @@ void process_close(struct process *process);
 int process_refresh(struct process *process, struct error *err);
 /* Reads the memory map alone again, as after a library was loaded. */
 int process_reread_maps(struct process *process);
+/* Gives up two of its three descriptors. Nothing can be read from it until the next refresh. */
+void process_close_memory(struct process *process);
 /* Whether it has called exec or exited since the last refresh. */
 bool process_has_left_program(struct process *process);
 

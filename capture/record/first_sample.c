@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 
 #define MAX_OPEN_EVENTS 32
 #define PATIENCE_NS (2 * NS_PER_S)
@@ -25,6 +26,10 @@ void first_samples_request(struct first_samples *first_samples, struct perf_stre
 
 	int fd = perf_stream_sample_once(stream, thread->tid, cpu_plus_one - 1);
 
+	if (descriptor_is_scarce(fd, DESCRIPTOR_ESSENTIAL)) {
+		close(fd);
+		return;
+	}
 	thread->awaits_first_sample = fd >= 0;
 	if (fd >= 0)
 		VEC_PUSH(&first_samples->open, { .tid = thread->tid,

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "capture/record/first_sample.h"
 #include "capture/record/procfs.h"
 #include "capture/record/sampler.h"
@@ -62,7 +63,7 @@ static void take_sample(struct thread_table *table, struct recorded_thread *thre
 	int rc = perf_read_snapshot(&news->sample, &snap);
 
 	if (rc == 0)
-		seen.stack = program_walk(thread->program, &snap);
+		seen.stack = program_walk(thread->program, &snap, news->time_ns);
 	else
 		seen.unread = rc == -ENOEXEC ? "32-bit program" : REASON_KERNEL_ONLY;
 	timeline_add_sample(&thread->timeline, news->time_ns, news->cpu, &seen);
@@ -77,10 +78,9 @@ static void take_fork(struct sampler *sampler, const struct perf_news *news)
 	if (!parent || thread_table_find(table, news->tid))
 		return;
 	if (news->pid == program->pid) {
-		program->is_stale |=
-			news->time_ns - program->refreshed_ns > MAP_AGE_FOR_NEW_THREAD_NS;
+		program_expire(program, MAP_AGE_FOR_NEW_THREAD_NS);
 	} else if (sampler->options->follow_children) {
-		program = program_create(news->pid, table->profile, table->unwinder);
+		program = thread_table_create_program(table, news->pid);
 		program_inherit(program, parent->program);
 		thread_table_add_program(table, program);
 	} else {
@@ -298,6 +298,33 @@ static int cover_threads(struct perf_sampler *self, struct program *program, str
 	}
 }
 
+/*
+ * A process that is forked before its parent has events inherits none, and leaves no record. So the
+ * children of those that were just covered are looked for, until there are no new ones.
+ */
+static int cover_programs(struct perf_sampler *self, struct error *err)
+{
+	struct thread_table *table = self->sampler.table;
+
+	for (size_t first = 0, end, searches = 0; first < table->programs.len; first = end) {
+		for (end = first; end < table->programs.len; end++) {
+			struct program *program = table->programs.items[end];
+			int rc = program_refresh(program, err);
+
+			if (rc == 0)
+				rc = cover_threads(self, program, err);
+			else if (!is_shortage(rc))
+				rc = 0;
+			if (rc < 0)
+				return rc;
+		}
+		if (self->sampler.options->follow_children && !self->sampler.options->from_exec &&
+		    searches++ < MAX_LISTINGS)
+			procfs_add_children(table, first);
+	}
+	return 0;
+}
+
 static int64_t choose_step(const struct perf_sampler *self)
 {
 	const struct sampling_rate *rate = &self->sampler.table->rate;
@@ -312,40 +339,30 @@ static int64_t choose_step(const struct perf_sampler *self)
 
 static void enrol_threads(struct thread_table *table, struct program *program, int64_t now_ns)
 {
-	static const struct pids none;
-
 	if (program->awaits_exec)
 		return;
 	/* Once more, since code that was mapped before the events were there left no record. */
 	program->is_stale = true;
 	if (program_keep_current(program) == 0)
 		program_adopt_maps(program);
-	procfs_sync_threads(table, program,
-			    program->refresh_result ? &none : &program->process.threads, now_ns,
-			    remove_thread);
+	procfs_sync_threads(table, program, now_ns, remove_thread);
 }
 
 static int attach(struct sampler *sampler, struct error *err)
 {
 	struct perf_sampler *self = perf_sampler_of(sampler);
 	struct thread_table *table = sampler->table;
-	struct error ignored;
 
 	perf_stream_remove_all(self->stream);
-	if (self->was_attached) {
+	if (self->was_attached)
 		step(sampler, monotonic_ns());
-		if (sampler->options->follow_children)
-			procfs_add_children(table);
-	}
 	self->was_attached = true;
 	sampler->has_new_cpus = false;
-	VEC_FOR_EACH (program, &table->programs) {
-		int rc = program_refresh(*program, &ignored) ? 0
-							     : cover_threads(self, *program, err);
 
-		if (rc < 0)
-			return rc;
-	}
+	int rc = cover_programs(self, err);
+
+	if (rc < 0)
+		return rc;
 
 	int64_t now = monotonic_ns();
 

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/kernel.h"
 #include "base/map.h"
 #include "base/vec.h"
@@ -210,6 +211,8 @@ int perf_stream_add(struct perf_stream *stream, pid_t tid, int64_t period_ns, st
 		if (fd < 0)
 			return explain(fd, err);
 		VEC_PUSH(&stream->events, fd);
+		if (descriptor_is_scarce(fd, DESCRIPTOR_ESSENTIAL))
+			return explain(-EMFILE, err);
 		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, each->fd) < 0)
 			return explain(errno == ENODEV ? -ESRCH : -errno, err);
 	}

@@ -20,19 +20,17 @@ static void remove_thread(struct thread_table *table, struct recorded_thread *th
 
 static void list_threads(struct thread_table *table, struct program *program, int64_t now_ns)
 {
-	static const struct pids none;
 	struct process *process = &program->process;
 
+	program_expire(program, MAP_LIFETIME_NS);
 	program->is_stale |= program->awaits_exec || program->refresh_result ||
-			     now_ns - program->refreshed_ns > MAP_LIFETIME_NS ||
 			     (program->is_open && process_has_left_program(process));
 	program->awaits_exec = false;
 	if (!program->is_stale)
 		list_pids(process->tasks_fd, &process->threads);
 	else if (program_keep_current(program) == 0)
 		program_adopt_maps(program);
-	procfs_sync_threads(table, program, program->refresh_result ? &none : &process->threads,
-			    now_ns, remove_thread);
+	procfs_sync_threads(table, program, now_ns, remove_thread);
 }
 
 /* /proc does not tell a thread that runs from one that waits for a CPU, but its totals do. */
@@ -53,7 +51,7 @@ static void step(struct sampler *sampler, int64_t now_ns)
 
 	if (options->follow_children && now_ns - self->searched_ns > CHILD_SEARCH_NS) {
 		self->searched_ns = now_ns;
-		procfs_add_children(table);
+		procfs_add_children(table, 0);
 	}
 	VEC_FOR_EACH (program, &table->programs)
 		list_threads(table, *program, now_ns);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "capture/process/observe.h"
 
 static bool read_stack_state(struct thread_table *table, struct recorded_thread *thread,
@@ -24,7 +25,7 @@ static bool read_stack_state(struct thread_table *table, struct recorded_thread 
 		program->is_stale = true;
 		return false;
 	}
-	if (seen.error == -ESRCH || !program->is_open)
+	if (seen.error == -ESRCH)
 		return false;
 	*out = (struct stack_state){
 		.unread = seen.error ? unread_reason(seen.error) : NULL,
@@ -65,9 +66,10 @@ bool procfs_read_thread(struct thread_table *table, struct recorded_thread *thre
 static void add_thread(struct thread_table *table, struct program *program, pid_t tid,
 		       int64_t time_ns)
 {
-	struct task_stat stat;
+	struct task_stat stat = { 0 };
 
-	if (task_read_stat(program->process.tasks_fd, tid, &stat) < 0 || task_has_exited(&stat))
+	if (task_read_stat(program->process.tasks_fd, tid, &stat) == -ESRCH ||
+	    task_has_exited(&stat))
 		return;
 
 	struct recorded_thread *thread =
@@ -79,14 +81,19 @@ static void add_thread(struct thread_table *table, struct program *program, pid_
 	thread_table_read_sched_totals(table, thread);
 }
 
-void procfs_sync_threads(struct thread_table *table, struct program *program,
-			 const struct pids *tids, int64_t time_ns,
+void procfs_sync_threads(struct thread_table *table, struct program *program, int64_t time_ns,
 			 void (*remove)(struct thread_table *table, struct recorded_thread *thread,
 					int64_t time_ns))
 {
 	CLEANUP(map_deinit) struct map listed = { 0 };
+	static const struct pids none;
+	const struct pids *tids =
+		program->refresh_result == -ESRCH ? &none : &program->process.threads;
 	size_t found = 0;
 
+	if (program->refresh_result != -ESRCH &&
+	    (!program->is_open || is_shortage(program->refresh_result)))
+		return;
 	VEC_FOR_EACH (tid, &tids->list) {
 		if (!thread_table_find(table, *tid))
 			add_thread(table, program, *tid, time_ns);
@@ -104,20 +111,25 @@ void procfs_sync_threads(struct thread_table *table, struct program *program,
 	}
 }
 
-void procfs_add_children(struct thread_table *table)
+void procfs_add_children(struct thread_table *table, size_t first)
 {
 	AUTO_CLOSE int proc_fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	CLEANUP(map_deinit) struct map parents = { 0 };
 	struct pids all = { 0 };
 	struct task_stat stat;
 
-	/* Ascending ids put nearly every parent before its children; the next call finds the rest.
+	for (size_t i = first; i < table->programs.len; i++)
+		map_slot(&parents, table->programs.items[i]->pid);
+	/* Ascending ids put nearly every parent before its children. The next call finds the rest.
 	 */
 	list_pids(proc_fd, &all);
-	VEC_FOR_EACH (pid, &all.list)
-		if (*pid != getpid() && !thread_table_find_program(table, *pid) &&
-		    task_read_stat(proc_fd, *pid, &stat) == 0 && !task_has_exited(&stat) &&
-		    thread_table_find_program(table, stat.parent))
-			thread_table_add_program(
-				table, program_create(*pid, table->profile, table->unwinder));
+	VEC_FOR_EACH (pid, &all.list) {
+		if (*pid == getpid() || thread_table_find_program(table, *pid) ||
+		    task_read_stat(proc_fd, *pid, &stat) < 0 || task_has_exited(&stat) ||
+		    !map_find(&parents, stat.parent))
+			continue;
+		map_slot(&parents, *pid);
+		thread_table_add_program(table, thread_table_create_program(table, *pid));
+	}
 	VEC_FREE(&all.list);
 }

@@ -11,12 +11,14 @@ bool procfs_read_thread(struct thread_table *table, struct recorded_thread *thre
 			enum stop_policy policy, bool kernel_frames, struct stack_state *out);
 
 /*
- * Makes the table's threads of this process those of `tids`, as of `time_ns`. Those that are
- * missing are passed to `remove`.
+ * Makes the table's threads of this program those that its process lists, as of `time_ns`. Those
+ * that have gone are passed to `remove`. If the list could not be read, nothing changes.
  */
-void procfs_sync_threads(struct thread_table *table, struct program *program,
-			 const struct pids *tids, int64_t time_ns,
+void procfs_sync_threads(struct thread_table *table, struct program *program, int64_t time_ns,
 			 void (*remove)(struct thread_table *table, struct recorded_thread *thread,
 					int64_t time_ns));
-/* Adds the processes that descend from the table's and are not in it. It reads all of /proc. */
-void procfs_add_children(struct thread_table *table);
+/*
+ * Adds the processes that are not in the table, and descend from one of its programs from index
+ * `first` on. It reads all of /proc.
+ */
+void procfs_add_children(struct thread_table *table, size_t first);

@@ -4,6 +4,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
+
+/* An ordinary map is read within this, and may be read at any time. */
+#define CHEAP_REFRESH_NS (2 * NS_PER_MS)
+#define AGE_OVER_REFRESH_COST 50
 
 static struct program *program_of(struct space *sampled)
 {
@@ -19,7 +24,7 @@ static bool is_same_mapping(const struct region *a, const struct region *b)
 /* For a process that has gone. The key is the one that a live process would have given. */
 static struct binary *open_by_path(struct program *program, const struct region *region)
 {
-	const uint64_t key[] = { region->device, region->inode, region->path };
+	const uint64_t key[] = { region->device, region->inode, region->path, 0 };
 	const char *path = profile_text(program->sampled.profile, region->path);
 	struct binary **slot = unwinder_binary_slot(program->unwinder, key, sizeof(key));
 	int fd = *slot ? -1 : open_regular_file(-1, path);
@@ -34,21 +39,49 @@ static struct binary *open_by_path(struct program *program, const struct region 
 	return *slot;
 }
 
+/* The file may have been replaced since the sample, by one that was given the same inode. */
+static bool changed_after_sample(const struct program *program, const struct binary *binary)
+{
+	const struct timespec *changed = &binary->status.st_ctim;
+	int64_t ago_ns = wall_clock_ns() - (changed->tv_sec * NS_PER_S + changed->tv_nsec);
+
+	return program->sample_ns && binary->status.st_nlink && ago_ns >= 0 &&
+	       ago_ns < monotonic_ns() - program->sample_ns;
+}
+
+static struct binary *open_in_process(struct program *program, const struct region *region)
+{
+	struct process *process = &program->process;
+
+	if (program_keep_current(program) < 0 || process_has_left_program(process))
+		return NULL;
+
+	const struct region *live = space_region_at(&process->space, region->start);
+
+	return is_same_mapping(live, region) ? process->space.open_binary(&process->space, live)
+					     : NULL;
+}
+
 static struct binary *open_binary(struct space *sampled, const struct region *region)
 {
 	struct program *program = program_of(sampled);
-	struct process *process = &program->process;
-	struct binary *binary = NULL;
+	struct binary *binary = region->path ? open_in_process(program, region) : NULL;
 
-	if (!region->path)
-		return NULL;
-	if (program_keep_current(program) == 0 && !process_has_left_program(process)) {
-		const struct region *live = space_region_at(&process->space, region->start);
-
-		if (is_same_mapping(live, region))
-			binary = process->space.open_binary(&process->space, live);
+	/* To read a deleted file from memory takes the mappings that perf does not tell of. */
+	if (!binary && region->inode) {
+		program_expire(program, 0);
+		binary = open_in_process(program, region);
 	}
-	return binary || !region->inode ? binary : open_by_path(program, region);
+	if (!binary && region->inode)
+		binary = open_by_path(program, region);
+	return binary && changed_after_sample(program, binary) ? NULL : binary;
+}
+
+static const struct space *full_map(struct space *sampled)
+{
+	struct program *program = program_of(sampled);
+
+	return program_keep_current(program) ? NULL : &program->process.space;
 }
 
 static size_t read_memory(struct space *sampled, uint64_t addr, void *bytes, size_t len)
@@ -73,7 +106,8 @@ static void init_sampled(struct program *program, struct profile *profile)
 					   .profile = profile,
 					   .open_binary = open_binary,
 					   .read = read_memory,
-					   .open_perf_map = open_perf_map };
+					   .open_perf_map = open_perf_map,
+					   .full_map = full_map };
 }
 
 struct program *program_create(pid_t pid, struct profile *profile, struct unwinder *unwinder)
@@ -96,6 +130,8 @@ void program_close(struct program *program)
 	program->process = (struct process){ 0 };
 	program->is_open = program->is_stale = false;
 	program->refresh_result = -ESRCH;
+	if (program->turn && *program->turn == program)
+		*program->turn = NULL;
 }
 
 void program_destroy(struct program *program)
@@ -114,8 +150,17 @@ void program_forget_readings(struct program *program)
 
 int program_refresh(struct program *program, struct error *err)
 {
+	struct program **turn = program->turn;
+	int64_t start_cpu_ns = thread_cpu_ns();
 	int rc = 0;
 
+	if (turn && *turn && *turn != program) {
+		struct program *other = *turn;
+
+		program_close(other);
+		other->is_stale = true;
+		other->refresh_result = 0;
+	}
 	if (!program->is_open)
 		rc = process_open(&program->process, program->pid, program->sampled.profile,
 				  program->unwinder, err);
@@ -125,8 +170,12 @@ int program_refresh(struct program *program, struct error *err)
 		thread_reader_end_snapshot(&program->reader);
 		rc = process_refresh(&program->process, err);
 	}
-	program->is_stale = false;
+	if (turn && program->is_open &&
+	    descriptor_is_scarce(program->process.memory_fd, DESCRIPTOR_CONVENIENT))
+		*turn = program;
+	program->is_stale = is_shortage(rc);
 	program->refreshed_ns = monotonic_ns();
+	program->refresh_cost_ns = thread_cpu_ns() - start_cpu_ns;
 	program->refresh_result = rc;
 	return rc;
 }
@@ -136,6 +185,13 @@ int program_keep_current(struct program *program)
 	struct error ignored;
 
 	return program->is_stale ? program_refresh(program, &ignored) : program->refresh_result;
+}
+
+void program_expire(struct program *program, int64_t age_ns)
+{
+	if (program->refresh_cost_ns > CHEAP_REFRESH_NS)
+		age_ns = MAX(age_ns, AGE_OVER_REFRESH_COST * program->refresh_cost_ns);
+	program->is_stale |= monotonic_ns() - program->refreshed_ns >= age_ns;
 }
 
 static void copy_code(struct program *program, const struct space *from)
@@ -170,30 +226,6 @@ void program_exec(struct program *program, string_id name)
 	program->is_stale = true;
 }
 
-static void add_part(struct space *space, struct region region, uint64_t start, uint64_t end)
-{
-	start = MAX(start, region.start);
-	region.file_off += start - region.start;
-	region.start = start;
-	region.end = MIN(end, region.end);
-	space_add(space, &region);
-}
-
-/* It replaces whatever it overlaps, as mmap() does. */
-static void insert_region(struct space *space, const struct region *region)
-{
-	__typeof__(space->regions) old = space->regions;
-
-	space->regions = (__typeof__(old)){ 0 };
-	space_clear(space);
-	VEC_FOR_EACH (each, &old)
-		add_part(space, *each, 0, region->start);
-	space_add(space, region);
-	VEC_FOR_EACH (each, &old)
-		add_part(space, *each, region->end, UINT64_MAX);
-	VEC_FREE(&old);
-}
-
 void program_map_code(struct program *program, const struct code_mapping *mapping,
 		      struct slice path)
 {
@@ -212,10 +244,9 @@ void program_map_code(struct program *program, const struct code_mapping *mappin
 	if (!program->executable && region.inode)
 		program->executable = region.path;
 	region.is_executable_file = region.path && region.path == program->executable;
-	insert_region(&program->sampled, &region);
-	/* A JIT compiler does this all the time, and a sleeper's walk asks for the map if need be.
-	 */
-	program->is_stale |= region.path != 0;
+	space_replace(&program->sampled, &region);
+	if (program->is_open)
+		space_replace(&program->process.space, &region);
 }
 
 /* Without CFI the walker must know where the stack ends. Nothing says so but the copy. */
@@ -235,7 +266,7 @@ static void map_stack(struct program *program, const struct memory_copy *copy)
 		else
 			stack.end = MIN(stack.end, code->start);
 	}
-	insert_region(&program->sampled, &stack);
+	space_replace(&program->sampled, &stack);
 }
 
 void program_map_in_stack(struct program *program, uint64_t sp)
@@ -256,8 +287,10 @@ void program_map_in_stack(struct program *program, uint64_t sp)
 		process_read(process, addr, &byte, sizeof(byte));
 }
 
-raw_stack_id program_walk(struct program *program, const struct snapshot *snap)
+raw_stack_id program_walk(struct program *program, const struct snapshot *snap, int64_t time_ns)
 {
+	program->sample_ns = time_ns;
+
 	const struct memory_copy *copy = &snap->copies[0];
 	const struct walk *walk = unwinder_walk(program->unwinder, &program->sampled, snap);
 
@@ -270,8 +303,10 @@ raw_stack_id program_walk(struct program *program, const struct snapshot *snap)
 		walk->end == STACK_PAST_COPY && (copy->addr + copy->len) % getpagesize() == 0;
 	raw_stack_id stack = unwinder_keep_walk(program->unwinder, &program->sampled);
 
+	program->sample_ns = 0;
 	if (met_hole) {
-		program->is_stale |= !space_region_at(&program->process.space, copy->addr);
+		if (!space_region_at(&program->process.space, copy->addr))
+			program_expire(program, 0);
 		program_map_in_stack(program, copy->addr);
 	}
 	return stack;

@@ -19,7 +19,10 @@ struct program {
 	bool is_open; /* `process` is */
 	bool is_stale;
 	int refresh_result;
-	int64_t refreshed_ns;
+	int64_t refreshed_ns, refresh_cost_ns;
+	int64_t sample_ns; /* the time of the sample that is being walked, or 0 */
+	/* Programs that share this slot take turns at being open while descriptors are scarce. */
+	struct program **turn;
 	struct process process; /* as /proc shows it */
 	struct thread_reader reader;
 };
@@ -35,6 +38,11 @@ void program_close(struct program *program);
 int program_refresh(struct program *program, struct error *err);
 /* The same, only if it is stale. Returns 0 if `process` can be used. */
 int program_keep_current(struct program *program);
+/*
+ * Makes it stale if its map is older than `age_ns`. A map that takes long to read must be much
+ * older, so that reading it stays a small share of our time.
+ */
+void program_expire(struct program *program, int64_t age_ns);
 /* After a refresh, for a process that was not followed up to now. */
 void program_adopt_maps(struct program *program);
 
@@ -52,4 +60,4 @@ void program_map_code(struct program *program, const struct code_mapping *mappin
  */
 void program_map_in_stack(struct program *program, uint64_t sp);
 /* Walks a sample, and keeps the walk. */
-raw_stack_id program_walk(struct program *program, const struct snapshot *snap);
+raw_stack_id program_walk(struct program *program, const struct snapshot *snap, int64_t time_ns);

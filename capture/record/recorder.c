@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "capture/process/kernel_stack.h"
 #include "capture/record/forget.h"
 #include "capture/record/procfs.h"
@@ -194,6 +195,7 @@ static void note_loss(struct recorder *r)
 	if (r->table.advice != r->given_advice)
 		notice_warn(r->options.notices, "%s", r->table.advice);
 	r->given_advice = r->table.advice;
+	descriptors_report_scarcity(r->options.notices);
 }
 
 static void name_command(struct recorder *r)
@@ -300,7 +302,7 @@ static int open_programs(struct recorder *r, struct error *err)
 	int failure = error_set(err, ESRCH, "the processes have exited");
 
 	VEC_FOR_EACH (pid, &r->paused.list) {
-		struct program *program = program_create(*pid, r->profile, table->unwinder);
+		struct program *program = thread_table_create_program(table, *pid);
 		struct error why;
 		int rc = program_refresh(program, &why);
 
@@ -334,8 +336,6 @@ int recorder_resume(struct recorder *r, struct error *err)
 
 	int rc = open_programs(r, err);
 
-	if (rc == 0 && r->stepped_ns && r->options.follow_children)
-		procfs_add_children(&r->table);
 	if (rc == 0)
 		rc = attach(r, err);
 	if (rc < 0)

@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
-/* Below the usual limit of 1,024. */
+#include "base/descriptors.h"
+
+/* Each takes a page or more of the kernel's memory. */
 #define MAX_KEPT_FDS 512
 
 void thread_table_deinit(struct thread_table *table)
@@ -36,9 +38,17 @@ struct recorded_thread *thread_table_find(const struct thread_table *table, pid_
 	return find_pointer(&table->threads_by_tid, tid);
 }
 
+struct program *thread_table_create_program(struct thread_table *table, pid_t pid)
+{
+	struct program *program = program_create(pid, table->profile, table->unwinder);
+
+	program->reader.cost = &table->stops;
+	program->turn = &table->open_for_now;
+	return program;
+}
+
 void thread_table_add_program(struct thread_table *table, struct program *program)
 {
-	program->reader.cost = &table->stops;
 	VEC_PUSH(&table->programs, program);
 	*map_slot(&table->programs_by_pid, program->pid) = (uintptr_t)program;
 }
@@ -91,7 +101,7 @@ struct task_files *thread_table_files(struct recorded_thread *thread)
 {
 	struct program *program = thread->program;
 
-	if (!program->is_open)
+	if (!program->is_open && !thread->files.fds_plus_one[TASK_SCHEDSTAT])
 		program_keep_current(program);
 	thread->has_used_files = true;
 	thread->files.tasks_fd = program->is_open ? program->process.tasks_fd : -1;
@@ -100,7 +110,12 @@ struct task_files *thread_table_files(struct recorded_thread *thread)
 
 void thread_table_return_files(struct thread_table *table, struct recorded_thread *thread)
 {
-	if (table->kept_fds > MAX_KEPT_FDS)
+	const int *fds_plus_one = thread->files.fds_plus_one;
+	int highest = MAX(MAX(fds_plus_one[TASK_SCHEDSTAT], fds_plus_one[TASK_SYSCALL]),
+			  fds_plus_one[TASK_STAT]) -
+		      1;
+
+	if (table->kept_fds > MAX_KEPT_FDS || descriptor_is_scarce(highest, DESCRIPTOR_CONVENIENT))
 		task_files_close(&thread->files);
 }
 

@@ -46,6 +46,7 @@ struct thread_table {
 	struct map programs_by_pid, threads_by_tid;
 	VEC(pid_t) active; /* threads that the next step must attend to; some may have left */
 	size_t kept_fds;
+	struct program *open_for_now; /* see program.turn */
 	struct thread_intervals collected;
 	struct stop_cost stops;
 	const char *advice; /* from unread_advice(), about the last error that had any */
@@ -57,6 +58,8 @@ void thread_table_deinit(struct thread_table *table);
 struct program *thread_table_find_program(const struct thread_table *table, pid_t pid);
 struct recorded_thread *thread_table_find(const struct thread_table *table, pid_t tid);
 
+/* Makes one that is fit to be added. */
+struct program *thread_table_create_program(struct thread_table *table, pid_t pid);
 /* The table owns it from now on. */
 void thread_table_add_program(struct thread_table *table, struct program *program);
 /* Destroys those that have no thread left. */

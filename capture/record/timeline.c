@@ -118,13 +118,16 @@ static struct stack_state stack_of_sleep(const struct timeline *t, int64_t lengt
 	return stand_in(similar, similar->state ? similar->state : STATE_SLEEPING);
 }
 
-static struct stack_state unsampled_running(const struct timeline *t)
+/*
+ * Without privilege, a tick that lands in the kernel gives no sample. The last sample is then no
+ * longer a fair one of the thread: it may be of the rare moments between long system calls.
+ */
+static void note_missing_sample(struct timeline *t)
 {
 	if (t->rate->kernel_is_unsampled)
-		return (struct stack_state){ .unread = "in the kernel",
-					     .state = STATE_RUNNING,
-					     .method = CAPTURE_PERF };
-	return stand_in(&t->last_running, STATE_RUNNING);
+		t->last_running = (struct stack_state){ .unread = "in the kernel",
+							.state = STATE_RUNNING,
+							.method = CAPTURE_PERF };
 }
 
 /*
@@ -137,7 +140,9 @@ static void close_period(struct timeline *t)
 
 	if (t->covered_ns < t->period_end_ns &&
 	    t->unpaid_cpu_ns >= (t->rate->slowdown + 1) * period_ns) {
-		struct stack_state running = unsampled_running(t);
+		note_missing_sample(t);
+
+		struct stack_state running = stand_in(&t->last_running, STATE_RUNNING);
 
 		cover_on_cpu(t, 1, &running);
 	}
@@ -152,7 +157,12 @@ static void spend_in_period(struct timeline *t, int64_t ns, const struct stack_s
 {
 	t->spent_ns += ns;
 	if (!off_cpu) {
+		int64_t tick_ns = t->rate->period_ns * t->rate->slowdown;
+
 		t->unpaid_cpu_ns += ns;
+		t->unsampled_ns += ns;
+		if (t->unsampled_ns > tick_ns + tick_ns / 8)
+			note_missing_sample(t);
 		return;
 	}
 	t->off_cpu_ns += ns;
@@ -203,6 +213,7 @@ static void pay_sample(struct timeline *t, const struct stack_state *seen)
 	int64_t owed = (t->unpaid_cpu_ns + period_ns - 1) / period_ns;
 
 	t->last_running = *seen;
+	t->unsampled_ns = 0;
 	if (t->unpaid_cpu_ns > -period_ns && !seen->is_earlier)
 		cover_on_cpu(t, MAX(MIN(owed, (int64_t)t->rate->slowdown), 1), seen);
 }
@@ -275,6 +286,9 @@ static void apply(struct timeline *t, const struct change *change, double waking
 	}
 	t->sched_state = change->sched_state;
 	t->since_ns += length_ns;
+	/* Each CPU counts towards a tick of its own. */
+	if (t->cpu_plus_one != change->cpu + 1)
+		t->unsampled_ns = 0;
 	t->cpu_plus_one = change->cpu + 1;
 }
 

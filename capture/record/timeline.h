@@ -68,6 +68,7 @@ struct timeline {
 	int64_t off_cpu_ns;    /* in that period */
 	struct stack_state off_cpu_pick;
 	int64_t unpaid_cpu_ns;	/* time on a CPU less the periods given to it */
+	int64_t unsampled_ns;	/* time on the present CPU since its last sample */
 	int64_t unpaid_wake_ns; /* time between waking and running that no sleep has taken yet */
 
 	struct stack_state sleep; /* of the present one */

@@ -87,7 +87,9 @@ $(MUSL_LOCK_TARGETS): build/targets/%-musl: tests/targets/%.c tests/targets/targ
 	@echo CC $@
 	@musl-gcc -O2 -g -D_GNU_SOURCE -I. $(MUSL_FLAGS) -o $@ $<
 
-# Two versions of a library, for tests of upgrades.
+# Versions of a library, for tests of upgrades.
+PLUGIN_FLAGS_left := -DPLUGIN_FUNCTION=left_work -DPLUGIN_FRAME=200 -Wl,--build-id=none
+PLUGIN_FLAGS_next := -DPLUGIN_FUNCTION=next_work -DPLUGIN_FRAME=200 -Wl,--build-id=none
 PLUGIN_FLAGS_new := -DPLUGIN_FUNCTION=new_work -DPLUGIN_FRAME=600
 
 build/targets/plugin-%.so: tests/targets/plugins/plugin.c tests/targets/target.h

@@ -10,7 +10,7 @@
 
 #define PERIOD_NS (20 * NS_PER_MS)
 
-enum { WORK = 1, LONG_WAIT, SHORT_WAIT, ANY_STACK };
+enum { WORK = 1, LONG_WAIT, SHORT_WAIT, ANY_STACK, IN_KERNEL };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order in which tests list them
 struct phase {
@@ -62,7 +62,8 @@ static void live_through(struct thread_model *m, const struct phase *phase, int6
 		m->now_ns += ns;
 		left_ns -= ns;
 		if (on_cpu && (m->cpu_until_sample_ns -= ns) == 0) {
-			timeline_add_sample(&m->timeline, m->now_ns, 0, &running);
+			if (phase->stack != IN_KERNEL)
+				timeline_add_sample(&m->timeline, m->now_ns, 0, &running);
 			m->cpu_until_sample_ns = PERIOD_NS * m->rate.slowdown;
 		}
 		if (m->now_ns == m->next_step_ns && left_ns)
@@ -216,6 +217,33 @@ static void threads_too_brief_for_a_sample_still_count(void **state)
 	assert_int_equal(all, running);
 }
 
+static void check_unsampled_kernel(int64_t user_ns, int64_t kernel_ns)
+{
+	const struct phase phases[] = {
+		{ .sched_state = SCHED_STATE_ON_CPU, .ns = user_ns, .stack = WORK },
+		{ .sched_state = SCHED_STATE_ON_CPU, .ns = kernel_ns, .stack = IN_KERNEL },
+		{ .sched_state = SCHED_STATE_PREEMPTED, .ns = user_ns + kernel_ns },
+		{ 0 },
+	};
+	double user_share = (double)user_ns / (double)(user_ns + kernel_ns);
+	struct thread_model m;
+
+	begin(&m, 1, PERIOD_NS, 1);
+	m.rate.kernel_is_unsampled = true;
+	repeat(&m, phases, 600);
+	assert_share(&m, STATE_RUNNING, WORK, 50 * user_share);
+	assert_float_equal(100.0 * periods_of(&m, STATE_RUNNABLE, WORK) * PERIOD_NS / m.now_ns,
+			   50 * user_share, 3);
+	timeline_deinit(&m.timeline);
+}
+
+static void a_stack_stands_in_no_more_often_than_it_is_sampled(void **state)
+{
+	check_unsampled_kernel(30 * NS_PER_US, 3 * NS_PER_MS);
+	check_unsampled_kernel(1100 * NS_PER_US, 1200 * NS_PER_US);
+	check_unsampled_kernel(3 * NS_PER_MS, 10 * NS_PER_US);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -225,6 +253,7 @@ int main(void)
 		cmocka_unit_test(a_brief_sleep_is_not_credited_to_a_long_one),
 		cmocka_unit_test(a_long_sleep_is_one_span_with_its_own_stack),
 		cmocka_unit_test(a_preempted_thread_has_an_earlier_stack),
+		cmocka_unit_test(a_stack_stands_in_no_more_often_than_it_is_sampled),
 		cmocka_unit_test(threads_too_brief_for_a_sample_still_count),
 	};
 
