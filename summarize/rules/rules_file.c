@@ -65,7 +65,7 @@ static struct slice take_chain_word(struct slice *rest)
 	const char *end = slice_end(word), *at = word.len ? memchr(word.ptr, '<', word.len) : NULL;
 
 	if (at && slice_ends_with(slice_between(word.ptr, at), "operator")) {
-		while (at < end && memchr("<=>", *at, 3))
+		while (at < end && (*at == '<' || *at == '=' || *at == '>'))
 			at++;
 		/* In operator<<caller, the last one is the separator. */
 		if (at < end && at[-1] == '<' && *at != '*' && at[-2] != 'r')

@@ -29,6 +29,10 @@ teardown() {
 	check_mysql_pair start_stripped_mysql 8.4
 }
 
+@test "MySQL 8.4, with its symbols" {
+	check_mysql_pair start_mysql 8.4
+}
+
 @test "MySQL 9" {
 	check_mysql_pair start_stripped_mysql 9
 }

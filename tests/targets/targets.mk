@@ -15,6 +15,8 @@ VARIANT_O2 := -O2 -fomit-frame-pointer
 VARIANT_fp := -fno-omit-frame-pointer
 VARIANT_nopie := -fno-pie -no-pie
 VARIANT_static := -static
+VARIANT_noplt := -fno-plt
+VARIANT_ibt := -fcf-protection -Wl,-z,ibtplt
 VARIANT_lto := -flto
 VARIANT_lld := -fuse-ld=lld
 VARIANT_dwarf4 := -gdwarf-4

@@ -66,7 +66,7 @@ check_mysql_pair() {
 	MARIADB_DIR=$PWD/primary sql 'UPDATE shop.orders SET total = 7'
 	assert_one_waiter "$replica" '(Probably a r|R)ow lock'
 
-	MARIADB_DIR=$PWD/primary
+	export MARIADB_DIR=$PWD/primary
 	lock_the_row
 	open_connections 1 'UPDATE shop.orders SET total = 8'
 	assert_one_waiter "$primary" '(Probably a r|R)ow lock'
