@@ -64,6 +64,13 @@ static void add_end_advice(struct buf *out, const struct parties *parties,
 	}
 }
 
+/* In PostgreSQL, the first that wants a row waits for the end of its holder's transaction. */
+static bool waits_for_row(const struct profile *p, const struct party_node *node)
+{
+	return node->wait && (wait_is_kind(p, node->wait, "row lock") ||
+			      wait_is_kind(p, node->wait, "transaction lock"));
+}
+
 /*
  * The lock of a hot row changes hands all the time: its holder has only just done something, and
  * new waiters keep coming. Behind a forgotten transaction or a long statement, all grow old.
@@ -71,19 +78,19 @@ static void add_end_advice(struct buf *out, const struct parties *parties,
 static bool add_hot_row(struct buf *out, const struct parties *parties, const struct stall *stall)
 {
 	const struct profile *p = parties->profile;
-	const struct db_session *holder = stall->ends.list.items[0]->session;
-	const struct wait *row = NULL;
+	const struct party_node *end = stall->ends.list.items[0];
+	const struct db_session *holder = end->cause || end->wait ? NULL : end->session;
+	CLEANUP(map_deinit) struct map count_by_statement = { 0 };
 	int64_t shortest_ns = INT64_MAX, longest_ns = 0;
 	size_t count = 0;
 
 	VEC_FOR_EACH (member, &stall->members.list) {
-		const struct wait *wait = (*member)->wait;
-
-		if (!wait || !slice_starts_with(profile_string(p, wait->kind), "row") ||
-		    (row && row->object != wait->object))
+		if (!waits_for_row(p, *member))
 			continue;
-		row = wait;
-		count++;
+
+		size_t same = ++*map_slot(&count_by_statement, node_statement(*member));
+
+		count = MAX(count, same);
 		shortest_ns = MIN(shortest_ns, node_waited_ns(p, *member));
 		longest_ns = MAX(longest_ns, node_waited_ns(p, *member));
 	}
@@ -95,11 +102,11 @@ static bool add_hot_row(struct buf *out, const struct parties *parties, const st
 
 	if (holder_ns <= 0 || holder_ns > MIN(longest_ns / 2, LASTING_WAIT_NS))
 		return false;
-	buf_format(out, "A hot row: %zu connections queue for a row", count);
-	buf_add_text(out, row->object ? " of " : "");
-	add_string(out, p, row->object);
-	buf_add_text(out, ", and its holder is at work. Commit sooner after changing it, "
-			  "or spread the changes over more rows.\n");
+	buf_format(
+		out,
+		"A hot row: %zu connections queue for it with one statement, and its holder is at work. "
+		"Commit sooner after changing it, or spread the changes over more rows.\n",
+		count);
 	return true;
 }
 

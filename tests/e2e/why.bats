@@ -4,6 +4,7 @@
 
 load helpers/common
 load helpers/cores
+needs_own_pids
 
 setup() {
 	common_setup
