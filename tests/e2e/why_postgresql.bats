@@ -261,6 +261,7 @@ cause_is() {
 
 @test "a standby's replay waits for the old snapshot, and not for the other transactions" {
 	read -ra PG_OWNER <<<"$OWNER_WORDS"
+	set_option max_prepared_transactions 5
 	start_postgresql_standby
 	local primary=$POSTGRESQL_DIR POSTGRESQL_DIR=$POSTGRESQL_DIR/standby POSTGRESQL_PID=$STANDBY_PID
 
