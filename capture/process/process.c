@@ -55,7 +55,7 @@ int process_open(struct process *process, pid_t pid, struct profile *profile,
 {
 	CLEANUP(buf_deinit) struct buf status = { 0 };
 	AUTO_CLOSE int tasks_fd = open_directory("/task", pid);
-	struct task_stat stat;
+	struct task_stat stat = { 0 };
 
 	if (tasks_fd < 0 && errno != ENOENT && errno != ESRCH)
 		return error_system(err, errno, "cannot open /proc/%d", pid);

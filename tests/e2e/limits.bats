@@ -85,22 +85,22 @@ has_saved_stacks() {
 	refute_matches "$(<serve.log)" 'exited|Too many'
 }
 
+# strace suspends it when it has listed the processes, and has no events yet.
 @test "record --all misses no process that is forked while it starts" {
 	require_root
-	start_target crowded forks 120
-	kill -USR1 "$TARGET_PID"
-	wait_until has_children 40
-	background "$STACKPMP" record -p "$TARGET_PID" --all -k saved.pmp >/dev/null 2>messages
+	start_target family
+	ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0 background strace -D -o calls -e trace=perf_event_open \
+		-e inject=perf_event_open:signal=STOP:when=1 \
+		"$STACKPMP" record -p "$TARGET_PID" --all -k saved.pmp >/dev/null 2>messages
 	local recorder=$!
+	wait_until grep -qs 'stopped by SIGSTOP' calls
+	kill -USR1 "$TARGET_PID"
 	wait_until announced grown
-	wait_until has_recorded 121
+	kill -CONT "$recorder"
+	wait_until has_recorded 6
 	kill -INT "$recorder"
 	finish "$recorder"
 	assert_matches "$(<messages)" '; 0 lost;'
-}
-
-has_children() {
-	(($(wc -w <"/proc/$TARGET_PID/task/$TARGET_PID/children") >= $1))
 }
 
 has_recorded() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Cases in which a plausible stack or state would be a false one.
-# shellcheck disable=SC2154 # bats sets $stderr
+# shellcheck disable=SC2154,SC2030,SC2031 # bats sets $stderr, and $output anew in each test
 
 load helpers/common
 

@@ -5,7 +5,6 @@
  *   processes N              the same, as children
  *   libraries N FOLDER       a thread sleeps in each of FOLDER/1.so to FOLDER/N.so
  *   mappings N LIBRARY...    N mappings; loads, runs and unloads the libraries in turn, for ever
- *   forks N                  on SIGUSR1, forks N children that sleep, one every 2 ms
  *   all N LIBRARY...         N threads, and threads, children and libraries that come and go
  */
 #include <dlfcn.h>
@@ -101,28 +100,14 @@ static void *start_brief_lives(void *unused)
 	return NULL;
 }
 
-static void start_children(int count, unsigned pause_us)
+static void start_children(int count)
 {
-	for (int i = 0; i < count; i++, usleep(pause_us)) {
+	for (int i = 0; i < count; i++) {
 		if (fork() == 0) {
 			target_init();
 			tick(NULL);
 		}
 	}
-}
-
-static void fork_on_signal(int count)
-{
-	sigset_t usr1;
-	int number;
-
-	sigemptyset(&usr1);
-	sigaddset(&usr1, SIGUSR1);
-	sigprocmask(SIG_BLOCK, &usr1, NULL);
-	announce("ready");
-	sigwait(&usr1, &number);
-	start_children(count, 2000);
-	announce("grown");
 }
 
 int main(int argc, char **argv)
@@ -137,13 +122,9 @@ int main(int argc, char **argv)
 		for (int i = 1; i < count; i++)
 			start_thread("ticker", tick, NULL);
 	if (strcmp(what, "processes") == 0)
-		start_children(count - 1, 0);
+		start_children(count - 1);
 	if (strcmp(what, "threads") == 0 || strcmp(what, "processes") == 0)
 		spin();
-	if (strcmp(what, "forks") == 0) {
-		fork_on_signal(count);
-		sleep_forever();
-	}
 	if (strcmp(what, "libraries") == 0) {
 		start_library_threads(count, argv[3]);
 		announce("ready");

@@ -14,7 +14,7 @@
 
 void idle(int size, int timeout_ms);
 
-__attribute__((noipa)) void idle(int size, int timeout_ms)
+FRAME void idle(int size, int timeout_ms)
 {
 	char *bytes = alloca(size);
 

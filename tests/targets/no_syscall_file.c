@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those are reserved names
 int openat(int folder, const char *path, int flags, ...)
 {
 	const char *name = strrchr(path, '/');
