@@ -44,6 +44,12 @@ static uint64_t query_of(const struct thread_counts *counts, const struct counte
 	return thread->key.query;
 }
 
+static uint64_t kernel_frames_of(const struct thread_counts *counts,
+				 const struct counted_thread *thread)
+{
+	return thread->key.kernel_frames;
+}
+
 static struct count_groups
 split(const struct thread_counts *counts, const struct count_group *whole,
       uint64_t (*key_of)(const struct thread_counts *, const struct counted_thread *))
@@ -77,4 +83,9 @@ struct count_groups count_groups_by_row(const struct thread_counts *counts,
 struct count_groups count_groups_by_query(const struct count_group *whole)
 {
 	return split(NULL, whole, query_of);
+}
+
+struct count_groups count_groups_by_kernel_frames(const struct count_group *whole)
+{
+	return split(NULL, whole, kernel_frames_of);
 }

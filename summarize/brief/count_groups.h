@@ -20,8 +20,10 @@ int counted_thread_compare_ages(const void *a, const void *b);
 uint64_t counted_thread_row(const struct thread_counts *counts,
 			    const struct counted_thread *thread);
 
-/* A group's key is its counted_thread_row(), or its query. Both keep the order of the threads. */
+/* A group's key is its counted_thread_row(), its query, or its kernel frames. All keep the order of
+ * the threads. */
 struct count_groups count_groups_by_row(const struct thread_counts *counts,
 					const struct count_group *whole);
 struct count_groups count_groups_by_query(const struct count_group *whole);
+struct count_groups count_groups_by_kernel_frames(const struct count_group *whole);
 void count_groups_deinit(struct count_groups *groups);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #define ELLIPSIS "... "
+#define TABLE_COLUMNS 28 /* for FROM and what follows it */
 
 static bool is_word_char(char c)
 {
@@ -45,15 +46,17 @@ void add_short_statement(struct buf *out, struct slice sql, size_t columns)
 {
 	size_t list = sql.len > columns ? find_word(sql, 0, "SELECT") + strlen("SELECT ") : sql.len;
 	size_t from = find_word(sql, list, "FROM");
+	size_t table_len = MIN(sql.len - from, TABLE_COLUMNS);
 
-	if (from == sql.len || from - list <= strlen(ELLIPSIS)) {
+	if (from == sql.len || from + table_len <= columns || from - list <= strlen(ELLIPSIS)) {
 		buf_add_printable(out, sql);
 		return;
 	}
 
-	size_t fixed = strlen(ELLIPSIS) + sql.len - from;
+	size_t fixed = strlen(ELLIPSIS) + table_len;
 	size_t kept = columns > fixed + list ? columns - fixed : list;
 
+	kept = MIN(kept, from - strlen(ELLIPSIS));
 	while (kept > list && sql.ptr[kept - 1] != ' ')
 		kept--;
 	buf_add_printable(out, (struct slice){ .ptr = sql.ptr, .len = kept });

@@ -13,7 +13,8 @@ void thread_counts_deinit(struct thread_counts *counts)
 	VEC_FREE(&counts->threads);
 	interner_deinit(&counts->keys);
 	map_deinit(&counts->path_by_stack);
-	VEC_FREE(&counts->folded);
+	map_deinit(&counts->kernel_frames_by_stack);
+	VEC_FREE(&counts->folded.labels);
 }
 
 static enum thread_category category_of(struct thread_counts *counts, const struct sample *sample)
@@ -44,32 +45,6 @@ static enum thread_category category_of(struct thread_counts *counts, const stru
 	}
 }
 
-/* Fills counts->folded, innermost first. */
-static void fold(struct thread_counts *counts, stack_id id)
-{
-	struct profile *p = counts->labeler.profile;
-	struct judgement verdict = rules_judge(counts->rules, id);
-	struct labels labels = stack_labels(&counts->labeler, id);
-	struct stack stack = profile_stack(p, id);
-
-	counts->folded.len = 0;
-	for (uint32_t i = 0; i < stack.depth; i++) {
-		const struct frame *frame = profile_frame(p, stack.frames[i]);
-		/* Not by recursion: unnamed code, or a part of a function inlined into itself. */
-		bool repeats = i && labels.items[i] == labels.items[i - 1] &&
-			       (!frame->name ||
-				(profile_frame(p, stack.frames[i - 1])->flags & FRAME_INLINED));
-		bool tells = i > verdict.first && i < verdict.end && !repeats &&
-			     !(rules_frame_roles(counts->rules, stack.frames[i]) &
-			       (ROLE_WRAPPER | ROLE_OMIT));
-
-		if (i == verdict.first || tells || (frame->flags & FRAME_SYNTHETIC))
-			VEC_PUSH(&counts->folded, labels.items[i]);
-	}
-	if (labels.len > stack.depth)
-		VEC_PUSH(&counts->folded, labels.items[stack.depth]);
-}
-
 static uint32_t add_path(struct thread_counts *counts, enum thread_category category,
 			 stack_id stack)
 {
@@ -77,13 +52,13 @@ static uint32_t add_path(struct thread_counts *counts, enum thread_category cate
 	uint32_t node = 0;
 	size_t columns = 0;
 
-	fold(counts, stack);
+	fold_stack(&counts->labeler, counts->rules, stack, &counts->folded);
 	if (category == CATEGORY_BUSY) {
-		for (size_t i = counts->folded.len; i-- > 0;)
-			node = rollup_step(paths, node, counts->folded.items[i]);
+		for (size_t i = counts->folded.labels.len; i-- > 0;)
+			node = rollup_step(paths, node, counts->folded.labels.items[i]);
 		return node;
 	}
-	VEC_FOR_EACH (label, &counts->folded) {
+	VEC_FOR_EACH (label, &counts->folded.labels) {
 		size_t len = profile_string(counts->labeler.profile, *label).len;
 
 		if (node && columns + MIN(len, TELLING_PREFIX_LEN) > counts->columns)
@@ -105,9 +80,14 @@ void thread_counts_add(struct thread_counts *counts, const struct sample *sample
 	if (key.category < FIRST_IDLE_CATEGORY) {
 		uint64_t *path_plus_one = map_slot(&counts->path_by_stack,
 						   (uint64_t)key.category << 32 | sample->stack);
+		uint64_t *kernel_frames = map_slot(&counts->kernel_frames_by_stack, sample->stack);
 
-		if (!*path_plus_one)
+		if (!*path_plus_one) {
 			*path_plus_one = add_path(counts, key.category, sample->stack) + 1;
+			*kernel_frames = kernel_frames_text(&counts->labeler, sample->stack);
+		}
+		key.kernel_frames = *kernel_frames;
+		key.syscall = key.category == CATEGORY_BUSY ? 0 : sample->syscall;
 		key.path = *path_plus_one - 1;
 		rollup_add(&counts->paths[key.category], key.path, sample->weight);
 	}
@@ -115,11 +95,17 @@ void thread_counts_add(struct thread_counts *counts, const struct sample *sample
 	uint32_t index = intern(&counts->keys, &key, sizeof(key));
 	struct counted_thread *thread = VEC_SLOT(&counts->threads, index);
 
-	*thread = (struct counted_thread){ .key = key,
-					   .example = sample->stack,
-					   .weight = saturating_sum(thread->weight, sample->weight),
-					   .asleep_ns = sample->asleep_ns,
-					   .last_snapshot = counts->snapshots };
+	*thread = (struct counted_thread){
+		.key = key,
+		.example = sample->stack,
+		.weight = saturating_sum(thread->weight, sample->weight),
+		.runnable_weight =
+			saturating_sum(thread->runnable_weight,
+				       sample->state == STATE_RUNNABLE ? sample->weight : 0),
+		.cpu_plus_one = sample->cpu_plus_one,
+		.asleep_ns = sample->asleep_ns,
+		.last_snapshot = counts->snapshots
+	};
 	counts->in_snapshot = true;
 }
 

@@ -7,6 +7,7 @@
 
 #include "samples/label.h"
 #include "samples/sample.h"
+#include "summarize/brief/folded_stack.h"
 #include "summarize/brief/rollup.h"
 #include "summarize/rules/rules.h"
 
@@ -32,10 +33,13 @@ struct counted_thread {
 		uint32_t path; /* a node in paths[category] */
 		thread_id thread;
 		string_id query;
+		string_id syscall, kernel_frames; /* of a thread that is not idle */
 	} key;
 	stack_id example; /* the whole stack of the latest sample */
-	uint64_t weight;
-	int64_t asleep_ns; /* when it was last seen */
+	uint64_t weight, runnable_weight;
+	/* When it was last seen */
+	uint32_t cpu_plus_one;
+	int64_t asleep_ns;
 	uint64_t last_snapshot;
 };
 
@@ -55,8 +59,8 @@ struct thread_counts {
 	bool in_snapshot;
 
 	struct interner keys;
-	struct map path_by_stack;
-	VEC(string_id) folded;
+	struct map path_by_stack, kernel_frames_by_stack;
+	struct folded_stack folded;
 };
 
 void thread_counts_deinit(struct thread_counts *counts);

@@ -3,7 +3,9 @@
 
 #include "base/clock.h"
 #include "summarize/brief/count_groups.h"
+#include "summarize/brief/row_notes.h"
 #include "summarize/brief/screen.h"
+#include "summarize/brief/short_statement.h"
 #include "summarize/report/report.h"
 #include "summarize/tally.h"
 
@@ -31,6 +33,8 @@ struct brief {
 	struct screen screen;
 	const struct detail *detail;
 	struct map given_advice;
+	struct process_variety processes;
+	bool has_waiting_statement;
 	bool pools_busy_statements; /* they follow the last busy row, not each one */
 };
 
@@ -135,8 +139,10 @@ static void add_statements(struct brief *b, const struct count_group *row, size_
 			continue;
 		}
 		add_count(b, DETAIL_COLUMN + 3, statement->weight);
-		buf_add_printable(&b->screen.line, profile_string(b->profile, statement->key));
 		list_connections(statement, &connections);
+		add_short_statement(&b->screen.line, profile_string(b->profile, statement->key),
+				    b->screen.columns - MIN(b->screen.line.len + connections.len,
+							    b->screen.columns));
 		screen_end_line(&b->screen, buf_text(&connections));
 	}
 	if (!rest)
@@ -144,6 +150,22 @@ static void add_statements(struct brief *b, const struct count_group *row, size_
 	add_count(b, DETAIL_COLUMN + 3, rest);
 	buf_format(&b->screen.line, "in %zu other statements", count - most);
 	screen_end_line(&b->screen, "");
+}
+
+static void add_kernel_frames(struct brief *b, const struct count_group *row)
+{
+	CLEANUP(count_groups_deinit)
+	struct count_groups places = count_groups_by_kernel_frames(row);
+	size_t count = 0;
+
+	VEC_FOR_EACH (place, &places.list) {
+		if (!place->key || ++count > b->detail->statements)
+			continue;
+		add_count(b, DETAIL_COLUMN + 3, place->weight);
+		buf_add_text(&b->screen.line, "in the kernel: ");
+		buf_add_printable(&b->screen.line, profile_string(b->profile, place->key));
+		screen_end_line(&b->screen, "");
+	}
 }
 
 /* Only what holds for the whole row, and each text once. */
@@ -187,11 +209,19 @@ static void add_active_row(struct brief *b, const struct count_group *row,
 	add_count(b, 7, row->weight);
 	buf_format(&b->screen.line, "%-7s %-6s ", names[category],
 		   age_of(row->threads.items[0]).text);
+
+	CLEANUP(buf_deinit) struct buf note = { 0 };
+	const struct buf *line = &b->screen.line;
+	size_t path_start = line->len;
+
 	add_path(b, category, (uint32_t)row->key);
-	screen_end_line(&b->screen, "");
+	add_row_note(&note, b->profile, row,
+		     slice_between(line->data + path_start, line->data + line->len), b->processes);
+	screen_end_line(&b->screen, buf_text(&note));
 	/* Where lines are short, they are not spent on a wait that is there only now and then. */
 	if (b->detail != details && row->weight < b->counts.snapshots / 2)
 		return;
+	add_kernel_frames(b, row);
 	if (category != CATEGORY_BUSY || !b->pools_busy_statements)
 		add_statements(b, row, b->detail->statements);
 	add_advice(b, row);
@@ -270,6 +300,14 @@ static void add_idle_row(struct brief *b, const struct count_group *row,
 	screen_end_line(&b->screen, "");
 	if (category == CATEGORY_IDLE_IN_TRANSACTION)
 		add_transactions(b, row);
+	if (category == CATEGORY_IDLE_IN_TRANSACTION && has_current(b, row) &&
+	    b->has_waiting_statement)
+		screen_add_paragraph(
+			&b->screen, DETAIL_COLUMN, "> ",
+			slice_of(
+				b->options->follows_verdict
+					? "As blockers, these are only guesses."
+					: "As blockers, these are only guesses: stackpmp why reads the locks."));
 }
 
 static void add_row(struct brief *b, const struct count_group *row)
@@ -310,6 +348,20 @@ static bool has_scattered_statement(const struct brief *b, const struct count_gr
 	return false;
 }
 
+/* A snapshot cannot tell which threads are on a CPU, but it does know whose turn they wait for. */
+static void add_cpu_queue(struct brief *b, const struct count_group *busy)
+{
+	size_t cpus = count_cpus(busy), count = busy->threads.len;
+
+	if (b->counts.snapshots > 1 || b->profile->origin.period_ns || counts_time(b) || !cpus ||
+	    count <= 2 * cpus)
+		return;
+	buf_format(&b->screen.line,
+		   "%*s> The %zu busy threads share %zu CPU%s, so most are only runnable.",
+		   DETAIL_COLUMN, "", count, cpus, cpus == 1 ? "" : "s");
+	screen_end_line(&b->screen, "");
+}
+
 static void add_active_rows(struct brief *b, const struct count_groups *rows,
 			    const struct count_group *all)
 {
@@ -331,6 +383,8 @@ static void add_active_rows(struct brief *b, const struct count_groups *rows,
 			screen_end_line(&b->screen, "");
 			add_statements(b, &busy, b->detail->statements + 3);
 		}
+		if (shown == busy.threads.len)
+			add_cpu_queue(b, &busy);
 	}
 	VEC_FREE(&busy.threads);
 }
@@ -378,6 +432,10 @@ static int finish(struct report *report, struct error *err)
 	VEC_FOR_EACH (thread, &b->counts.threads)
 		if (thread->weight)
 			VEC_PUSH(&all.threads, thread);
+	VEC_FOR_EACH (thread, &all.threads)
+		b->has_waiting_statement |=
+			(*thread)->key.category == CATEGORY_WAITING && (*thread)->key.query;
+	b->processes = process_variety_of(b->profile, &all);
 	for (b->detail = details; b->detail < details + ARRAY_LEN(details); b->detail++) {
 		draw(b, &all);
 		if (b->screen.lines <= SCREEN_LINES || b->options->show_tids)

@@ -56,7 +56,10 @@ static void add_end_advice(struct buf *out, const struct parties *parties,
 		    !(*map_slot(said, end->wait->object))++)
 			add_resource_advice(out, p, end->wait);
 	} else if (end->stack_plus_one && !end->side_wait && !release_of_end(p, end)) {
-		advice = rules_advice(parties->rules, end->stack_plus_one - 1);
+		bool sleeps = end->sample && end->sample->state == STATE_SLEEPING;
+
+		advice = (sleeps ? rules_advice_for_sleeper
+				 : rules_advice)(parties->rules, end->stack_plus_one - 1);
 	}
 	if (advice && !(*map_slot(said, (uintptr_t)advice))++) {
 		buf_add_printable(out, slice_of(advice));

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "summarize/brief/folded_stack.h"
 #include "summarize/locks/lock_text.h"
 
 enum party_type { CONNECTION, TRANSACTION, GOROUTINE, PROCESS, THREAD };
@@ -101,16 +102,16 @@ void add_place(struct buf *out, const struct parties *parties, struct labeler *l
 	CLEANUP(buf_deinit) struct buf site = { 0 };
 	struct slice call =
 		profile_string(parties->profile, node->sample ? node->sample->syscall : 0);
+	struct folded_stack folded = { 0 };
 
 	if (node->stack_plus_one)
-		add_call_site(&site, labeler, parties->rules, node->stack_plus_one - 1);
-
-	struct slice frames = buf_slice(&site);
-	struct slice innermost = slice_take_until(&frames, ' ');
-
-	/* The C library's function is mostly named after the call, and a futex says nothing. */
-	if (call.len && !slice_is(call, "futex") && !slice_is(call, "restart_syscall") &&
-	    !memmem(innermost.ptr, innermost.len, call.ptr, call.len)) {
+		fold_stack(labeler, parties->rules, node->stack_plus_one - 1, &folded);
+	VEC_FOR_EACH (label, &folded.labels) {
+		buf_add_text(&site, site.len ? " < " : "");
+		add_string(&site, parties->profile, *label);
+	}
+	VEC_FREE(&folded.labels);
+	if (syscall_says_more(call, buf_slice(&site))) {
 		buf_add_printable(out, call);
 		buf_add_text(out, site.len ? " < " : "");
 	}

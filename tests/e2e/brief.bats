@@ -45,8 +45,8 @@ server() {
 	expect_status 0 stackpmp -f brief dump
 	assert_equal "$output" "\
       3 waiting        open_table < open_tables
-          > Table cache: threads queue for its lock. Check table_open_cache and
-            table_open_cache_instances.
+          > Table cache: threads queue for its lock. Unless its holder is stalled, check
+            table_open_cache and table_open_cache_instances.
       2 busy           row_search < sub_select
       1 waiting        log_writer
      30 idle connections
@@ -283,4 +283,68 @@ thread_with() {
 	start_target stalled
 	snapshot -f brief --stuck -i 2 -s 0
 	assert_matches "${lines[1]}" '^     12 waiting .{6} lock_ledger < update_balance < serve_client$'
+}
+
+@test "a row names its system call, unless its frames do" {
+	{
+		thread_with 'state=sleeping syscall=epoll_wait' run_loop serve
+		thread_with 'state=disk syscall=fdatasync' fdatasync save
+		thread_with 'state=sleeping syscall=futex' take_job
+	} >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_samples 1 'waiting +run_loop < serve  \(in epoll_wait\)$'
+	assert_samples 1 'disk +fdatasync < save$'
+	assert_samples 1 'waiting +take_job$'
+}
+
+@test "runnable is told from running" {
+	{
+		for _ in 1 2 3; do thread_with state=runnable crunch; done
+		thread_with state=running crunch
+		thread_with state=running render
+	} >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_samples 4 'busy +crunch  \(75% runnable\)$'
+	assert_samples 1 'busy +render$'
+}
+
+@test "a snapshot says when more threads want a CPU than can have one" {
+	local on_one_cpu=(nice -n 19 taskset --cpu-list "$(taskset -cp $$ | grep -oP ': \K\d+')")
+
+	require_ptrace
+	start_target --awake 1 "${on_one_cpu[@]}" stalled busy
+	snapshot -f brief --no-stop
+	refute_matches "$output" runnable
+	stop_started
+	start_target --awake 3 "${on_one_cpu[@]}" stalled busy busy busy
+	snapshot -f brief --no-stop
+	assert_matches "$output" 'The 3 busy threads share 1 CPU, so most are only runnable'
+}
+
+@test "the kernel's frames are shown with --kernel, and the process when there are several" {
+	require_root
+	start_target wait_scenes child
+	COLUMNS=200 snapshot -f brief
+	refute_matches "$output" 'kernel|process [0-9]'
+	COLUMNS=200 snapshot -f brief --all --kernel
+	assert_matches "$output" "wait[^"$'\n'"]*process $TARGET_PID wait_scenes\\)"$'\n +1 in the kernel: [^\n]*do_wait'
+	assert_matches "$output" '2 waiting .*retry_upload.*\(in p?poll; (culprit, innocent|innocent, culprit)\)'
+}
+
+@test "only a thread in a flush is said to wait for the disk, and not a commit's followers" {
+	local commit=(MYSQL_BIN_LOG::ordered_commit ha_commit_trans)
+
+	{
+		threads 9 pthread_cond_wait Commit_stage_manager::enroll_for "${commit[@]}"
+		threads 1 pthread_cond_timedwait ReplSemiSyncMaster::commitTrx "${commit[@]}"
+		threads 1 nanosleep sleep wait_for_free_space my_write MYSQL_BIN_LOG::flush_and_sync
+	} >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_matches "$output" '> Group commit'
+	assert_matches "$output" '> Semi-sync'
+	assert_matches "$output" '> A write found no space'
+	refute_matches "$output" 'Log flush|latency|sync_binlog'
+	threads 1 fdatasync my_sync MYSQL_BIN_LOG::sync_binlog_file "${commit[@]}" >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_matches "$output" '> Log flush'
 }

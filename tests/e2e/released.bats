@@ -37,7 +37,13 @@ same_content() {
 	pprof) diff <(go tool pprof -traces -lines old) <(go tool pprof -traces -lines new) ;;
 	# The C library's frames that have no name are folded away.
 	# `locks` says what it did not look at.
-	brief | locks)
+	# Advice that claimed more than a stack shows was corrected, and rows have gained notes.
+	brief)
+		diff <(sed -E 's/ < \[libc\.so\.6\]//g; /^ +> /d' old) \
+			<(sed -E '/^ +(> |[0-9.]+ in the kernel: )/d
+				/^ +[^ ]+ (busy|waiting|disk|stopped|unread) /s/  \([^()]*\)$//' new)
+		;;
+	locks)
 		diff <(sed -E 's/ < (\[libc\.so\.6\]|\?\?\(libc\.so\.6[^)]*\))//g' old) \
 			<(grep -v '^Not looked at: ' new)
 		;;
@@ -48,6 +54,7 @@ same_content() {
 # usage: assert_same FORMAT ARG...
 assert_same() {
 	local old_status=0 new_status=0
+	local -x COLUMNS=1000 # so that a note does not cut a line short
 
 	"$RELEASED" "${@:2}" -f "$1" >old 2>old.err || old_status=$?
 	"$STACKPMP" "${@:2}" -f "$1" >new 2>new.err || new_status=$?

@@ -61,6 +61,7 @@ R=$'[^\n]*\n'
 	exhaust_connections
 	wait_until brief_shows "^ +20 waiting $R +20 UPDATE shop.orders SET total = total \\+ \\? WHERE id = \\?$R +> (Probably a r|R)ow lock"
 	assert_equal "$(connections_in_transaction)" "$BLOCKER $younger"
+	assert_matches "$output" '> As blockers, these are only guesses'
 	refute_matches "$output" 'binlog_background_thread| unread '
 }
 

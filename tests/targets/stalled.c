@@ -2,7 +2,7 @@
  * A small server that has stalled: a flusher holds the ledger's lock while it waits for a reply
  * that never comes, 12 workers wait for that lock, 4 are idle, and a listener sits in epoll_wait.
  *
- *   busy        add a thread that spins
+ *   busy        add a thread that spins, and one more for each further argument
  *   undumpable  forbid debuggers of the same user
  */
 #include <stdatomic.h>
@@ -103,7 +103,7 @@ int main(int argc, char **argv)
 	start(IDLERS, "idle", wait_for_work);
 	start(1, "listener", listen_for_clients);
 	if (strcmp(mode, "busy") == 0)
-		start(1, "busy", compute_interest);
+		start(argc - 1, "busy", compute_interest);
 	if (strcmp(mode, "undumpable") == 0)
 		CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
 	announce("ready");
