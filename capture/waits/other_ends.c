@@ -15,6 +15,17 @@ static void set_phrases(struct wait_search *search, const char *phrase)
 	}
 }
 
+static void explain_no_other_end(struct wait_search *search, const struct process_index *index,
+				 bool has_own_end)
+{
+	if (has_own_end && !search->blockers.len)
+		search->wait.why_unknown =
+			profile_add_text(search->profile, "its own process has the other end");
+	else
+		explain_no_blocker(search, index,
+				   "no process that can be seen from here has the other end");
+}
+
 void find_pipe_ends(struct wait_search *search, struct process_index *index)
 {
 	struct slice name = profile_string(search->profile, search->wait.object);
@@ -33,24 +44,24 @@ void find_pipe_ends(struct wait_search *search, struct process_index *index)
 	VEC_FREE(&opened.list);
 
 	bool is_only = search->blockers.len == 1 && !has_own_end && !index->has_refusals;
-	AUTO_FREE char *phrase = must_format(
-		"is %s %s of the pipe %.*s, which is %s", is_only ? "the only" : "a",
-		writes ? "reader" : "writer", SLICE_ARGS(name), writes ? "full" : "empty");
+	AUTO_FREE char *phrase =
+		must_format("is %s %s of %s%.*s, which is %s", is_only ? "the only" : "a",
+			    writes ? "reader" : "writer", search->file.inode ? "the pipe " : "",
+			    SLICE_ARGS(name), writes ? "full" : "empty");
 
 	set_phrases(search, phrase);
-	explain_no_blocker(search, index,
-			   has_own_end ? "only its own process has the other end"
-				       : "no process that can be seen from here has the other end");
+	explain_no_other_end(search, index, has_own_end);
 }
 
 static void add_socket_holders(struct wait_search *search, struct process_index *index,
 			       uint64_t inode)
 {
+	const char *object = profile_text(search->profile, search->wait.object);
 	AUTO_FREE char *name = must_format("socket:[%" PRIu64 "]", inode);
-	AUTO_FREE char *phrase = must_format("is the peer of the socket %s, %s",
-					     profile_text(search->profile, search->wait.object),
-					     search->call.purpose == CALL_WRITE ? "which is full"
-										: "which is empty");
+	AUTO_FREE char *phrase = must_format(
+		"is the peer of %s%s, %s",
+		slice_starts_with(slice_of(object), "socket:[") ? "" : "the socket ", object,
+		search->call.purpose == CALL_WRITE ? "which is full" : "which is empty");
 	struct descriptors opened = { 0 };
 	bool has_own_end = false;
 
@@ -63,9 +74,7 @@ static void add_socket_holders(struct wait_search *search, struct process_index 
 	}
 	VEC_FREE(&opened.list);
 	set_phrases(search, phrase);
-	explain_no_blocker(search, index,
-			   has_own_end ? "its own process is the peer"
-				       : "no process that can be seen from here is the peer");
+	explain_no_other_end(search, index, has_own_end);
 }
 
 bool find_socket_peers(struct wait_search *search, struct process_index *index,

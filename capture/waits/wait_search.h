@@ -35,12 +35,13 @@ static inline void add_blocking_process(struct wait_search *search, pid_t pid,
 		VEC_PUSH(&search->blockers, blocker);
 }
 
+/* `reason` gives way if the blocker may be among the processes that could not be looked at. */
 static inline void explain_no_blocker(struct wait_search *search, const struct process_index *index,
 				      const char *reason)
 {
 	if (!search->blockers.len)
 		search->wait.why_unknown = profile_add_text(
 			search->profile, index->has_refusals
-						 ? "only root can look at other users' processes"
+						 ? "listing some processes' files is not permitted"
 						 : reason);
 }

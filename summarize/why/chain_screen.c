@@ -199,11 +199,17 @@ static struct rows rows_below(struct drawing *d, const struct branch *above)
 			add_held(&text, d->profile, node->wait, branch->blocker);
 
 		uint32_t held = intern(&rows.held_texts, buf_text(&text), text.len);
+
+		/* Stacks that differ only in what is not shown share a line. */
+		buf_clear(&text);
+		if (!node_statement(node))
+			add_place(&text, d->parties, d->chains->labeler, node);
+
 		const uint64_t key[] = {
 			held,
 			branch->below.len || d->chains->shows_all ? branch->order : 0,
 			node_statement(node),
-			node_statement(node) ? 0 : node->stack_plus_one,
+			hash_bytes(buf_text(&text), text.len),
 			(uintptr_t)party_noun(d->parties, node, true),
 		};
 		uint32_t index = intern(&keys, key, sizeof(key));

@@ -219,33 +219,43 @@ static void add_lock(struct buf *out, const struct profile *p, const struct wait
 	add_string(out, p, wait->object);
 }
 
+/* "the pipe /run/log.fifo", but "pipe:[81]" for one that has only the kernel's name. */
+static void add_channel(struct buf *out, const struct profile *p, const struct wait *wait)
+{
+	struct slice name = profile_string(p, wait->object);
+
+	if (!slice_take(&name, profile_text(p, wait->kind)) || !slice_starts_with(name, ":["))
+		buf_format(out, "the %s ", profile_text(p, wait->kind));
+	add_object(out, p, wait);
+}
+
 void add_wanted(struct buf *out, const struct profile *p, const struct wait *wait)
 {
 	static const struct {
 		const char *kind, *mode; /* NULL for any mode */
 		const char *words;
+		void (*add_rest)(struct buf *, const struct profile *, const struct wait *);
 	} phrases[] = {
-		{ WAIT_KIND_PIPE, WAIT_MODE_READ, "to read from the pipe " },
-		{ WAIT_KIND_PIPE, WAIT_MODE_WRITE, "to write to the pipe " },
-		{ WAIT_KIND_PIPE, NULL, "for the other end of the pipe " },
-		{ WAIT_KIND_SOCKET, WAIT_MODE_READ, "to read from the socket " },
-		{ WAIT_KIND_SOCKET, WAIT_MODE_WRITE, "to write to the socket " },
-		{ WAIT_KIND_SOCKET, NULL, "for the socket " },
-		{ WAIT_KIND_FILE, WAIT_MODE_READ, "to read from " },
-		{ WAIT_KIND_FILE, WAIT_MODE_WRITE, "to write to " },
-		{ WAIT_KIND_FILE, WAIT_MODE_FLUSH, "for the disk to flush " },
-		{ WAIT_KIND_FILE, NULL, "for the file " },
-		{ WAIT_KIND_CGROUP, NULL, "in the frozen cgroup " },
-		{ WAIT_KIND_CHILD, NULL, "for a child process" },
-		{ LOCK_KIND_JOIN, NULL, "for a thread to end" },
+		{ WAIT_KIND_PIPE, WAIT_MODE_READ, "to read from ", add_channel },
+		{ WAIT_KIND_PIPE, WAIT_MODE_WRITE, "to write to ", add_channel },
+		{ WAIT_KIND_PIPE, NULL, "for the other end of ", add_channel },
+		{ WAIT_KIND_SOCKET, WAIT_MODE_READ, "to read from ", add_channel },
+		{ WAIT_KIND_SOCKET, NULL, "to write to ", add_channel },
+		{ WAIT_KIND_FILE, WAIT_MODE_READ, "to read from ", add_object },
+		{ WAIT_KIND_FILE, WAIT_MODE_WRITE, "to write to ", add_object },
+		{ WAIT_KIND_FILE, WAIT_MODE_FLUSH, "for the disk to flush ", add_object },
+		{ WAIT_KIND_FILE, NULL, "for the file ", add_object },
+		{ WAIT_KIND_CGROUP, NULL, "in the frozen cgroup ", add_object },
+		{ WAIT_KIND_CHILD, NULL, "for a child process", NULL },
+		{ LOCK_KIND_JOIN, NULL, "for a thread to end", NULL },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(phrases); i++) {
 		if (wait_is_kind(p, wait, phrases[i].kind) &&
 		    (!phrases[i].mode || wait_has_mode(p, wait, phrases[i].mode))) {
 			buf_add_text(out, phrases[i].words);
-			if (slice_ends_with(slice_of(phrases[i].words), " "))
-				add_object(out, p, wait);
+			if (phrases[i].add_rest)
+				phrases[i].add_rest(out, p, wait);
 			return;
 		}
 	}

@@ -3,6 +3,7 @@
 
 load helpers/common
 load helpers/glibc
+needs_own_pids
 
 @test "this machine's glibc" {
 	check_glibc

@@ -6,6 +6,7 @@ load helpers/common
 load helpers/cores
 load helpers/mariadb
 load helpers/reports
+needs_own_pids
 
 # usage: locks STATUS ARG...
 locks() {

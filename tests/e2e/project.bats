@@ -50,8 +50,11 @@ assert_in_page() {
 }
 
 @test "the demo shows the stalled workers" {
-	expect_status 0 "$ROOT/tests/scripts/demo" "$STACKPMP" "$TARGETS/stalled"
-	assert_samples 12 update_balance
+	require_pid_namespace
+	expect_status 0 unshare --fork --pid --mount-proc "$ROOT/tests/scripts/demo" "$STACKPMP" \
+		"$TARGETS/stalled"
+	assert_samples 12 'update_balance\('
+	assert_matches "$output" '13 of 19 threads wait, all behind thread [0-9]+ "flusher"'
 }
 
 # usage: check_include FOLDER HEADER

@@ -41,7 +41,7 @@ same_content() {
 	brief)
 		diff <(sed -E 's/ < \[libc\.so\.6\]//g; /^ +> /d' old) \
 			<(sed -E '/^ +(> |[0-9.]+ in the kernel: )/d
-				/^ +[^ ]+ (busy|waiting|disk|stopped|unread) /s/  \([^()]*\)$//' new)
+				/^ +[^ ]+ ([a-z]+ )?(busy|waiting|disk|stopped|unread) /s/  \([^()]*\)$//' new)
 		;;
 	locks)
 		diff <(sed -E 's/ < (\[libc\.so\.6\]|\?\?\(libc\.so\.6[^)]*\))//g' old) \

@@ -28,7 +28,8 @@ start_with_glibc() {
 # usage: brief_without_ages OPTION...   Sets $output.
 brief_without_ages() {
 	COLUMNS=300 snapshot -f brief "$@"
-	output=$(sed -E 's/^ +//; s/^([0-9]+ [a-z]+) +([0-9.]+ [num]?s +)?/\1 /' <<<"$output")
+	output=$(sed -E 's/^ +//; s/^([0-9]+ [a-z]+) +([0-9.]+ [num]?s +)?/\1 /; s/  \(in [^()]*\)$//' \
+		<<<"$output")
 }
 
 # usage: sleeps_in_futex THREAD_NAME
