@@ -148,7 +148,7 @@ static struct binary **slot_of(const struct owner *owner, const struct region *r
 	}
 }
 
-/* Its mapping is enough for stacks. The cache and debug files in its own root are lost to it. */
+/* Its mapping is enough for stacks. Debug files in its own root are lost to it. */
 static void give_up_descriptors(struct binary *binary)
 {
 	close_indirect(&binary->fd);

@@ -37,6 +37,20 @@ start_many_libraries() {
 	refute_matches "$(<calls)" stackpmp-dwarf
 }
 
+@test "1,000 libraries with separate debug files are named with 256 descriptors" {
+	local run
+
+	objcopy --only-keep-debug "$TARGETS/plugin-old.so" plugin.debug
+	objcopy --strip-all --add-gnu-debuglink=plugin.debug "$TARGETS/plugin-old.so" plugin.so
+	start_many_libraries plugin.so
+	for run in cold warm; do
+		ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0 expect_status 0 strace -f --seccomp-bpf \
+			-o "$run" -e trace=prctl prlimit --nofile=256 "$STACKPMP" -p "$TARGET_PID" -q
+		assert_samples 1000 "$IN_PLUGIN"
+	done
+	refute_matches "$(<warm)" stackpmp-dwarf
+}
+
 # usage: start_mount_namespace COMMANDS   Sets INSIDE. The mounts end with the test.
 start_mount_namespace() {
 	require_root

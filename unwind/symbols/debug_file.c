@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/cursor.h"
+#include "base/descriptors.h"
 #include "base/inflate.h"
 #include "unwind/symbols/section.h"
 
@@ -96,6 +97,11 @@ static struct binary *search_run(struct search *s, int root_fd)
 			try_path(s, root_fd, *path);
 	VEC_FOR_EACH (path, &s->in_roots.list)
 		try_path(s, -1, *path);
+	/* The descriptor only serves to notice that the file is overwritten. */
+	if (s->best && descriptor_is_scarce(s->best->fd, DESCRIPTOR_CONVENIENT)) {
+		close_indirect(&s->best->fd);
+		s->best->fd = -1;
+	}
 	return s->best;
 }
 

@@ -39,7 +39,7 @@ void sources_find_dwarf(struct sources *s, struct debuginfod *remote)
 	struct alt_link link;
 
 	/* An image from memory is the kernel's vdso, which no server has. */
-	if (remote && b->fd >= 0 && !has_dwarf(b) && !has_dwarf(s->debug)) {
+	if (remote && S_ISREG(b->status.st_mode) && !has_dwarf(b) && !has_dwarf(s->debug)) {
 		s->fetched = debuginfod_fetch(remote, b->build_id, b->path);
 		s->has_symtab = s->has_symtab && !s->fetched;
 	}

@@ -232,7 +232,8 @@ static void read_cache(struct symbolizer *s)
 		const struct binary *used[] = { e->binary, sources_debug_file(&e->sources),
 						e->dwarf.file, e->dwarf.alt };
 
-		if (e->has_been_wanted || !s->cache.is_in_use || e->binary->fd < 0)
+		if (e->has_been_wanted || !s->cache.is_in_use ||
+		    !S_ISREG(e->binary->status.st_mode))
 			continue;
 		e->may_cache = true;
 		e->cache_name = cache_name_for("names", used, ARRAY_LEN(used));
