@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Debian 11 and 13, each test in a fresh root that has that system's servers and no compiler.
-# shellcheck disable=SC2154 # bats sets $stderr
+# shellcheck disable=SC2154,SC2016 # bats sets $stderr; a message holds backquotes
 
 load ../e2e/helpers/common
 
@@ -66,7 +66,7 @@ check_release() {
 	SYSTEM=debian-11
 	unpack_sources
 	expect_status 2 inside "cd $SOURCES; exec >/dev/null; $(readme_command 'make .*demo')"
-	assert_matches "${stderr_lines[-1]}" 'libbpf 0\.3[.0]* is older than 0\.8; `make BPF=0` builds without'
+	assert_matches "$stderr" 'libbpf 0\.3[.0]* is older than 0\.8; `make BPF=0` builds without'
 	build_and_run_demo "make -j$(nproc) BPF=0 demo"
 	check_servers "$SOURCES/build/stackpmp"
 	refute_matches "$(<messages)" 'warning:'

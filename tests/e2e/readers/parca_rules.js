@@ -59,7 +59,10 @@ function readProfile(path) {
       mapping: last(field(2)),
       functions: each(field(4), (line) => last(line(1))),
     })),
-    functions: each(top(5), (field) => ({ id: last(field(1)), texts: [2, 3, 4].map(field).map(last) })),
+    functions: each(top(5), (field) => ({
+      id: last(field(1)),
+      texts: [2, 3, 4].map(field).map(last),
+    })),
     strings: top(6).map(String),
   };
 }
@@ -90,7 +93,7 @@ const RULES = [
   },
   {
     says: "a line's function exists",
-    holds: (p) => p.locations.flatMap((row) => row.functions).every((id) => id <= p.functions.length),
+    holds: (p) => p.locations.every((row) => Math.max(...row.functions) <= p.functions.length),
     spoil: (p) => p.functions.pop(),
   },
   {
