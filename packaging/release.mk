@@ -8,7 +8,7 @@ AARCH64_ROOT := $(abspath $(AARCH64)/root)
 AARCH64_LISTS := $(addprefix packaging/packages/base/,build bpf http)
 RELEASE_FOLDER := $(BUILD)/release
 
-.PHONY: aarch64 aarch64-static release release-x86_64 release-aarch64
+.PHONY: aarch64 aarch64-static release release-files release-x86_64 release-aarch64
 
 $(AARCH64)/root: $(AARCH64_LISTS)
 	tests/scripts/unpack-packages arm64 $@ $(filter lib% zlib%,$(shell sed 's/#.*//' $^))
@@ -25,24 +25,25 @@ aarch64: $(AARCH64)/root ## cross-build build/aarch64/stackpmp (Debian)
 aarch64-static: aarch64
 	+@$(CROSS_MAKE) ISAL='$(AARCH64_ISAL)' static
 
-# $(call release_files,MACHINE,DEBIAN_ARCHITECTURE,STATIC_PROGRAM)
-release_files = install -D -m 755 $3 $(RELEASE_FOLDER)/stackpmp-$(VERSION)-$1 && \
+# $(call package_program,MACHINE,DEBIAN_ARCHITECTURE,STATIC_PROGRAM)
+package_program = install -D -m 755 $3 $(RELEASE_FOLDER)/stackpmp-$(VERSION)-$1 && \
 	$(call make_deb,$(BUILD)/deb-$1,$3,$2,$(RELEASE_FOLDER)) && \
 	rm -rf $(BUILD)/rpm-$1 && $(call stage,$(BUILD)/rpm-$1/files,$3,site-functions) && \
 	packaging/make-rpm $(BUILD)/rpm-$1 $(VERSION) $1 $(RELEASE_FOLDER)
 
 release-x86_64: static
-	+@$(call release_files,x86_64,amd64,$(BUILD)/stackpmp-static)
+	+@$(call package_program,x86_64,amd64,$(BUILD)/stackpmp-static)
 
 release-aarch64: aarch64-static
-	+@$(call release_files,aarch64,arm64,$(AARCH64)/stackpmp-static)
+	+@$(call package_program,aarch64,arm64,$(AARCH64)/stackpmp-static)
+
+release-files: release-x86_64 release-aarch64 dist
+	@cp $(DIST) $(RELEASE_FOLDER)
+	@cd $(RELEASE_FOLDER) && sha256sum stackpmp[-_]$(VERSION)[-_.]* >SHA256SUMS
+	@echo $(RELEASE_FOLDER)/SHA256SUMS
 
 release: deps-isal ## build static programs, .deb and .rpm for x86-64 and aarch64 in build/release/
 	@test $(MACHINE) = x86_64 || { echo "make release needs x86-64; here, use make static" >&2; exit 1; }
 	@packaging/install-build-packages
 	@packaging/install-packages packaging/packages/base/packaging packaging/packages/base/cross
-	@rm -rf $(RELEASE_FOLDER)
-	@$(MAKE) --no-print-directory release-x86_64 release-aarch64 dist
-	@cp $(DIST) $(RELEASE_FOLDER)
-	@cd $(RELEASE_FOLDER) && sha256sum stackpmp* >SHA256SUMS
-	@echo $(RELEASE_FOLDER)/SHA256SUMS
+	@$(MAKE) --no-print-directory release-files

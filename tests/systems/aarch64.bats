@@ -32,7 +32,7 @@ every_thread_stopped_in_time() {
 check_build() {
 	start_target --awake 1 "$TARGETS/other/$1" "${CHAINS[@]}"
 	wait_until every_thread_stopped_in_time
-	assert_expected_chains 'start_thread[^,]*,[^,]+'
+	assert_expected_chains "$THREAD_START"
 	assert_whole_stacks
 }
 

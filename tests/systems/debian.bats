@@ -31,10 +31,15 @@ check_servers() {
 
 # usage: build_and_run_demo COMMAND   Leaves what the compiler said in the file messages.
 build_and_run_demo() {
-	inside "cd $SOURCES; $1" >log 2>messages || fail "$(tail -n 40 messages)"
+	inside "cd $SOURCES; $1" >log 2>>messages || fail "$(tail -n 40 messages)"
 	output=$(sed -n '/^A program has stalled/,$p' log)
 	assert_samples 12 ',update_balance\(stalled.c:[0-9]+\),serve_client\(stalled.c:[0-9]+\)'
 	assert_whole_stacks
+}
+
+# usage: check_static_build [SWITCH...]
+check_static_build() {
+	build_and_run_demo "make static $*; tests/scripts/demo build/stackpmp-static build/targets/stalled"
 }
 
 check_release() {
@@ -49,6 +54,7 @@ check_release() {
 	expect_status 1 inside 'dpkg --status libc6-dbg'
 	inside "cd $SOURCES; $(readme_command 'make install')"
 	check_servers /usr/local/bin/stackpmp
+	check_static_build
 	refute_matches "$(<messages)" 'warning:'
 }
 
@@ -69,5 +75,20 @@ check_release() {
 	assert_matches "$stderr" 'libbpf 0\.3[.0]* is older than 0\.8; `make BPF=0` builds without'
 	build_and_run_demo "make -j$(nproc) BPF=0 demo"
 	check_servers "$SOURCES/build/stackpmp"
+	check_static_build BPF=0
 	refute_matches "$(<messages)" 'warning:'
+}
+
+@test "the release has seven files with their checksums, and its aarch64 packages hold that program" {
+	local release=$ROOT/build/release
+
+	expect_status 0 env --chdir="$release" sha256sum --check SHA256SUMS
+	assert_equal "${#lines[@]}" 7
+	expect_status 0 qemu-aarch64 "$release/stackpmp-$VERSION-aarch64" --version
+	assert_equal "$(dpkg-deb --field "$release/stackpmp_${VERSION}_arm64.deb" Architecture)" arm64
+	dpkg-deb --extract "$release/stackpmp_${VERSION}_arm64.deb" deb
+	cmp deb/usr/bin/stackpmp "$release/stackpmp-$VERSION-aarch64"
+	rpm --root="$PWD/rpm" --install --ignorearch "$release/stackpmp-$VERSION-1.aarch64.rpm"
+	assert_equal "$(rpm --root="$PWD/rpm" --query --queryformat '%{ARCH}' stackpmp)" aarch64
+	cmp rpm/usr/bin/stackpmp "$release/stackpmp-$VERSION-aarch64"
 }

@@ -1,4 +1,4 @@
 # The README's commands and the release's packages, in roots of other releases of Debian.
 
 SYSTEM_TESTS += debian
-NEEDS_debian = dist release-x86_64
+NEEDS_debian = release-files
