@@ -74,6 +74,8 @@ check_build() {
 	# liburing sleeps in a function that keeps its return address in the link register.
 	output=$(grep -v 'liburing\|runs in the kernel only' <<<"$output")
 	assert_whole_stacks
+	expect_status 0 stackpmp -p "$MARIADB_PID" --queries --group-by query
+	assert_samples 3 'MDL_wait::timed_wait.*,SELECT \* FROM shop.orders$'
 }
 
 @test "record: running and sleeping threads have whole stacks, and none is stopped" {
@@ -111,6 +113,11 @@ check_build() {
 @test "locks --watch names the holder and its victim" {
 	time_scenes --watch pairs
 	assert_matches "$output" $'mutex LOCK_big\n  holder [^\n]* long_holder[^\n]*\n  waiter [^\n]* victim'
+}
+
+@test "locks --hold counts the holds" {
+	time_scenes --hold pairs
+	assert_equal "$(count_of_stack long_holder)" "$(true_count long_holder)"
 }
 
 @test "trace counts calls" {
