@@ -36,6 +36,7 @@ check_stacks() {
 	assert_samples 1 "main\\.\\(\\*table\\)\\.spinHere.*$outer"
 	assert_samples 1 'runtime\.sysmon.*,runtime\.mstart\([^,]*$'
 	refute_matches "$stderr" 'not understood'
+	[[ $1 == *-pie/* ]] || refute_matches "$stderr" 'has no symbols'
 }
 
 @test "stacks are whole, and have names and lines" {

@@ -26,3 +26,14 @@ test-go-versions: $(PROGRAM)
 	@tests/scripts/install-servers $(addprefix go-,$(GO_OTHERS) $(GO_NEWEST))
 	@$(MAKE) --no-print-directory $(patsubst %,$(OTHER)/go-%/complete,debian $(GO_OTHERS) $(GO_WITH_C))
 	@GO_VERSIONS='$(GO_OTHERS) $(GO_WITH_C)' $(RUN_TESTS) tests/e2e/go.bats
+
+FUZZ_FLAGS_go := -max_len=512 -use_value_profile=1
+FUZZ_SEEDS_go := build/fuzz/seeds/go
+FUZZ_NEEDS_go := $(FUZZ_SEEDS_go)
+
+# A table with one function: the header, its name, its file, a program, the index and its record.
+$(FUZZ_SEEDS_go):
+	@mkdir -p $@
+	@perl -e 'print pack q(L S C C Q8 @200 Z* @230 Z* @241 C2 @260 L11 @400), 0xfffffff1, 0, 1, 8,' \
+		-e '1, 1, 0x1000, 200, 220, 230, 240, 260, "runtime.mcall", "a.s", 2, 32,' \
+		-e '0, 12, 32, 0, 0, 0, 0, 1, 1, 1, 0' >$@/table

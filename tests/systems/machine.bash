@@ -7,12 +7,12 @@
 MACHINE=$BATS_FILE_TMPDIR/machine
 
 make_initramfs() {
-	local root=$MACHINE/initramfs
+	local tree=$MACHINE/initramfs
 
-	mkdir -p "$root"/{bin,host}
-	cp "$(command -v busybox)" "$root/bin"
-	cp -r "$1/modules" "$root"
-	cat >"$root/init" <<-END
+	mkdir -p "$tree"/{bin,host}
+	cp "$(command -v busybox)" "$tree/bin"
+	cp -r "$1/modules" "$tree"
+	cat >"$tree/init" <<-END
 		#!/bin/busybox sh
 		set -e
 		/bin/busybox --install -s /bin
@@ -30,8 +30,8 @@ make_initramfs() {
 		ip link set lo up
 		exec switch_root /host /bin/bash '$ROOT/tests/systems/machine-init' '$MACHINE' '$STACKPMP' '$TARGETS'
 	END
-	chmod +x "$root/init"
-	(cd "$root" && find . | busybox cpio -o -H newc 2>/dev/null) >"$root.cpio"
+	chmod +x "$tree/init"
+	(cd "$tree" && find . | busybox cpio -o -H newc 2>/dev/null) >"$tree.cpio"
 }
 
 # usage: boot_machine KERNEL_FOLDER   For setup_file().

@@ -117,7 +117,8 @@ static void give_hint(struct symbolizer *s)
 		/* Nearly every stack has frames of the C library that do well without a name. */
 		if (e && e->unnamed_count > (worst ? worst->unnamed_count : 0) &&
 		    !is_c_library(slice_of(e->binary->path)) && e->binary->fd >= 0 &&
-		    sources_are_stripped(&e->sources))
+		    sources_are_stripped(&e->sources) &&
+		    !binary_section(e->binary, ".gopclntab", NULL)) /* which names Go's frames */
 			worst = e;
 	}
 	if (!worst)
