@@ -204,7 +204,8 @@ number_variants() {
 }
 
 @test "the kernel has logged no warning" {
-	refute_matches "$(in_machine dmesg --level=emerg,alert,crit,err,warn)" 'WARNING: CPU|BUG:'
+	expect_status 0 in_machine dmesg --level=emerg,alert,crit,err,warn
+	refute_matches "$output" 'WARNING: CPU|BUG:'
 }
 
 # This cannot be undone, so it comes last.

@@ -40,8 +40,10 @@ boot_machine() {
 
 	make_initramfs "$1"
 	mkfifo "$MACHINE"/line.{in,out}
-	timeout 900 qemu-system-x86_64 -accel tcg -cpu qemu64 -smp 2,maxcpus=8 -m 1G -nodefaults \
-		-display none -nic none -no-reboot \
+	# With a thread for each CPU, qemu can run a breakpoint that the kernel has just removed from its
+	# own code, and the kernel panics.
+	timeout --foreground 900 qemu-system-x86_64 -accel tcg,thread=single -cpu qemu64 \
+		-smp 2,maxcpus=8 -m 1G -nodefaults -display none -nic none -no-reboot \
 		-serial "file:$MACHINE/console" -serial "pipe:$MACHINE/line" \
 		-virtfs "$share,path=/,mount_tag=host,readonly=on" \
 		-virtfs "$share,path=$BATS_RUN_TMPDIR,mount_tag=scratch" \
@@ -54,14 +56,16 @@ boot_machine() {
 
 # For teardown_file().
 halt_machine() {
-	[[ -z ${MACHINE_PID:-} ]] || kill "$MACHINE_PID"
+	[[ -z ${MACHINE_PID:-} ]] || has_ended "$MACHINE_PID" || kill "$MACHINE_PID"
 }
 
 # Waits for the next line from machine-init.
 await_machine() {
 	until read -r -t 1 _ <>"$MACHINE/line.out"; do
-		! has_ended "$MACHINE_PID" ||
-			fail "the machine has stopped" "$(tail -n 40 "$MACHINE"/{qemu.log,console})" || return
+		has_ended "$MACHINE_PID" || continue
+		[[ -e $MACHINE/reported ]] || tail -n 80 "$MACHINE"/{qemu.log,console} >&2
+		touch "$MACHINE/reported"
+		fail "the machine has stopped" || return
 	done
 }
 
