@@ -1,5 +1,6 @@
 #include "capture/inspectors.h"
 
+#include "capture/database/mysql/inspector.h"
 #include "capture/database/mysql/statements.h"
 #include "capture/database/postgresql/inspector.h"
 #include "capture/database/postgresql/statements.h"
@@ -30,6 +31,8 @@ struct inspector *inspectors_create(struct profile *profile, const struct inspec
 		inspectors_add(&list,
 			       queries_inspector_create(profile, options->queries, server_kinds,
 							options->debug_dirs, options->notices));
+	if (options->waits == WAITS_ALL)
+		inspectors_add(&list, mysql_inspector_create(profile, options->queries));
 	if (options->waits == WAITS_ALL)
 		inspectors_add(&list, kernel_waits_inspector_create(profile));
 	if (options->queries && options->waits == WAITS_ALL)

@@ -47,6 +47,7 @@ NEEDS_spans = $(MADE_UP_SAMPLES)
 NEEDS_stalls = $(MARIADB_DATA)
 NEEDS_symbol_limits = $(TARGETS)/plugin-old.so
 NEEDS_true_stacks = $(TARGETS)/plugin-left.so $(TARGETS)/plugin-next.so
+NEEDS_why_mysql = $(MARIADB_DATA)
 NEEDS_trace = $(TARGETS)/starting.so
 NEEDS_trace_programs = $(MARIADB_DATA) $(OTHER)/traced-go
 

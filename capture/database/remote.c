@@ -34,11 +34,27 @@ static size_t read_live(pid_t tid, struct remote_piece *pieces, size_t count)
 	return count;
 }
 
+static size_t read_constant(const struct remote *remote, const struct remote_piece *piece)
+{
+	uint64_t elf_addr = piece->addr - remote->bias;
+	struct slice bytes = binary_bytes_at(remote->program, elf_addr);
+
+	VEC_FOR_EACH (segment, &remote->program->segments)
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W &&
+		    elf_addr - segment->p_vaddr < segment->p_memsz)
+			return 0;
+	if (bytes.len)
+		memcpy(piece->bytes, bytes.ptr, MIN(bytes.len, piece->len));
+	return MIN(bytes.len, piece->len);
+}
+
 static size_t read_singly(const struct remote *remote, struct remote_piece *piece)
 {
 	if (remote->space) {
 		piece->got =
 			remote->space->read(remote->space, piece->addr, piece->bytes, piece->len);
+		if (!piece->got && remote->program)
+			piece->got = read_constant(remote, piece);
 	} else {
 		ssize_t got = pread(remote->memory_fd_plus_one - 1, piece->bytes, piece->len,
 				    (off_t)piece->addr);

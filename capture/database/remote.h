@@ -6,11 +6,15 @@
 #include "unwind/code/place.h"
 #include "unwind/space.h"
 
-/* Set one of these. The first that is set is used. */
+/* Set one of the first three. The first that is set is used. */
 struct remote {
 	struct space *space;	/* of a core */
 	int memory_fd_plus_one; /* of /proc/PID/mem, whose waits a signal can end */
 	pid_t tid;		/* of any live thread; the fastest way */
+	/* A core lacks the constants of its program, which are then taken from here. May be NULL.
+	 */
+	const struct binary *program;
+	uint64_t bias;
 };
 
 struct remote_piece {

@@ -271,10 +271,13 @@ static bool waits_for_free_space(const struct profile *p, const struct party_nod
 {
 	struct stack stack = profile_stack(p, node->sample->stack);
 
-	for (uint32_t i = 0; i < stack.depth; i++)
-		if (slice_is(profile_string(p, profile_frame(p, stack.frames[i])->name),
-			     "wait_for_free_space"))
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		struct slice name = profile_string(p, profile_frame(p, stack.frames[i])->name);
+
+		if (slice_is(name, "wait_for_free_space") ||
+		    slice_is(name, "mariadb_sleep_for_space"))
 			return true;
+	}
 	return false;
 }
 

@@ -120,13 +120,13 @@ assert_kinds() {
 	assert_matches "${lines[0]}" '^5 threads wait for a lock; this input does not say for which'
 }
 
-@test "MariaDB's metadata lock waiters are one group without an owner" {
+@test "MariaDB's metadata lock waiters are one group behind the holder" {
 	require_ptrace
 	start_mariadb "$BATS_TEST_TMPDIR"
 	stall_on_metadata_lock 10 2
 	TARGET_PID=$MARIADB_PID locks 0
-	assert_matches "${lines[0]}" '^10 threads wait on a condition variable, for which no owner'
-	assert_matches "${lines[1]}" 'MDL_context::acquire_lock'
+	assert_matches "${lines[1]}" '^  holds a .* metadata lock on shop.orders$'
+	assert_matches "${lines[2]}" '^  └ 10 connections .* SELECT \* FROM shop.orders$'
 	assert_matches "$output" $'\n[0-9]+ idle threads are left out'
 }
 

@@ -128,3 +128,10 @@ $(SYMBOL_SEEDS):
 	done; xz <elf/5 >mini.xz; \
 	objcopy -S --add-section .gnu_debugdata=mini.xz --add-gnu-debuglink=elf/5 elf/5 elf/mini
 	@mv $@.new $@
+
+FUZZ_FLAGS_data_flow := -max_len=256
+FUZZ_FLAGS_mysql := -max_len=321 -len_control=0
+FUZZ_NEEDS_mysql := build/fuzz/mysql-cores
+
+build/fuzz/mysql-cores: $$(MARIADB_DATA)
+	@rm -rf $@ && tests/fuzz/make-mysql-cores $@

@@ -95,11 +95,13 @@ static struct place plus(struct place place, uint64_t offset)
 	return offset ? place_add(place, offset) : place;
 }
 
-static struct place value_of(const struct data_flow_path *path, const struct data_sum *sum)
+static struct place value_of(const struct data_flow_trace *trace, const struct data_flow_path *path,
+			     const struct data_sum *sum)
 {
 	struct place base = path->registers[sum->base], index = path->registers[sum->index];
+	bool is_index_untold = !index.base || (sum->scale > 1 && !place_is_constant(index));
 
-	if (!sum->scale)
+	if (!sum->scale || (is_index_untold && trace->assumptions.indexes_are_zero))
 		return plus(base, sum->constant);
 	if (place_is_constant(index))
 		return plus(base, index.offsets[0] * sum->scale + sum->constant);
@@ -180,7 +182,7 @@ static void run_steps(struct data_flow_trace *trace, struct data_flow_path *path
 {
 	for (const struct data_step *step = insn->steps; step < insn->steps + insn->step_count;
 	     step++) {
-		struct place value = value_of(path, &step->sum);
+		struct place value = value_of(trace, path, &step->sum);
 
 		if (step->action == DATA_STORE) {
 			store(trace, path, value, step->size, path->registers[step->reg]);
@@ -233,10 +235,8 @@ static bool enter_accessor(struct data_flow_trace *trace, struct data_flow_path 
 }
 
 static void report_registers(struct data_flow_trace *trace, const struct data_flow_path *path,
-			     enum finding_kind kind, const uint8_t *registers, size_t count)
+			     struct finding finding, const uint8_t *registers, size_t count)
 {
-	struct finding finding = { .kind = kind };
-
 	for (size_t i = 0; i < count; i++)
 		finding.values[i] = path->registers[registers[i]];
 	VEC_PUSH(&trace->findings, finding);
@@ -252,7 +252,7 @@ static void pass_call(struct data_flow_path *path, const struct convention *conv
 	path->registers[convention->results[0]].base = BASE_CALL_RESULT;
 }
 
-/* Whether the path may find something new from here on. Only what the arguments lead to counts. */
+/* Whether the path may find something new from here on. Only pointers into data count. */
 static bool is_worth_following(struct data_flow_trace *trace, const struct data_flow_path *path)
 {
 	uint64_t digest = path->elf_addr;
@@ -260,7 +260,8 @@ static bool is_worth_following(struct data_flow_trace *trace, const struct data_
 	for (size_t reg = 0; reg < DATA_SCRATCH; reg++) {
 		const struct place *place = &path->registers[reg];
 
-		if (place->base < BASE_ARGUMENT || place->base > BASE_THIRD_ARGUMENT)
+		if ((place->base < BASE_ARGUMENT || place->base > BASE_THIRD_ARGUMENT) &&
+		    (place->base != BASE_PROGRAM || !place->loads))
 			continue;
 		digest = digest * 1000003 + reg * 8 + place->base;
 		for (size_t i = 0; i <= place->loads; i++)
@@ -291,11 +292,17 @@ static bool advance(struct data_flow_trace *trace)
 	run_steps(trace, path, &insn);
 	path->elf_addr += insn.len;
 	if (insn.flow == DATA_RETURNS)
-		report_registers(trace, path, FOUND_RETURN, convention->results, 2);
+		report_registers(trace, path, (struct finding){ .kind = FOUND_RETURN },
+				 convention->results, 2);
 	if (insn.flow == DATA_GOES_ON || trace->assumptions.is_straight)
 		return insn.flow == DATA_GOES_ON;
-	if (insn.flow == DATA_CALLS || (insn.flow == DATA_JUMPS && !insn.target))
-		report_registers(trace, path, FOUND_CALL, convention->arguments, TRACED_ARGUMENTS);
+
+	enum finding_kind kind = insn.flow == DATA_JUMPS && insn.target ? FOUND_JUMP : FOUND_CALL;
+
+	if (insn.flow == DATA_CALLS || insn.flow == DATA_JUMPS)
+		report_registers(trace, path,
+				 (struct finding){ .kind = kind, .target = insn.target },
+				 convention->arguments, TRACED_ARGUMENTS);
 	switch (insn.flow) {
 	case DATA_CALLS:
 		if (!enter_accessor(trace, path, insn.target))

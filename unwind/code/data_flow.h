@@ -22,19 +22,24 @@ struct flow_assumptions {
 	struct place second_argument; /* if it is known, such as a constant */
 	struct place field;	      /* a load of this gives `field_value` */
 	uint64_t field_value;
+	bool indexes_are_zero; /* those that cannot be told */
 	/* Ends at a branch or a call, and trusts nothing that went through the stack. */
 	bool is_straight;
 };
 
-enum finding_kind { FOUND_LOAD, FOUND_STORE, FOUND_CALL, FOUND_RETURN };
+/* A jump to a fixed address may be a last call, and is followed. A computed one counts as a call.
+ */
+enum finding_kind { FOUND_LOAD, FOUND_STORE, FOUND_CALL, FOUND_JUMP, FOUND_RETURN };
 
 #define TRACED_ARGUMENTS 3
 
 struct finding {
 	enum finding_kind kind;
 	struct place field; /* that is loaded or stored to */
-	/* What is stored; the first arguments of a call; the two words that may be returned. */
+	/* What is stored; the first arguments of a call or jump; the two words that may be
+	 * returned. */
 	struct place values[TRACED_ARGUMENTS];
+	uint64_t target; /* of a call: an elf_addr, or 0 if it is computed */
 };
 
 struct data_flow_path;

@@ -3,7 +3,7 @@
 
 #include "base/compiler.h"
 
-#define MAX_LOADS 4
+#define MAX_LOADS 5
 
 enum place_base {
 	BASE_UNKNOWN,

@@ -1,50 +1,29 @@
-#include <capstone.h>
-
 #include "unwind/arch.h"
 #include "unwind/code/data_step.h"
+#include "unwind/code/x86_64_decoder.h"
 
-#define HIGH_BYTE 4 /* the column of ah and its kin */
-
-static const x86_reg names[X86_64_REG_COUNT][5] = {
-	[X86_64_RAX] = { X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH },
-	[X86_64_RDX] = { X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH },
-	[X86_64_RCX] = { X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH },
-	[X86_64_RBX] = { X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH },
-	[X86_64_RSI] = { X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL },
-	[X86_64_RDI] = { X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL },
-	[X86_64_RBP] = { X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL },
-	[X86_64_RSP] = { X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL },
-	[X86_64_R8] = { X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B },
-	[X86_64_R9] = { X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B },
-	[X86_64_R10] = { X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B },
-	[X86_64_R11] = { X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B },
-	[X86_64_R12] = { X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B },
-	[X86_64_R13] = { X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B },
-	[X86_64_R14] = { X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B },
-	[X86_64_R15] = { X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B },
-};
-
-/* DATA_UNKNOWN unless it is one of the first `columns` names of a general register. */
-static uint8_t register_among(x86_reg name, size_t columns)
+/* DATA_UNKNOWN unless it is a general register, or the low part of one. */
+static uint8_t register_named(x86_reg name)
 {
-	for (uint8_t reg = 0; name != X86_REG_INVALID && reg < X86_64_REG_COUNT; reg++)
-		for (size_t column = 0; column < columns; column++)
-			if (names[reg][column] == name)
-				return reg;
-	return DATA_UNKNOWN;
+	int number = x86_64_register_number(name);
+	bool is_high = name == X86_REG_AH || name == X86_REG_BH || name == X86_REG_CH ||
+		       name == X86_REG_DH;
+
+	return number == X86_64_NO_REG || is_high ? DATA_UNKNOWN : number;
 }
 
 static void forget(struct data_instruction *out, x86_reg name)
 {
-	out->forgotten |= UINT64_C(1) << register_among(name, HIGH_BYTE + 1);
+	if (x86_64_register_number(name) != X86_64_NO_REG)
+		out->forgotten |= UINT64_C(1) << x86_64_register_number(name);
 }
 
 static struct data_sum address_of(const cs_insn *insn, const x86_op_mem *mem)
 {
-	struct data_sum sum = { .base = register_among(mem->base, 1), .constant = mem->disp };
+	struct data_sum sum = { .base = register_named(mem->base), .constant = mem->disp };
 
 	if (mem->index != X86_REG_INVALID) {
-		sum.index = register_among(mem->index, 1);
+		sum.index = register_named(mem->index);
 		sum.scale = mem->scale;
 	}
 	if (mem->base == X86_REG_INVALID) {
@@ -69,7 +48,7 @@ static void read_operand(const cs_insn *insn, int index, uint8_t to, struct data
 	struct data_sum sum = { .base = DATA_ZERO, .constant = operand->imm };
 
 	if (operand->type == X86_OP_REG) {
-		sum = (struct data_sum){ .base = register_among(operand->reg, HIGH_BYTE) };
+		sum = (struct data_sum){ .base = register_named(operand->reg) };
 	} else if (operand->type == X86_OP_MEM) {
 		sum = address_of(insn, &operand->mem);
 		/* The word that the thread pointer points at holds the thread pointer. */
@@ -89,11 +68,10 @@ static void write_result(const cs_insn *insn, struct data_sum value, struct data
 		data_step_add(out, DATA_SET, DATA_SCRATCH, target->size, value);
 		data_step_add(out, DATA_STORE, DATA_SCRATCH, target->size,
 			      address_of(insn, &target->mem));
-	} else if (register_among(target->reg, HIGH_BYTE) == DATA_UNKNOWN) {
+	} else if (register_named(target->reg) == DATA_UNKNOWN) {
 		forget(out, target->reg);
 	} else {
-		data_step_add(out, DATA_SET, register_among(target->reg, HIGH_BYTE), target->size,
-			      value);
+		data_step_add(out, DATA_SET, register_named(target->reg), target->size, value);
 	}
 }
 
@@ -159,22 +137,17 @@ static bool describe_arithmetic(const cs_insn *insn, struct data_instruction *ou
 }
 
 /* What it reads is already described, if it has operands. */
-static void describe_other(csh decoder, const cs_insn *insn, struct data_instruction *out)
+static void describe_other(const struct x86_64_instruction *decoded, struct data_instruction *out)
 {
-	const cs_x86_op *first = &insn->detail->x86.operands[0];
-	cs_regs read, written;
-	uint8_t read_count, count;
+	const cs_insn *insn = decoded->details;
 
-	out->forgotten |= UINT64_C(1) << DATA_COMPARED;
-	if (cs_regs_access(decoder, insn, read, &read_count, written, &count) != CS_ERR_OK) {
-		out->flow = DATA_STOPS;
+	out->forgotten |= UINT64_C(1) << DATA_COMPARED | x86_64_written_registers(decoded);
+	if (!insn || !insn->detail->x86.op_count || insn->id == X86_INS_CMP ||
+	    insn->id == X86_INS_BT)
 		return;
-	}
-	for (size_t i = 0; i < count; i++)
-		forget(out, written[i]);
-	/* Capstone misses some writes to the first operand. */
-	if (!insn->detail->x86.op_count || insn->id == X86_INS_CMP || insn->id == X86_INS_BT)
-		return;
+
+	const cs_x86_op *first = &insn->detail->x86.operands[0];
+
 	if (first->type == X86_OP_REG)
 		forget(out, first->reg);
 	else if (first->type == X86_OP_MEM)
@@ -182,7 +155,7 @@ static void describe_other(csh decoder, const cs_insn *insn, struct data_instruc
 			      address_of(insn, &first->mem));
 }
 
-static bool describe_flow(csh decoder, const cs_insn *insn, struct data_instruction *out)
+static bool describe_flow(const cs_insn *insn, struct data_instruction *out)
 {
 	const cs_x86 *x86 = &insn->detail->x86;
 
@@ -192,7 +165,7 @@ static bool describe_flow(csh decoder, const cs_insn *insn, struct data_instruct
 		out->flow = DATA_STOPS;
 	else if (insn->id == X86_INS_CALL)
 		out->flow = DATA_CALLS;
-	else if (cs_insn_group(decoder, insn, X86_GRP_JUMP))
+	else if (x86_64_is_in_group(insn, CS_GRP_JUMP))
 		out->flow = insn->id == X86_INS_JMP ? DATA_JUMPS : DATA_BRANCHES;
 	else
 		return false;
@@ -203,8 +176,9 @@ static bool describe_flow(csh decoder, const cs_insn *insn, struct data_instruct
 	return true;
 }
 
-static void describe(csh decoder, const cs_insn *insn, struct data_instruction *out)
+static void describe(const struct x86_64_instruction *decoded, struct data_instruction *out)
 {
+	const cs_insn *insn = decoded->details;
 	const cs_x86 *x86 = &insn->detail->x86;
 
 	switch (insn->id) {
@@ -233,25 +207,18 @@ static void describe(csh decoder, const cs_insn *insn, struct data_instruction *
 		write_result(insn, (struct data_sum){ .base = DATA_OTHER_SCRATCH }, out);
 		break;
 	default:
-		if (!describe_flow(decoder, insn, out) &&
-		    !(x86->op_count && describe_arithmetic(insn, out)))
-			describe_other(decoder, insn, out);
+		if (!describe_flow(insn, out) && !(x86->op_count && describe_arithmetic(insn, out)))
+			describe_other(decoded, out);
 	}
 }
 
 bool x86_64_data_steps(struct slice code, uint64_t elf_addr, struct data_instruction *out)
 {
-	static csh decoder;
-	static cs_insn *insn;
-	const uint8_t *bytes = (const uint8_t *)code.ptr;
+	struct x86_64_instruction decoded;
 
-	if (!insn && cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) == CS_ERR_OK) {
-		cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
-		insn = cs_malloc(decoder);
-	}
-	if (!insn || !cs_disasm_iter(decoder, &bytes, &code.len, &elf_addr, insn))
+	if (!x86_64_decode(code, elf_addr, &decoded))
 		return false;
-	*out = (struct data_instruction){ .len = insn->size };
-	describe(decoder, insn, out);
+	*out = (struct data_instruction){ .len = decoded.len };
+	(decoded.details ? describe : describe_other)(&decoded, out);
 	return true;
 }
