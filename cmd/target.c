@@ -67,7 +67,7 @@ static const char *find_named(const struct target_settings *settings, struct pid
 {
 	static const char *const usual_names[] = { "mysqld", "mariadbd", POSTGRESQL_NAME };
 	/* pt-pmp does not know PostgreSQL. */
-	size_t count = ARRAY_LEN(usual_names) - settings->picks_highest_pid;
+	size_t count = settings->picks_highest_pid ? 2 : ARRAY_LEN(usual_names);
 
 	pids->list.len = 0;
 	/* With both, the pid wins, as in pt-pmp. */

@@ -294,7 +294,10 @@ static void add_end_details(struct drawing *d, const struct party_node *end)
 		add_statement(d, statement ? statement : session->last_statement, 0);
 		end_line(d);
 	}
-	if (session && (session->flags & DB_SESSION_ACTIVE) && end->stack_plus_one) {
+	/* A session is read a moment after its thread, whose stack may be of an earlier statement.
+	 */
+	if (session && (session->flags & DB_SESSION_ACTIVE) && end->sample &&
+	    end->sample->query == session->statement) {
 		buf_add_text(d->line, "  in ");
 		add_place(d->line, d->parties, d->chains->labeler, end);
 		end_line(d);

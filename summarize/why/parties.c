@@ -189,6 +189,13 @@ const struct party_node *parties_first_thread(const struct parties *parties, int
 	return id_plus_one ? parties->nodes.items[*id_plus_one - 1] : NULL;
 }
 
+bool parties_is_target(const struct parties *parties, int32_t pid)
+{
+	const struct party_node *thread = parties_first_thread(parties, pid);
+
+	return !thread || !(thread->sample->flags & SAMPLE_ON_CHAIN);
+}
+
 struct party_node *parties_find(const struct parties *parties, const struct party *party)
 {
 	for (enum id_type type = 0; type < ID_TYPE_COUNT; type++) {
@@ -265,7 +272,8 @@ static void link_threads(struct parties *parties)
 		node->thread = sample->thread;
 		node->stack_plus_one = sample->stack + 1;
 		node->is_selected = !(sample->flags & SAMPLE_ON_CHAIN);
-		(*map_slot(&parties->thread_count_by_pid, (uint32_t)party.pid))++;
+		if (!(*map_slot(&parties->thread_count_by_pid, (uint32_t)party.pid))++)
+			parties->target_process_count += node->is_selected;
 	}
 	index_processes(parties);
 	VEC_FOR_EACH (place, &parties->places) {
@@ -277,14 +285,6 @@ static void link_threads(struct parties *parties)
 			node->stack_plus_one = place->stack_plus_one;
 		}
 	}
-}
-
-/* A session without a thread belongs to the target if its process does. */
-static bool is_in_target(const struct parties *parties, const struct party_node *node)
-{
-	const struct party_node *thread = parties_first_thread(parties, node->party.pid);
-
-	return !thread || !(thread->sample->flags & SAMPLE_ON_CHAIN);
 }
 
 static int rank_of(const struct profile *p, const struct wait *wait)
@@ -311,7 +311,7 @@ static void link_wait(struct parties *parties, const struct kept_fact *kept)
 	    (node->wait ? rank_of(parties->profile, node->wait) : 0))
 		return;
 	node->wait = wait;
-	node->is_selected = kept->is_selected && is_in_target(parties, node);
+	node->is_selected = kept->is_selected && parties_is_target(parties, node->party.pid);
 }
 
 static void link_cause(struct parties *parties, const struct cause *cause)
@@ -324,7 +324,7 @@ static void link_cause(struct parties *parties, const struct cause *cause)
 	struct party_node *node = node_of(parties, &cause->party);
 
 	node->cause = cause;
-	node->is_selected |= !node->party.tid && is_in_target(parties, node);
+	node->is_selected |= !node->party.tid && parties_is_target(parties, node->party.pid);
 }
 
 /* A request that was ahead in the queue, and waits no more, has been granted or withdrawn. */

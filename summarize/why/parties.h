@@ -64,6 +64,7 @@ struct parties {
 	struct interner ids;
 	VEC(struct party_node *) node_by_id;
 	struct map thread_count_by_pid, first_thread_by_pid;
+	size_t target_process_count;
 };
 
 /* Leaves it ready for the next snapshot. */
@@ -85,6 +86,8 @@ struct party_node *parties_find(const struct parties *parties, const struct part
 /* How many threads of the process were read, and the first of them that is not idle, if any is. */
 size_t parties_thread_count(const struct parties *parties, int32_t pid);
 const struct party_node *parties_first_thread(const struct parties *parties, int32_t pid);
+/* False for a process that was read only because a chain leads to it. */
+bool parties_is_target(const struct parties *parties, int32_t pid);
 
 enum wait_class wait_class_of(const struct profile *profile, const struct wait *wait);
 bool wait_is_kind(const struct profile *profile, const struct wait *wait, const char *kind);

@@ -73,7 +73,8 @@ void add_party_name(struct buf *out, const struct parties *parties, const struct
 			add_thread_name(out, parties->profile, node->thread);
 		else
 			buf_format(out, "thread %" PRId32, party->tid);
-		if (party->pid && parties->thread_count_by_pid.len > 1) {
+		if (party->pid && (parties->target_process_count > 1 ||
+				   !parties_is_target(parties, party->pid))) {
 			buf_add_text(out, " of ");
 			add_process_name(out, parties, party->pid);
 		}

@@ -18,13 +18,6 @@ void diagnosis_clear(struct diagnosis *diagnosis)
 	*diagnosis = (struct diagnosis){ .parties = diagnosis->parties };
 }
 
-static bool is_in_target(const struct parties *parties, int32_t pid)
-{
-	const struct party_node *thread = parties_first_thread(parties, pid);
-
-	return !thread || !(thread->sample->flags & SAMPLE_ON_CHAIN);
-}
-
 /* "mariadbd 10.11.19: "; nothing if the input does not name its program. */
 static void add_subject(struct buf *out, const struct parties *parties)
 {
@@ -32,7 +25,7 @@ static void add_subject(struct buf *out, const struct parties *parties)
 	struct slice name = { 0 };
 
 	VEC_FOR_EACH (server, &parties->servers) {
-		if (!(*server)->name || !is_in_target(parties, (*server)->pid))
+		if (!(*server)->name || !parties_is_target(parties, (*server)->pid))
 			continue;
 		add_string(out, p, (*server)->name);
 		buf_add_text(out, (*server)->version ? " " : "");
@@ -87,7 +80,7 @@ static struct head_count count_heads(const struct parties *parties)
 			node->session ? is_client(node) || (waits && node->party.connection_id)
 				      : node->party.connection_id != 0;
 
-		if (!is_in_target(parties, node->party.pid))
+		if (!parties_is_target(parties, node->party.pid))
 			continue;
 		count.connections += is_connection;
 		count.waiters += waits;
