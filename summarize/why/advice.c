@@ -160,7 +160,8 @@ static void add_release(struct buf *out, const struct parties *parties, struct s
 		if (!release || (*map_slot(&said, release))++ || said.len > MAX_RELEASES)
 			continue;
 		if (said.len == 1)
-			buf_format(out, "To release %s: ", stall->waiter_count > 1 ? "them" : "it");
+			buf_format(out, CURE_PREFIX "release %s: ",
+				   stall->waiter_count > 1 ? "them" : "it");
 		else
 			buf_add_text(out, "; ");
 		add_string(out, p, release);

@@ -49,7 +49,7 @@ static void add_process_causes(struct buf *out, const struct parties *parties)
 		map_slot(&said, cause->text);
 		add_cause_sentences(out, parties->profile, cause);
 		if (cause->release) {
-			buf_add_text(out, " To end it: ");
+			buf_add_text(out, "\n" CURE_PREFIX "end it: ");
 			add_string(out, parties->profile, cause->release);
 			buf_add_char(out, '.');
 		}

@@ -4,6 +4,9 @@
 #include "base/buf.h"
 #include "summarize/why/parties.h"
 
+/* It begins each line that holds a statement to be run, which must not be wrapped. */
+#define CURE_PREFIX "To "
+
 /* Adds a line of sentences for each. The stalls have been found. */
 void add_findings(struct buf *out, const struct parties *parties);
 /* Adds the cause's text and advice. */

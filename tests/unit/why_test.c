@@ -140,6 +140,17 @@ static void a_queue_behind_an_alter_leads_to_the_idle_holder(void **state)
 		"14 other open transactions block nobody.\n");
 }
 
+static void a_statement_to_run_is_neither_wrapped_nor_changed(void **state)
+{
+	struct scene *s = *state;
+	AUTO_FREE char *release = must_format("XA ROLLBACK 'two  blanks', '%0100d'", 0);
+
+	emit_db_session(&s->to, &(struct db_session){ .party = connection(19),
+						      .release = text(s, release) });
+	add_wait(s, 24, "exclusive", 19, BLOCKER_HOLDS);
+	assert_contains(screen_of(s), release);
+}
+
 static void nobody_is_cleared_while_some_locks_are_unread(void **state)
 {
 	struct scene *s = *state;
@@ -246,6 +257,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCENE_TEST(a_queue_behind_an_alter_leads_to_the_idle_holder),
+		SCENE_TEST(a_statement_to_run_is_neither_wrapped_nor_changed),
 		SCENE_TEST(nobody_is_cleared_while_some_locks_are_unread),
 		SCENE_TEST(a_cause_at_the_end_takes_the_place_of_its_kill),
 		SCENE_TEST(a_guess_is_marked_and_never_killed),
