@@ -17,8 +17,7 @@ static const int allowed_calls[] = {
 	SCMP_SYS(mremap),	SCMP_SYS(munmap),	  SCMP_SYS(mprotect),	  SCMP_SYS(madvise),
 	SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn), SCMP_SYS(futex),
 	SCMP_SYS(sigaltstack), /* for the sanitizers */
-
-	SCMP_SYS(sysinfo), /* for qsort() */
+	SCMP_SYS(sysinfo),     /* for qsort() */
 	SCMP_SYS(exit_group),
 };
 

@@ -54,6 +54,11 @@ static struct opcode read_vector_opcode(const uint8_t *code, size_t prefix_len)
 	return op.map == 1 && op.byte == VZEROUPPER ? (struct opcode){ 0 } : op;
 }
 
+static bool is_one_of(uint8_t byte, const char *list)
+{
+	return byte && strchr(list, byte);
+}
+
 static struct opcode read_opcode(const uint8_t *code, size_t len)
 {
 	size_t at = code[0] == VEX2 ? 2 : code[0] == VEX3 ? 3 : code[0] == EVEX ? 4 : 0;
@@ -65,17 +70,12 @@ static struct opcode read_opcode(const uint8_t *code, size_t len)
 	uint8_t rex = at < len && (code[at] & 0xf0) == 0x40 ? code[at++] : 0;
 
 	/* The shadow stack's and the protection keys' instructions, and ud1, but not endbr64. */
-	if (at + 2 >= len || code[at] != 0x0f || !memchr("\x01\x1e\xae\xb9", code[at + 1], 4) ||
+	if (at + 2 >= len || code[at] != 0x0f || !is_one_of(code[at + 1], "\x01\x1e\xae\xb9") ||
 	    (code[at + 1] == 0x1e && code[at + 2] == 0xfa))
 		return (struct opcode){ 0 };
 	return (struct opcode){ .len = at + 2,
 				.byte = code[at + 1],
 				.rm_extension = (rex & 1) << 3 };
-}
-
-static bool is_one_of(uint8_t byte, const char *list)
-{
-	return byte && strchr(list, byte);
 }
 
 static uint32_t encoded_register_bit(unsigned encoding)
