@@ -389,7 +389,8 @@ static size_t trailing_len(struct slice s, int (*is_wanted)(int))
 /* The length of what a compiler added to the name of a function's copy or part, or 0. */
 static size_t suffix_len(struct slice name)
 {
-	static const char *const plain[] = { ".cold", ".localalias", ".lto_priv" };
+	static const char *const plain[] = { ".cold",	   ".localalias", ".lto_priv",
+					     ".constprop", ".isra",	  " [clone .cold]" };
 	static const char *const numbered[] = {
 		".cold.",  ".isra.", ".constprop.", ".part.",	    ".lto_priv.",
 		".clone.", ".llvm.", ".__uniq.",    ".localalias.", ".specialized.",

@@ -6,11 +6,13 @@
 /* Mail is wrapped at 72 columns or more. Its quoting and a frame's number take some of them. */
 #define MIN_MAIL_TEXT_LEN 50
 #define MAX_MAIL_LINE_LEN 100
+#define MAX_REMEMBERED_STACKS 131072
 
 void backtraces_deinit(struct backtraces *b)
 {
 	buf_deinit(&b->broken.text);
 	buf_deinit(&b->open_log_frame);
+	map_deinit(&b->shown);
 }
 
 static void release_plain(struct backtraces *b)
@@ -28,6 +30,60 @@ void backtraces_release(struct backtraces *b)
 	b->lone.weight = 0;
 }
 
+void backtraces_resume(struct backtraces *b)
+{
+	map_deinit(&b->shown);
+}
+
+/* Shifted by WITH_HEADER for what `thread apply` has shown. */
+enum showing { SHOWN_SHORT = 1, SHOWN_FULL = 2, SHOWN_ANYHOW = 3 };
+#define WITH_HEADER 2
+
+static uint64_t *showings_of(struct backtraces *b, int32_t tid, stack_id stack)
+{
+	return map_slot(&b->shown, (uint64_t)tid << 32 | stack);
+}
+
+/*
+ * A script may print the same stack again and again, with no sign that the program ran meanwhile.
+ * So it is a repetition only if it comes in another form, or was asked for at a prompt.
+ */
+static bool is_repetition(struct backtraces *b, const struct backtrace *bt)
+{
+	int32_t tid = profile_thread(b->profile, bt->sample.thread)->tid;
+	uint64_t form = bt->has_locals ? SHOWN_FULL : SHOWN_SHORT;
+
+	if (bt->dialect != DIALECT_GDB || (bt->has_header && !tid))
+		return false;
+	if (b->shown.len > MAX_REMEMBERED_STACKS)
+		backtraces_resume(b);
+	if (bt->has_header)
+		*showings_of(b, 0, bt->sample.stack) |= form << WITH_HEADER;
+
+	uint64_t *shown = showings_of(b, tid, bt->sample.stack);
+	uint64_t with_header = *shown >> WITH_HEADER;
+	uint64_t alike = bt->has_header ? with_header : *shown & SHOWN_ANYHOW;
+
+	*shown |= bt->has_header ? form << WITH_HEADER : form;
+	if (!bt->has_header && with_header)
+		return true;
+	return alike && (!(alike & form) || (b->has_prompts && tid));
+}
+
+void backtrace_take_back_frame(struct backtraces *b)
+{
+	struct backtrace *bt = &b->current;
+	size_t depth = stack_builder_depth(b->builder);
+
+	/* A warning that the source has changed may come between them. */
+	if (!depth || bt->last_line + 2 < b->reader->lines.number)
+		return;
+	if (depth > 1)
+		stack_builder_pop(b->builder);
+	b->reader->gap_count -= bt->ends_after_gap;
+	backtrace_end(b);
+}
+
 void backtrace_end(struct backtraces *b)
 {
 	struct backtrace *bt = &b->current;
@@ -36,7 +92,9 @@ void backtrace_end(struct backtraces *b)
 	if (!bt->open)
 		return;
 	bt->sample.stack = stack_builder_finish(b->builder, bt->end, bt->reason);
-	if (bt->has_header) {
+	if ((depth > 1 || bt->has_header) && is_repetition(b, bt)) {
+		/* It counts once. */
+	} else if (bt->has_header) {
 		if (b->plain.stack == bt->sample.stack)
 			b->plain.weight = 0;
 		reader_add_sample(b->reader, &bt->sample);
@@ -86,9 +144,10 @@ void backtrace_add_frame(struct backtraces *b, uint64_t number, draft_id draft,
 
 	if (!backtrace_continues(b, number))
 		backtrace_begin(b, b->current_thread, dialect);
+	bt->ends_after_gap = stack_builder_depth(b->builder) && number > bt->last_number + 1;
 	if (!stack_builder_depth(b->builder))
 		bt->from_top = number == 0;
-	else if (number > bt->last_number + 1 && !b->reader->gap_count++)
+	else if (bt->ends_after_gap && !b->reader->gap_count++)
 		b->reader->first_gap_number = b->reader->lines.number;
 	/* An error that was printed before this frame did not end the stack after all. */
 	bt->end = STACK_COMPLETE;

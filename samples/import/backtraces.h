@@ -7,14 +7,24 @@
 #define MAX_WRAPPED_LINES 256
 
 /* Whose frames are expected. One file can hold several kinds. */
-enum dialect { DIALECT_ANY, DIALECT_GDB, DIALECT_PSTACK, DIALECT_PLAIN, DIALECT_LLDB, DIALECT_LOG };
+enum dialect {
+	DIALECT_ANY,
+	DIALECT_GDB,
+	DIALECT_PSTACK,
+	DIALECT_PLAIN,
+	DIALECT_LLDB,
+	DIALECT_LOG,
+	DIALECT_TRACE
+};
 
 /* The stack being read. */
 struct backtrace {
 	bool open;
 	bool has_header;
-	bool from_top;	/* its first frame is #0 */
-	bool is_marked; /* a log said that it begins */
+	bool from_top;	     /* its first frame is #0 */
+	bool ends_after_gap; /* in its frames' numbers */
+	bool has_locals;     /* it is from `bt full` */
+	bool is_marked;	     /* a log said that it begins */
 	enum dialect dialect;
 	uint64_t last_number;
 	uint64_t last_line; /* of its header or its latest frame */
@@ -51,6 +61,11 @@ struct backtraces {
 	 */
 	struct sample plain, lone;
 	uint64_t plain_repeats;
+
+	/* What gdb has shown since the program last ran: bits of enum showing, by thread and stack.
+	 */
+	struct map shown;
+	bool has_prompts;
 };
 
 void backtraces_deinit(struct backtraces *b);
@@ -74,6 +89,12 @@ void backtrace_keep_rest(struct backtraces *b, struct slice line);
 void backtrace_add_unreadable(struct backtraces *b, uint64_t number, struct slice text,
 			      uint64_t line_number);
 void backtrace_set_end(struct backtraces *b, enum stack_end end, string_id reason);
+
+/* The program has run, or another is debugged: a stack that comes again is a new sample. */
+void backtraces_resume(struct backtraces *b);
+/* gdb follows a frame with its source after `frame`, `up` and `thread`, but never in a backtrace.
+ */
+void backtrace_take_back_frame(struct backtraces *b);
 
 /* Passes on the stacks that are held back. */
 void backtraces_release(struct backtraces *b);

@@ -137,7 +137,8 @@ static const struct format *judge_pair(struct slice line, struct slice neighbour
 /* Every backtrace has one of these near its start. */
 static bool has_frame_clue(struct slice text)
 {
-	return find_text(text, "#0") || find_text(text, "#1 ") || find_text(text, "[0x");
+	return find_text(text, "#0") || find_text(text, "#1 ") || find_text(text, "[0x") ||
+	       find_text(text, " @ 0x") || find_text(text, " 1# ");
 }
 
 static const struct format *learn_prefix(const struct window *window, judge *is_format,

@@ -5,7 +5,9 @@
 #pragma once
 
 #include "samples/import/backtraces.h"
+#include "samples/import/dumped_locks.h"
 #include "samples/import/gdb_frame.h"
+#include "samples/import/trace_forms.h"
 
 /* The text that a draft was made of, and the draft that came after it last time. */
 struct known_frame {
@@ -62,3 +64,30 @@ bool error_log_recognizes(struct slice line);
 bool error_log_read_line(struct backtraces *b, struct slice line);
 /* Counts as unreadable a frame whose end did not come. */
 void error_log_end_frame(struct backtraces *b);
+
+/* The tools of trace_forms.c. Set `backtraces` and zero the rest. */
+struct trace_reader {
+	struct backtraces *backtraces;
+	const struct trace_tool *tool; /* whose lines are being read, or NULL */
+	uint64_t last_line, next_number;
+	bool was_outermost; /* the last frame was the kernel's entry */
+
+	/* From the last heading. */
+	VEC(thread_id) threads;
+	int32_t tid;
+	uint64_t weight;
+
+	struct dumped_locks locks;
+};
+
+void trace_reader_deinit(struct trace_reader *t);
+bool trace_recognizes(struct slice line);
+bool trace_read_line(struct trace_reader *t, struct slice line);
+/* Ends the backtrace that it is reading, if any. Call it before another tool begins one. */
+void trace_reader_end(struct trace_reader *t);
+
+bool mongodb_recognizes(struct slice line);
+bool mongodb_read_line(struct backtraces *b, struct slice line);
+/* If it is a record of gdb's machine interface that may hold frames, adds gdb's usual text for it.
+ */
+bool gdb_mi_unwrap(struct slice line, struct buf *out);

@@ -31,12 +31,40 @@ static bool closes_early(struct slice symbol)
 	return false;
 }
 
-/* With a blank it is a path, or a PostgreSQL process's name: "postgres: checkpointer". */
+/* What a server writes over its command line: "postgres: checkpointer", "redis-server *:6379". */
+static bool is_process_title(struct slice text)
+{
+	struct slice program = slice_take_word(&text), word = slice_take_word(&text);
+	struct slice second = slice_take_until(&word, '(');
+	uint64_t port;
+
+	if (last_char(program) == ':')
+		return slice_is(program, "postgres:") || slice_is(program, "nginx:") ||
+		       slice_starts_with(program, "php-fpm");
+	return is_letter(last_char(program)) && !has_char(program, ':') && !has_char(second, '/') &&
+	       drop_decimal(&second, &port) && drop_suffix(&second, ":") &&
+	       (last_char(second) == '*' || is_digit(last_char(second)) ||
+		last_char(second) == ':');
+}
+
 static bool is_place(struct slice text)
 {
-	return !has_char(text, ' ') || slice_starts_with(text, "postgres: ") ||
+	return !has_char(text, ' ') || is_process_title(text) ||
 	       (slice_take(&text, "/") && is_letter(first_char(text)) && !find_text(text, " /") &&
 		!has_char(text, ':'));
+}
+
+/* A title may have parentheses of its own, so there the symbol's is the one that closes last. */
+static const char *find_symbol(struct slice text)
+{
+	size_t depth = 0;
+
+	for (size_t len = is_process_title(text) ? text.len : 0; len--;) {
+		if (text.ptr[len] == '(' && !depth--)
+			return text.ptr + len;
+		depth += text.ptr[len] == ')';
+	}
+	return memchr(text.ptr, '(', text.len);
 }
 
 static bool split_frame(struct slice line, struct log_frame *frame)
@@ -55,7 +83,7 @@ static bool split_frame(struct slice line, struct log_frame *frame)
 	if (has_char(line, '(')) {
 		if (!drop_suffix(&line, ")"))
 			return false;
-		frame->symbol = cut_at(&line, memchr(line.ptr, '(', line.len), "(");
+		frame->symbol = cut_at(&line, find_symbol(line), "(");
 	}
 	frame->place = line;
 	if (line.len && strchr(":|]>", last_char(line)) && !frame->symbol.len) /* a prefix */
@@ -78,6 +106,8 @@ static bool parse_frame(struct profile *p, struct slice line, struct frame *fram
 	if (!split_frame(line, &parts))
 		return false;
 	frame->addr = parts.addr;
+	if (is_process_title(parts.place))
+		parts.place = slice_take_word(&parts.place);
 	if (parse_source(parts.place, &source))
 		frame_set_source(p, frame, &source);
 	else if (!has_char(parts.place, '?') && first_char(parts.place) != ':')

@@ -147,10 +147,11 @@ struct slice without_named_arguments(struct slice text, struct buf *storage)
 	return buf_slice(storage);
 }
 
-static bool is_unknown(struct slice text)
+bool is_unknown_name(struct slice text)
 {
-	static const char *const words[] = { "",    "??",      "???",	    "[unknown]",
-					     "n/a", "unknown", "<unknown>", "[UNKNOWN]" };
+	static const char *const words[] = { "",    "??",	 "???",	      "[unknown]",
+					     "n/a", "unknown",	 "<unknown>", "[UNKNOWN]",
+					     "?",   "(unknown)", "<null>",    "()" };
 
 	for (size_t i = 0; i < ARRAY_LEN(words); i++)
 		if (slice_is(text, words[i]))
@@ -165,7 +166,7 @@ void frame_set_symbol(struct profile *p, struct frame *frame, struct slice symbo
 
 	if (take_address(&rest, &addr) && !rest.len)
 		frame->addr = addr;
-	else if (!is_unknown(symbol))
+	else if (!is_unknown_name(symbol))
 		frame_set_function(p, frame, symbol);
 }
 
@@ -174,7 +175,7 @@ void frame_set_module(struct profile *p, struct frame *frame, struct slice path)
 	struct module module = { 0 };
 
 	drop_suffix(&path, DELETED);
-	if (is_unknown(path))
+	if (is_unknown_name(path))
 		return;
 	if (slice_starts_with(path, "[vdso")) /* elfutils adds the pid */
 		path = slice_of("[vdso]");

@@ -25,7 +25,8 @@ const char *find_closing_parenthesis(struct slice text);
  */
 struct slice without_named_arguments(struct slice text, struct buf *storage);
 
-/* These know the tools' words for "unknown", and then set nothing. */
+/* Whether it is one of the tools' words for that. The next two then set nothing. */
+bool is_unknown_name(struct slice text);
 void frame_set_symbol(struct profile *p, struct frame *frame, struct slice symbol);
 /* A file whose name has no dot is taken for the program itself. */
 void frame_set_module(struct profile *p, struct frame *frame, struct slice path);

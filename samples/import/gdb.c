@@ -134,7 +134,7 @@ static bool begins_something(struct slice line)
 	return take_frame_number(&line, &number) || slice_starts_with(line, "Thread ") ||
 	       slice_starts_with(line, "TS ") || slice_starts_with(line, STOPPED_LINE) ||
 	       slice_starts_with(line, PROCESS_LINE) || slice_starts_with(line, "(gdb)") ||
-	       slice_starts_with(line, "```");
+	       slice_starts_with(line, "(rr)") || slice_starts_with(line, "```");
 }
 
 /* gdb wraps before the arguments, between them and before the location; mail at any blank. */
@@ -246,6 +246,7 @@ static void begin_process(struct gdb_reader *g, bool ours)
 
 	backtrace_end(b);
 	backtraces_release(b);
+	backtraces_resume(b);
 	stack_builder_forget_modules(b->builder);
 	g->ours = ours;
 	b->process = (struct thread){ 0 };
@@ -280,6 +281,49 @@ static void end_snapshot(struct gdb_reader *g, int64_t time_ns)
 	reader_set_origin(r, &(struct origin){ .unit = UNIT_SAMPLES });
 }
 
+static bool starts_with_any(struct slice line, const char *const *starts)
+{
+	while (*starts && !slice_starts_with(line, *starts))
+		starts++;
+	return *starts != NULL;
+}
+
+static bool is_prompt(struct slice line)
+{
+	static const char *const prompts[] = {
+		"(gdb)", "(rr)", "pwndbg>", "gef>", "gef\u27a4", NULL
+	};
+
+	return starts_with_any(line, prompts);
+}
+
+static bool says_that_program_ran(struct slice line)
+{
+	static const char *const starts[] = {
+		"[Inferior ", "[New ",	     "Continuing",	   "Attaching to ",
+		"Program ",   "Breakpoint ", "Starting program",   "Run till exit",
+		"Detaching ", "GNU gdb ",    "Core was generated", NULL
+	};
+
+	return starts_with_any(line, starts) ||
+	       (slice_starts_with(line, "Thread ") &&
+		(find_text(line, " received signal ") || find_text(line, " hit ")));
+}
+
+/* "629\tstep(n);", or "629\tin latch.c" */
+static bool is_source_line(struct slice line)
+{
+	slice_take(&line, "warning: ");
+	return take_digits(&line) && (first_char(line) == '\t' || slice_starts_with(line, "    "));
+}
+
+static bool lists_locals(struct slice line)
+{
+	if (slice_is(line, "No locals.") || slice_starts_with(line, "No symbol table info"))
+		return true;
+	return first_char(slice_take_word(&line)) != '$' && slice_starts_with(line, " = ");
+}
+
 bool gdb_read_line(struct gdb_reader *g, struct slice line)
 {
 	struct backtraces *b = g->backtraces;
@@ -297,9 +341,17 @@ bool gdb_read_line(struct gdb_reader *g, struct slice line)
 	} else if (gdb_parse_current_thread(line, &header)) {
 		backtrace_end(b);
 		b->current_thread = thread_of(g, &header);
-	} else if (slice_starts_with(line, "(gdb)") || slice_starts_with(line, "[Inferior ") ||
-		   slice_starts_with(line, "[New ")) {
+	} else if (says_that_program_ran(line)) {
 		backtrace_end(b);
+		backtraces_resume(b);
+	} else if (is_prompt(line)) {
+		backtrace_end(b);
+		b->has_prompts = true;
+	} else if (b->current.dialect == DIALECT_GDB && !b->current.has_locals &&
+		   is_source_line(line)) {
+		backtrace_take_back_frame(b);
+	} else if (b->current.dialect == DIALECT_GDB && lists_locals(line)) {
+		b->current.has_locals = true;
 	} else {
 		return read_stack_end(g, line);
 	}

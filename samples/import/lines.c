@@ -288,6 +288,7 @@ static bool take_any_line(struct lines *lines, struct slice *line)
 	if (take_pager_prompt(line))
 		*line = join_around_prompts(lines, *line);
 	*line = without_trailing_blanks(*line);
+	drop_scroll_position(line);
 	lines->indent = take_blanks(line);
 	return true;
 }

@@ -203,6 +203,9 @@ static void read_new_line(struct perf_reader *perf, struct slice line)
 		begin_sample(perf, &header);
 	} else if (is_sure_frame(line) || (is_indented && take_frame_address(&rest))) {
 		add_frame(perf, reader_draft(r, line, parse_profiler_frame));
+	} else if (!is_indented && perf->has_header && last_char(line) == ')') {
+		/* The end of a frame that was wrapped. */
+		reader_count_unreadable(r, r->lines.number, line);
 	} else if (!is_indented || !perf->is_open) {
 		end_sample(perf);
 		reader_skip_line(r, line);

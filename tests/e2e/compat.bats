@@ -41,6 +41,28 @@ assert_result() {
 	done
 }
 
+# usage: assert_agrees_with_pt_pmp FILE OPTION...
+assert_agrees_with_pt_pmp() {
+	local theirs
+
+	theirs=$(/usr/bin/pt-pmp "${@:2}" "$1" | sort)
+	assert_matches "$theirs" ' [0-9]+ .*,'
+	assert_equal "$(./pt-pmp "${@:2}" "$1" | sort)" "$theirs"
+}
+
+# It is known to cut the names of templates and of anonymous namespaces, which these do not have.
+@test "it agrees with Debian's pt-pmp on gdb's dumps" {
+	local program
+
+	for program in stalled call_chain; do
+		start_target "$program"
+		gdb -nx -batch -iex 'set debuginfod enabled off' -p "$TARGET_PID" \
+			-ex 'thread apply all bt' 2>/dev/null | sed -n '/^Thread /,$p' >dump
+		assert_agrees_with_pt_pmp dump
+		assert_agrees_with_pt_pmp dump -l 3
+	done
+}
+
 @test "frames are classic unless told otherwise, and a command word is a file's name" {
 	echo '#0  0x0000000000401010 in Job::operator() () at job.cc:3' >record
 	assert_equal "$(./pt-pmp record)" '      1 Job::operator'

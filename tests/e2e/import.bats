@@ -34,6 +34,16 @@ assert_stalled() {
 	assert_expected "$ROOT/tests/data/pasted" --frames function
 }
 
+@test "each kind of dump that tickets hold gives its stacks" {
+	assert_expected "$ROOT/tests/data/tickets" --frames function
+}
+
+@test "of two counts on a folded line the second is taken, with a warning" {
+	expect_status 0 stackpmp "$ROOT/tests/data/warned/folded-two-counts.txt"
+	assert_equal "$output" "$(cat "$ROOT/tests/data/warned/folded-two-counts.expected")"
+	assert_matches "$stderr" 'two-counts.txt:1: of the two counts on a line, the second is taken$'
+}
+
 @test "eu-stack's output is read, with any options" {
 	use_libc_debug_package
 	local options

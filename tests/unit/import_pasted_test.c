@@ -24,8 +24,8 @@ static void for_each_file(const char *pattern, void (*check)(struct slice text, 
 	globfree(&paths);
 }
 
-#define DUMPS "tests/data/dumps/*.txt"
-#define ALL_FILES "tests/data/{dumps,pasted}/*.txt"
+#define DUMPS "tests/data/{dumps,tickets}/*.txt"
+#define ALL_FILES "tests/data/{dumps,pasted,tickets}/*.txt"
 
 /* In `before`, each 9 becomes a random digit. */
 static void assert_survives(struct slice text, const char *result, const char *before,

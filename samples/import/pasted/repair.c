@@ -28,6 +28,21 @@ static bool may_be_record(struct slice line)
 	return first_char(line) == '{' && last_char(without_trailing_blanks(line)) == '}';
 }
 
+bool is_backtrace_record(struct slice line)
+{
+	return slice_starts_with(line, "{\"t\":") && find_text(line, "\"backtrace\":[");
+}
+
+void drop_scroll_position(struct slice *line)
+{
+	struct slice rest = *line;
+	uint64_t number;
+
+	if (drop_suffix(&rest, "]") && drop_decimal(&rest, &number) && drop_suffix(&rest, "/") &&
+	    drop_decimal(&rest, &number) && drop_suffix(&rest, "["))
+		*line = without_trailing_blanks(rest);
+}
+
 bool needs_repair(struct slice line)
 {
 	return has_char(line, ESCAPE) || may_be_record(line);
@@ -71,7 +86,7 @@ struct slice repair_line(struct slice line, struct buf *out)
 	size_t len = 0;
 
 	buf_clear(out);
-	if (!may_be_record(line) || !add_record_message(line, out))
+	if (!may_be_record(line) || is_backtrace_record(line) || !add_record_message(line, out))
 		buf_add_slice(out, line);
 	for (struct slice rest = buf_slice(out); rest.len;) {
 		if (slice_take(&rest, "\033")) {

@@ -3,6 +3,11 @@
 
 #include "base/buf.h"
 
+/* MongoDB's, whose frames are in its structure and not in its message. It is left as it is. */
+bool is_backtrace_record(struct slice line);
+/* Removes the position, such as "[390/7275]", that tmux shows over the end of its first line. */
+void drop_scroll_position(struct slice *line);
+
 bool needs_repair(struct slice line);
 /* The line without escape sequences. Of a log's JSON record: its message's lines, between CRs. */
 struct slice repair_line(struct slice line, struct buf *out);
