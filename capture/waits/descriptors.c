@@ -33,11 +33,11 @@ bool descriptor_name(struct descriptor descriptor, struct buf *name)
 	return len > 0;
 }
 
-bool path_identity(const char *path, struct file_identity *identity)
+bool descriptor_identity(struct descriptor descriptor, struct file_identity *identity)
 {
 	struct statx status;
 
-	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
+	if (statx(AT_FDCWD, path_of(descriptor, "fd").text, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
 		  STATX_TYPE | STATX_INO | STATX_SIZE, &status) < 0)
 		return false;
 	*identity = (struct file_identity){
@@ -49,41 +49,29 @@ bool path_identity(const char *path, struct file_identity *identity)
 	return true;
 }
 
-bool descriptor_identity(struct descriptor descriptor, struct file_identity *identity)
-{
-	return path_identity(path_of(descriptor, "fd").text, identity);
-}
-
 bool descriptor_info(struct descriptor descriptor, struct buf *info)
 {
 	return buf_read_file(info, AT_FDCWD, path_of(descriptor, "fdinfo").text, 16 * MIB) == 0;
 }
 
 /* The link's own permissions tell how the file was opened. */
-static bool has_access(struct descriptor descriptor, mode_t access)
+mode_t descriptor_access(struct descriptor descriptor)
 {
 	struct stat status;
 
-	return lstat(path_of(descriptor, "fd").text, &status) == 0 && (status.st_mode & access);
-}
-
-bool descriptor_can_read(struct descriptor descriptor)
-{
-	return has_access(descriptor, S_IRUSR);
-}
-
-bool descriptor_can_write(struct descriptor descriptor)
-{
-	return has_access(descriptor, S_IWUSR);
+	return lstat(path_of(descriptor, "fd").text, &status) == 0
+		       ? status.st_mode & (S_IRUSR | S_IWUSR)
+		       : 0;
 }
 
 void process_index_deinit(struct process_index *index)
 {
-	VEC_FOR_EACH (descriptors, &index->by_name)
-		VEC_FREE(&descriptors->list);
+	VEC_FOR_EACH (files, &index->by_name)
+		VEC_FREE(&files->list);
 	VEC_FREE(&index->by_name);
 	VEC_FREE(&index->processes);
 	interner_deinit(&index->names);
+	interner_deinit(&index->infos);
 	*index = (struct process_index){ 0 };
 }
 
@@ -131,15 +119,26 @@ static void read_files_of(struct process_index *index, pid_t pid)
 
 		struct slice name = slice_basename((struct slice){ .ptr = target, .len = len });
 		uint32_t id = intern(&index->names, name.ptr, name.len);
-		struct descriptors *same = VEC_SLOT(&index->by_name, id);
+		struct open_files *same = VEC_SLOT(&index->by_name, id);
 
-		VEC_PUSH(&same->list, { .pid = pid, .fd = *fd });
+		VEC_PUSH(&same->list, { .descriptor = { .pid = pid, .fd = *fd } });
 	}
 	VEC_FREE(&fds.list);
 }
 
+static void examine(struct process_index *index, struct open_file *file, bool has_path)
+{
+	CLEANUP(buf_deinit) struct buf info = { 0 };
+
+	file->is_examined = true;
+	file->access = descriptor_access(file->descriptor);
+	if (has_path && descriptor_identity(file->descriptor, &file->identity) &&
+	    descriptor_info(file->descriptor, &info) && status_field(&info, "lock").len)
+		file->info = interned(&index->infos, intern(&index->infos, info.data, info.len));
+}
+
 void process_index_find(struct process_index *index, struct slice name,
-			const struct file_identity *identity, struct descriptors *out)
+			const struct file_identity *identity, struct open_files *out)
 {
 	process_index_read_parents(index);
 	for (size_t i = 0; !index->has_files && i < index->processes.len; i++)
@@ -149,13 +148,14 @@ void process_index_find(struct process_index *index, struct slice name,
 	name = slice_basename(name);
 
 	uint32_t id = interner_find(&index->names, name.ptr, name.len);
-	struct file_identity other;
 
 	if (id == NOT_INTERNED)
 		return;
-	VEC_FOR_EACH (descriptor, &index->by_name.items[id].list)
-		if (!identity ||
-		    (descriptor_identity(*descriptor, &other) && other.device == identity->device &&
-		     other.inode == identity->inode))
-			VEC_PUSH(&out->list, *descriptor);
+	VEC_FOR_EACH (file, &index->by_name.items[id].list) {
+		if (!file->is_examined)
+			examine(index, file, identity);
+		if (!identity || (file->identity.device == identity->device &&
+				  file->identity.inode == identity->inode))
+			VEC_PUSH(&out->list, *file);
+	}
 }

@@ -20,14 +20,22 @@ struct file_identity {
 /* Replaces `name` by a path, or by a text such as "pipe:[81]". All return false if it is closed. */
 bool descriptor_name(struct descriptor descriptor, struct buf *name);
 bool descriptor_identity(struct descriptor descriptor, struct file_identity *identity);
-bool path_identity(const char *path, struct file_identity *identity);
 /* Its file in /proc/PID/fdinfo, which status_field() can search. */
 bool descriptor_info(struct descriptor descriptor, struct buf *info);
-bool descriptor_can_read(struct descriptor descriptor);
-bool descriptor_can_write(struct descriptor descriptor);
+/* How it was opened: S_IRUSR, S_IWUSR or both. */
+mode_t descriptor_access(struct descriptor descriptor);
 
-struct descriptors {
-	VEC(struct descriptor) list;
+/* A descriptor is examined once, however many threads wait for its file. */
+struct open_file {
+	struct descriptor descriptor;
+	bool is_examined;
+	struct file_identity identity; /* zeroed unless it has a path */
+	mode_t access;
+	struct slice info; /* its fdinfo, if it has a path and holds a lock */
+};
+
+struct open_files {
+	VEC(struct open_file) list;
 };
 
 struct parentage {
@@ -40,7 +48,8 @@ struct process_index {
 	bool has_refusals; /* some processes' files may not be listed */
 	VEC(struct parentage) processes;
 	struct interner names; /* without their folders, which differ between mount namespaces */
-	VEC(struct descriptors) by_name;
+	VEC(struct open_files) by_name;
+	struct interner infos;
 };
 
 void process_index_deinit(struct process_index *index);
@@ -50,4 +59,4 @@ void process_index_read_parents(struct process_index *index);
  * `identity` is NULL for a socket or an unnamed pipe, whose name is unique.
  */
 void process_index_find(struct process_index *index, struct slice name,
-			const struct file_identity *identity, struct descriptors *out);
+			const struct file_identity *identity, struct open_files *out);

@@ -90,8 +90,7 @@ static string_id mode_of(struct profile *profile, const struct file_lock *lock)
 
 void find_lock_holders(struct wait_search *search, struct process_index *index)
 {
-	CLEANUP(buf_deinit) struct buf info = { 0 };
-	struct descriptors opened = { 0 };
+	struct open_files opened = { 0 };
 	struct file_lock request, held;
 
 	if (!read_request(search, &request))
@@ -100,13 +99,11 @@ void find_lock_holders(struct wait_search *search, struct process_index *index)
 	process_index_find(index, profile_string(search->profile, search->wait.object),
 			   &search->file, &opened);
 	VEC_FOR_EACH (holder, &opened.list) {
-		if (!descriptor_info(*holder, &info))
-			continue;
-		for (struct slice lines = buf_slice(&info); lines.len;)
+		for (struct slice lines = holder->info; lines.len;)
 			if (file_lock_parse(slice_take_until(&lines, '\n'), &held) &&
-			    conflicts(search, &request, &held, *holder))
+			    conflicts(search, &request, &held, holder->descriptor))
 				add_blocking_process(
-					search, holder->pid,
+					search, holder->descriptor.pid,
 					(struct blocker){
 						.mode = mode_of(search->profile, &held) });
 	}

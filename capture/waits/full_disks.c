@@ -104,7 +104,7 @@ static void emit_for_process(const struct process *process, const struct map *fu
 		const struct descriptor file = { .pid = process->live_tid, .fd = *fd };
 		struct file_identity identity;
 
-		if (!descriptor_can_write(file) || !descriptor_info(file, &text))
+		if (!(descriptor_access(file) & S_IWUSR) || !descriptor_info(file, &text))
 			continue;
 
 		uint64_t mount = status_number(&text, "mnt_id");

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -30,16 +31,16 @@ void find_pipe_ends(struct wait_search *search, struct process_index *index)
 {
 	struct slice name = profile_string(search->profile, search->wait.object);
 	bool writes = search->call.purpose == CALL_WRITE, has_own_end = false;
-	struct descriptors opened = { 0 };
+	struct open_files opened = { 0 };
 
 	process_index_find(index, name, search->file.inode ? &search->file : NULL, &opened);
 	VEC_FOR_EACH (end, &opened.list) {
-		if (!(writes ? descriptor_can_read : descriptor_can_write)(*end))
+		if (!(end->access & (writes ? S_IRUSR : S_IWUSR)))
 			continue;
-		if (end->pid == search->process->pid)
+		if (end->descriptor.pid == search->process->pid)
 			has_own_end = true;
 		else
-			add_blocking_process(search, end->pid, (struct blocker){ 0 });
+			add_blocking_process(search, end->descriptor.pid, (struct blocker){ 0 });
 	}
 	VEC_FREE(&opened.list);
 
@@ -62,15 +63,15 @@ static void add_socket_holders(struct wait_search *search, struct process_index 
 		"is the peer of %s%s, %s",
 		slice_starts_with(slice_of(object), "socket:[") ? "" : "the socket ", object,
 		search->call.purpose == CALL_WRITE ? "which is full" : "which is empty");
-	struct descriptors opened = { 0 };
+	struct open_files opened = { 0 };
 	bool has_own_end = false;
 
 	process_index_find(index, slice_of(name), NULL, &opened);
 	VEC_FOR_EACH (end, &opened.list) {
-		if (end->pid == search->process->pid)
+		if (end->descriptor.pid == search->process->pid)
 			has_own_end = true;
 		else
-			add_blocking_process(search, end->pid, (struct blocker){ 0 });
+			add_blocking_process(search, end->descriptor.pid, (struct blocker){ 0 });
 	}
 	VEC_FREE(&opened.list);
 	set_phrases(search, phrase);

@@ -39,6 +39,10 @@ scene_sleeps() {
 	done
 }
 
+scene_has_flocks() {
+	(($(pgrep --count --parent "$SCENE" flock) == $1)) && scene_sleeps
+}
+
 # usage: launch COMMAND ARG...   Sets SCENE to its pid outside the namespace.
 launch() {
 	start_target unshare --fork --pid --mount-proc --kill-child "$@"
@@ -84,6 +88,20 @@ assert_blames() {
 	expect_status 0 inside "$STACKPMP" locks -p 1
 	assert_matches "$output" 'holds a shared flock'
 	refute_matches "$output" 'No thread waits'
+}
+
+@test "processes that wait for each other's flocks are a cycle, and a crowd behind one is one line" {
+	stage bash -c 'exec 7>a 8>b; flock 7; (exec 7>&- 9>a; flock 8; exec flock 9) &
+		until ! flock --nonblock b true; do :; done; exec 8>b; echo ready; exec flock 8'
+	why
+	assert_matches "$output" 'in or behind a cycle.*not a proved deadlock'
+	stop_started
+	stage bash -c '(flock 9; exec sleep 60) 9>lock & until ! flock --nonblock lock true; do :; done
+		for i in {1..20}; do flock lock true & done; echo ready; exec tail -f /dev/null'
+	wait_until scene_has_flocks 20
+	why --all
+	assert_matches "${lines[0]}" '20 of 22 processes wait, all behind process [0-9]+ "sleep"'
+	assert_matches "${lines[3]}" '^  └ 20 processes '
 }
 
 @test "an fcntl lock is blamed on the holder of the bytes that conflict" {
