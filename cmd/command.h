@@ -8,3 +8,6 @@ struct command {
 	/* argv[0] is the name. Returns the exit status. */
 	int (*run)(int argc, char **argv);
 };
+
+extern const struct command record_command, locks_command, trace_command, serve_command,
+	diff_command;

@@ -1,5 +1,5 @@
-#include "cmd/diff.h"
-
+/* `stackpmp diff BEFORE AFTER`: what grew and what shrank. */
+#include "cmd/command.h"
 #include "cmd/files.h"
 #include "cmd/messages.h"
 #include "cmd/unwind_options.h"
@@ -63,7 +63,7 @@ static int read_side(struct pipeline *pipeline, const char *path, const struct f
 	struct error err;
 
 	pipeline->profile.origin = (struct origin){ 0 };
-	if (file_source_read(path, files, &pipeline->profile, &pipeline->sink, &err) < 0)
+	if (file_read(path, files, &pipeline->profile, &pipeline->sink, &err) < 0)
 		return fail(&err);
 	return pipeline_end_input(pipeline, path);
 }

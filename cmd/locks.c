@@ -1,10 +1,17 @@
-#include "cmd/locks.h"
+/* `stackpmp locks`: who waits, and who makes them wait. */
+#include <inttypes.h>
 
+#include "base/clock.h"
+#include "capture/bpf/locks/lock_timer.h"
+#include "cmd/command.h"
 #include "cmd/files.h"
-#include "cmd/locks_timed.h"
 #include "cmd/messages.h"
 #include "cmd/snapshot.h"
+#include "cmd/source.h"
 #include "cmd/unwind_options.h"
+
+#define DEFAULT_RATE 1000
+#define WITHOUT_BPF "plain `stackpmp locks` needs no BPF, and shows who waits now"
 
 struct side_choice {
 	bool given;
@@ -16,7 +23,8 @@ struct locks_settings {
 	bool no_stop;
 	struct side_choice by;
 	struct lock_options view;
-	struct timed_settings timed;
+	struct watch_settings watch;
+	struct lock_timer_options timed; /* its rate is 0 for the default */
 };
 
 static int set_side(void *field, const char *value, struct error *err)
@@ -35,11 +43,9 @@ static int set_order(void *field, const char *value, struct error *err)
 	static const char *const names[] = {
 		[ORDER_TOTAL] = "total", [ORDER_COUNT] = "count", [ORDER_MAX] = "max"
 	};
-	size_t order = 0;
+	int order = slice_index_in(slice_of(value), names, ARRAY_LEN(names));
 
-	while (order < ARRAY_LEN(names) && strcmp(value, names[order]) != 0)
-		order++;
-	if (order == ARRAY_LEN(names))
+	if (order < 0)
 		return error_set(err, EINVAL, "cannot sort by '%s'; choose total, count or max",
 				 value);
 	*(enum lock_order *)field = order;
@@ -101,7 +107,7 @@ static int check_timed(const struct locks_settings *locks, const struct argument
 			arguments->words.items[0], locks->holds ? "--hold" : "--watch");
 	if (locks->holds && locks->by.given && locks->by.side == BY_WAITER)
 		return error_set(err, EINVAL, "--hold sees no waiters; --by waiter needs --watch");
-	return watch_check(&locks->timed.watch, arguments, err);
+	return watch_check(&locks->watch, arguments, err);
 }
 
 static int check_untimed(const struct locks_settings *locks, const struct arguments *files,
@@ -111,7 +117,7 @@ static int check_untimed(const struct locks_settings *locks, const struct argume
 		const char *option;
 		bool is_given, suits_files;
 	} needs[] = {
-		{ "--duration", locks->timed.watch.duration_ns },
+		{ "--duration", locks->watch.duration_ns },
 		{ "--slower-than", locks->timed.slower_than_ns },
 		{ "--rate", locks->timed.rate },
 		{ "--by", locks->by.given, true },
@@ -124,19 +130,137 @@ static int check_untimed(const struct locks_settings *locks, const struct argume
 			return error_set(err, EINVAL, "%s needs --watch or --hold%s",
 					 needs[i].option,
 					 needs[i].suits_files ? ", or a file that they saved" : "");
-	return check_one_source(&locks->timed.watch.target, files, err);
+	return check_one_source(&locks->watch.target, files, err);
 }
+
+#if WITH_BPF
+
+struct timed_run {
+	struct source source;
+	struct lock_timer_options options;
+	struct lock_timer *timer;
+	int64_t next_step_ns; /* 0 until it has started */
+	struct lock_timer_stats stats;
+};
+
+static struct timed_run *run_of(struct source *source)
+{
+	return CONTAINER_OF(source, struct timed_run, source);
+}
+
+static void describe(struct source *source, struct buf *line)
+{
+	const struct timed_run *run = run_of(source);
+	const struct lock_timer_stats *stats = &run->stats;
+	bool is_holds = run->options.timing == TIMING_HOLDS;
+
+	buf_format(line, "%" PRIu64 " %s%s in %s, %" PRIu64 " kept singly; %" PRIu64 " lost",
+		   stats->count, is_holds ? "hold" : "wait", plural(stats->count),
+		   duration_format(stats->elapsed_ns).text, stats->single_count, stats->lost);
+	if (stats->lost_stacks)
+		buf_format(line, ", and %" PRIu64 " stack%s", stats->lost_stacks,
+			   plural(stats->lost_stacks));
+	if (stats->bpf_load >= 0)
+		buf_format(line, "; BPF programs %.1f%% of a core", 100 * stats->bpf_load);
+	if (is_holds && stats->trap_ns)
+		buf_format(line, "; %" PRIu64 " probe hits at %.1f us, %.1f%% of a core",
+			   stats->hits, (double)stats->trap_ns / NS_PER_US,
+			   100.0 * (double)stats->hits * (double)stats->trap_ns /
+				   (double)MAX(stats->elapsed_ns, 1));
+}
+
+static int start_timing(struct source *source)
+{
+	struct timed_run *run = run_of(source);
+	struct pipeline *pipeline = source->pipeline;
+	struct watch *watch = source->watch;
+	struct error err;
+
+	if (lock_timer_open(&run->options, &pipeline->profile, &pipeline->sink, &run->timer, &err) <
+	    0) {
+		fail(&err);
+		say(WITHOUT_BPF);
+		return EXIT_FAILED;
+	}
+	if (run->options.timing == TIMING_HOLDS) {
+		say("--hold adds about a microsecond to every lock and unlock, which can halve a busy server's throughput; --watch is the one for production");
+		if (watch_load_command(watch) != EXIT_DONE)
+			return EXIT_FAILED;
+	}
+	if (lock_timer_attach(run->timer, &watch->pids, &err) < 0)
+		return fail(&err);
+	lock_timer_start(run->timer, watch->duration_ns);
+	if (!watch->child.process.pid)
+		say_status("watching locks; Ctrl-C ends it and prints the report");
+	return EXIT_DONE;
+}
+
+static enum watch_end step_timing(struct source *source)
+{
+	run_of(source)->next_step_ns = lock_timer_step(run_of(source)->timer);
+	return WATCH_GOES_ON;
+}
+
+static int64_t next_step(struct source *source)
+{
+	return run_of(source)->next_step_ns;
+}
+
+static void end_timing(struct source *source)
+{
+	struct timed_run *run = run_of(source);
+
+	if (run->next_step_ns) {
+		lock_timer_finish(run->timer);
+		run->stats = lock_timer_stats(run->timer);
+	}
+	lock_timer_close(run->timer);
+}
+
+static int time_locks(const struct locks_settings *locks, const struct arguments *arguments,
+		      const struct pipeline_settings *pipeline)
+{
+	struct timed_run run = {
+		.source = { .open = start_timing,
+			    .step = step_timing,
+			    .deadline = next_step,
+			    .close = end_timing,
+			    .describe = describe },
+		.options = locks->timed,
+	};
+
+	run.options.timing = locks->holds ? TIMING_HOLDS : TIMING_WAITS;
+	run.options.rate = run.options.rate ?: DEFAULT_RATE;
+	run.options.follows_children = arguments->after_dashes || target_is_family(&locks->watch.target);
+	if (locks->view.only && !lock_address_parse(locks->view.only, &run.options.only_addr))
+		run.options.only_symbol = locks->view.only;
+	return report_sources((struct source *[]){ &run.source, NULL }, &locks->watch, arguments,
+			      pipeline);
+}
+
+#else
+
+static int time_locks(const struct locks_settings *locks, const struct arguments *arguments,
+		      const struct pipeline_settings *pipeline)
+{
+	say("%s needs BPF, and this program was built without it (make BPF=0)",
+	    locks->holds ? "--hold" : "--watch");
+	say(WITHOUT_BPF);
+	return EXIT_FAILED;
+}
+
+#endif
 
 static int run(int argc, char **argv)
 {
 	CLEANUP(pipeline_settings_deinit)
 	struct pipeline_settings pipeline = { .is_about_locks = true };
 	CLEANUP(arguments_deinit) struct arguments arguments = { 0 };
-	struct locks_settings locks = { 0 };
+	struct locks_settings locks = { .timed.notices = &stderr_notices };
 	struct snapshot_settings snapshot = default_snapshot_settings();
 	struct file_settings sources = default_file_settings();
 	const struct option_set sets[] = {
-		WATCH_OPTION_SETS(&locks.timed.watch), { &locks_option_group, &locks },
+		WATCH_OPTION_SETS(&locks.watch),       { &locks_option_group, &locks },
 		PIPELINE_OPTION_SETS(&pipeline),       { &unwind_option_group, &sources.unwinder },
 		{ &core_option_group, &sources.core }, { 0 },
 	};
@@ -151,13 +275,13 @@ static int run(int argc, char **argv)
 	pipeline.default_format = report_format_named(locks.by.given ? "summary" : "locks");
 	pipeline.locks = locks.view;
 	pipeline.locks.side = locks.by.side;
-	locks.timed.times_holds = locks.holds;
+	locks.timed.unwinder = sources.unwinder;
 	snapshot.no_stop = locks.no_stop;
 	if (is_timed)
-		return locks_timed_run(&locks.timed, &arguments, &sources.unwinder, &pipeline);
+		return time_locks(&locks, &arguments, &pipeline);
 	if (arguments.words.len)
 		return files_run(&arguments, &sources, &pipeline);
-	return snapshot_run(&snapshot, &locks.timed.watch.target, &sources.unwinder, &pipeline);
+	return snapshot_run(&snapshot, &locks.watch.target, &sources.unwinder, &pipeline);
 }
 
 const struct command locks_command = { .name = "locks",

@@ -27,6 +27,14 @@ int set_text(void *field, const char *value, struct error *err)
 	return *value ? 0 : error_set(err, EINVAL, "the value is empty");
 }
 
+int add_text(void *field, const char *value, struct error *err)
+{
+	struct texts *texts = field;
+
+	VEC_PUSH(&texts->list, value);
+	return set_text(&value, value, err);
+}
+
 static int set_number(uint32_t *field, const char *value, uint32_t least, struct error *err)
 {
 	struct slice rest = slice_of(value);
@@ -57,6 +65,15 @@ int set_duration(void *field, const char *value, struct error *err)
 			"'%s' is not a number of seconds, or a duration such as 500ms, 30s or 5m",
 			value);
 	return 0;
+}
+
+int set_positive_duration(void *field, const char *value, struct error *err)
+{
+	int rc = set_duration(field, value, err);
+
+	if (rc == 0 && *(int64_t *)field <= 0)
+		return error_set(err, EINVAL, "'%s' is no time at all", value);
+	return rc;
 }
 
 void arguments_deinit(struct arguments *arguments)
@@ -214,6 +231,7 @@ int options_parse(int argc, char **argv, const char *usage, const struct option_
 
 		if (strcmp(word, "--") == 0) {
 			arguments->after_dashes = parser.end - parser.next;
+			arguments->command = parser.next;
 			while (parser.next < parser.end)
 				VEC_PUSH(&arguments->words, *parser.next++);
 		} else if (word[0] != '-' || !word[1]) {

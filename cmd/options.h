@@ -42,9 +42,14 @@ struct option_set {
 /* NULL if the group has none of that name. */
 const struct option_spec *option_in_group(const struct option_group *group, const char *name);
 
+struct texts {
+	VEC(const char *) list;
+};
+
 struct arguments {
 	VEC(char *) words;   /* what is not an option */
 	size_t after_dashes; /* how many of the last words followed "--" */
+	char **command;	     /* those words in argv, where NULL follows them */
 };
 
 void arguments_deinit(struct arguments *arguments);
@@ -58,8 +63,10 @@ enum { OPTIONS_ANSWERED = 1 };
 int options_parse(int argc, char **argv, const char *usage, const struct option_set *sets,
 		  struct arguments *arguments, struct error *err);
 
-option_setter set_flag;	    /* bool */
-option_setter set_text;	    /* const char *, not empty */
-option_setter set_count;    /* uint32_t, from 0 */
-option_setter set_positive; /* uint32_t, from 1 to INT32_MAX */
-option_setter set_duration; /* int64_t nanoseconds */
+option_setter set_flag; /* bool */
+option_setter set_text; /* const char *, not empty */
+option_setter add_text; /* struct texts: the same, for an option that may be repeated */
+option_setter set_positive_duration; /* int64_t nanoseconds, more than 0 */
+option_setter set_count;	     /* uint32_t, from 0 */
+option_setter set_positive;	     /* uint32_t, from 1 to INT32_MAX */
+option_setter set_duration;	     /* int64_t nanoseconds */

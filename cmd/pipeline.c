@@ -300,7 +300,8 @@ int pipeline_finish(struct pipeline *p, bool source_failed)
 	bool failed = !finish_stages(p, NULL) || source_failed;
 	const struct sample_counts *selected = &p->selected;
 	/* A loss alone is nothing to report. */
-	bool has_events = p->report->sink->add_event && selected->events > selected->losses;
+	bool has_events = (p->format->shows_spans || p->report->sink->add_event) &&
+			  selected->events > selected->losses;
 	bool has_content = selected->samples || has_events;
 	bool is_empty = selected->samples ? selected->unread == selected->samples : !has_events;
 	struct error err;

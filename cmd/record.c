@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "capture/process/kernel_stack.h"
+#include "cmd/command.h"
 #include "cmd/messages.h"
 #include "cmd/unwind_options.h"
 
@@ -20,20 +20,18 @@ int set_record_hz(void *field, const char *value, struct error *err)
 	return 0;
 }
 
-int set_record_mode(void *field, const char *value, struct error *err)
+static int set_record_mode(void *field, const char *value, struct error *err)
 {
 	static const char *const names[] = {
 		[RECORD_WALL] = "wall", [RECORD_CPU] = "cpu", [RECORD_OFFCPU] = "offcpu"
 	};
+	int mode = slice_index_in(slice_of(value), names, ARRAY_LEN(names));
 
-	for (size_t mode = 0; mode < ARRAY_LEN(names); mode++) {
-		if (strcmp(value, names[mode]) == 0) {
-			*(enum record_mode *)field = mode;
-			return 0;
-		}
-	}
-	return error_set(err, EINVAL, "unknown mode '%s'; choose among wall, cpu and offcpu",
-			 value);
+	if (mode < 0)
+		return error_set(err, EINVAL,
+				 "unknown mode '%s'; choose among wall, cpu and offcpu", value);
+	*(enum record_mode *)field = mode;
+	return 0;
 }
 
 #define FIELD(name) offsetof(struct recorder_options, name)
@@ -71,10 +69,8 @@ static int open_recording(struct source *source)
 	struct recording *recording = recording_of(source);
 	struct error err;
 
-	if (recording->options.kernel_frames && kernel_stack_check(&err) < 0) {
-		say("no kernel frames: %s", err.message);
-		recording->options.kernel_frames = false;
-	}
+	recording->options.kernel_frames =
+		recording->options.kernel_frames && can_read_kernel_frames();
 	recording->recorder = recorder_create(&source->watch->pids, &recording->options,
 					      &source->pipeline->profile, &source->pipeline->sink);
 	if (recorder_resume(recording->recorder, &err) < 0)

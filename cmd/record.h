@@ -2,14 +2,10 @@
 #pragma once
 
 #include "capture/record/recorder.h"
-#include "cmd/command.h"
 #include "cmd/source.h"
 
-extern const struct command record_command;
-
 /* For other commands that record. */
-option_setter set_record_hz;   /* uint32_t */
-option_setter set_record_mode; /* enum record_mode */
+option_setter set_record_hz; /* uint32_t */
 
 /* The recorder as a source. */
 struct recording {

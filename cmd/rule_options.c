@@ -1,23 +1,12 @@
 #include "cmd/rule_options.h"
 
-static int add_path(void *field, const char *value, struct error *err)
-{
-	struct rule_paths *paths = field;
-	const char *path;
-	int rc = set_text(&path, value, err);
-
-	if (rc == 0)
-		VEC_PUSH(&paths->list, path);
-	return rc;
-}
-
 #define FIELD(name) offsetof(struct rule_settings, name)
 
 static const struct option_spec specs[] = {
 	{ "no-idle", 0, NULL, set_flag, FIELD(no_idle), "leave out the threads that are idle" },
 	{ "stuck", 0, NULL, set_flag, FIELD(stuck),
 	  "only threads whose stack is the same in every snapshot" },
-	{ "rules", 0, "FILE", add_path, FIELD(paths),
+	{ "rules", 0, "FILE", add_text, FIELD(paths),
 	  "more rules for what is idle and for -f brief" },
 	/* The snapshot's own option of this name is found first. */
 	REFUSED_OPTION("queries", 0,

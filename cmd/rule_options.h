@@ -5,9 +5,7 @@
 #include "summarize/rules/rules.h"
 
 struct rule_settings {
-	struct rule_paths {
-		VEC(const char *) list;
-	} paths;
+	struct texts paths;
 	bool no_idle;
 	bool stuck;
 };

@@ -1,11 +1,10 @@
-#include "cmd/serve.h"
-
+/* `stackpmp serve`: a recorder that is always on. Its parts are in cmd/serve/. */
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "capture/process/kernel_stack.h"
+#include "cmd/command.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
 #include "cmd/serve/http/routes.h"
@@ -83,10 +82,8 @@ static int run(int argc, char **argv)
 		return rc == -EINVAL ? fail_usage(&err) : fail(&err);
 	if (check_rules(&settings.rules, &err) < 0)
 		return fail(&err);
-	if (settings.recorder.kernel_frames && kernel_stack_check(&err) < 0) {
-		say("no kernel frames: %s", err.message);
-		settings.recorder.kernel_frames = false;
-	}
+	settings.recorder.kernel_frames =
+		settings.recorder.kernel_frames && can_read_kernel_frames();
 	allow_many_open_files();
 
 	AUTO_CLOSE int signal_fd = catch_signals();

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "capture/process/kernel_stack.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
 #include "cmd/source.h"
@@ -206,28 +205,6 @@ static void describe(struct source *source, struct buf *line)
 		buf_add_text(line, "; -f brief fits this on one screen");
 }
 
-static void set_live_origin(struct pipeline *pipeline)
-{
-	char host[HOST_NAME_MAX + 1] = "";
-
-	gethostname(host, sizeof(host) - 1);
-	pipeline->profile.origin =
-		(struct origin){ .host = profile_add_text(&pipeline->profile, host),
-				 .unit = UNIT_SAMPLES,
-				 .time_base = TIME_EPOCH };
-}
-
-/* In an emergency, stacks without the kernel's part are better than none. */
-static void warn_if_no_kernel_frames(const struct snapshot_settings *settings)
-{
-	struct error err;
-
-	if (settings->dumpers.kinds[0]->stops_every_thread)
-		say("no kernel frames: -d %s wakes every thread", settings->dumpers.kinds[0]->name);
-	else if (kernel_stack_check(&err) < 0)
-		say("no kernel frames: %s", err.message);
-}
-
 static int open_series(struct source *source)
 {
 	struct series *series = CONTAINER_OF(source, struct series, source);
@@ -236,9 +213,12 @@ static int open_series(struct source *source)
 	source->watch->outlasts_target = true;
 	series->dumper.pids = &source->watch->pids;
 	series->dumper.pipeline = source->pipeline;
-	set_live_origin(source->pipeline);
-	if (settings->kernel_frames)
-		warn_if_no_kernel_frames(settings);
+	profile_set_live_origin(&source->pipeline->profile);
+	source->pipeline->profile.origin.unit = UNIT_SAMPLES;
+	if (settings->kernel_frames && settings->dumpers.kinds[0]->stops_every_thread)
+		say("no kernel frames: -d %s wakes every thread", settings->dumpers.kinds[0]->name);
+	else if (settings->kernel_frames)
+		can_read_kernel_frames();
 	if (settings->queries && settings->dumpers.kinds[0]->runs_gdb)
 		say("no queries: -d %s cannot read them", settings->dumpers.kinds[0]->name);
 	return EXIT_DONE;

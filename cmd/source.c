@@ -13,7 +13,7 @@ static const char *describe(struct source *source, struct buf *line)
 
 static void step_until_over(struct source *const *sources, size_t count, struct watch *watch)
 {
-	AUTO_FREE struct pollfd *fds = must_alloc(count, sizeof(*fds));
+	AUTO_FREE struct pollfd *fds = must_alloc(count + 1, sizeof(*fds));
 	int64_t shown_ns = watch->start_ns, deadline_ns;
 
 	do {

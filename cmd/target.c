@@ -1,6 +1,7 @@
 #include "cmd/target.h"
 
 #include "capture/process/family.h"
+#include "capture/process/kernel_stack.h"
 #include "cmd/messages.h"
 
 #define FIELD(name) offsetof(struct target_settings, name)
@@ -155,4 +156,14 @@ int target_resolve(const struct target_settings *settings, struct pids *pids)
 		    settings->picks_highest_pid ? "mysqld or mariadbd"
 						: "mysqld, mariadbd or postgres");
 	return EXIT_FAILED;
+}
+
+bool can_read_kernel_frames(void)
+{
+	struct error err;
+
+	if (kernel_stack_check(&err) == 0)
+		return true;
+	say("no kernel frames: %s", err.message);
+	return false;
 }

@@ -24,3 +24,5 @@ int check_one_source(const struct target_settings *settings, const struct argume
 const char *target_find(const struct target_settings *settings, struct pids *pids);
 /* Fills `pids`, or says why not. Returns the exit status so far. */
 int target_resolve(const struct target_settings *settings, struct pids *pids);
+/* Says why not: in an emergency, stacks without the kernel's part are better than none. */
+bool can_read_kernel_frames(void);

@@ -1,15 +1,11 @@
-#include "cmd/trace.h"
-
+/* `stackpmp trace`: function calls and USDT probes, timed. */
 #include <inttypes.h>
 
 #include "capture/bpf/probes/span_tracer.h"
+#include "cmd/command.h"
 #include "cmd/messages.h"
 #include "cmd/record.h"
 #include "cmd/unwind_options.h"
-
-struct texts {
-	VEC(const char *) list;
-};
 
 struct trace_settings {
 	struct texts groups, files, modules;
@@ -30,17 +26,6 @@ static void settings_deinit(struct trace_settings *settings)
 #if WITH_BPF
 	probes_deinit(&settings->probes);
 #endif
-}
-
-static int add_text(void *field, const char *value, struct error *err)
-{
-	struct texts *texts = field;
-	const char *text;
-	int rc = set_text(&text, value, err);
-
-	if (rc == 0)
-		VEC_PUSH(&texts->list, text);
-	return rc;
 }
 
 #define FIELD(name) offsetof(struct trace_settings, name)

@@ -45,13 +45,6 @@ static int set_debuginfod(void *field, const char *value, struct error *err)
 	return 0;
 }
 
-static int set_download_time(void *field, const char *value, struct error *err)
-{
-	int rc = set_duration(field, value, err);
-
-	return rc == 0 && !*(int64_t *)field ? error_set(err, EINVAL, "must be more than 0") : rc;
-}
-
 static int clear_flag(void *field, const char *value, struct error *err)
 {
 	*(bool *)field = false;
@@ -72,8 +65,8 @@ static const struct option_spec specs[] = {
 	  "look for debug files here first; may be repeated" },
 	{ "debuginfod", 0, "[=URL]", set_debuginfod, FIELD(symbols.use_debuginfod),
 	  "download missing debug files, from URL or $DEBUGINFOD_URLS" },
-	{ "debuginfod-timeout", 0, "SECONDS", set_download_time, FIELD(symbols.download_time_ns),
-	  "time for all downloads together (120)" },
+	{ "debuginfod-timeout", 0, "SECONDS", set_positive_duration,
+	  FIELD(symbols.download_time_ns), "time for all downloads together (120)" },
 	{ "no-cache", 0, NULL, clear_flag, FIELD(symbols.use_cache),
 	  "neither read nor write the cache of names" },
 	{ 0 },

@@ -13,15 +13,6 @@
 /* Bounds the delay after an interrupt that came just before a wait, or an exit with no pidfd. */
 #define LONGEST_WAIT_NS (200 * NS_PER_MS)
 
-static int set_positive_duration(void *field, const char *value, struct error *err)
-{
-	int rc = set_duration(field, value, err);
-
-	if (rc == 0 && *(int64_t *)field <= 0)
-		return error_set(err, EINVAL, "'%s' is no time at all", value);
-	return rc;
-}
-
 static const struct option_spec specs[] = {
 	{ "duration", 0, "TIME", set_positive_duration,
 	  offsetof(struct watch_settings, duration_ns),
@@ -44,11 +35,7 @@ static int start_command(struct watch *watch, const struct arguments *arguments)
 {
 	struct error err;
 
-	for (size_t i = arguments->words.len - arguments->after_dashes; i < arguments->words.len;
-	     i++)
-		VEC_PUSH(&watch->argv, arguments->words.items[i]);
-	VEC_PUSH(&watch->argv, NULL);
-	if (child_start_held(&watch->child, watch->argv.items, &err) < 0)
+	if (child_start_held(&watch->child, arguments->command, &err) < 0)
 		return fail(&err);
 	VEC_PUSH(&watch->pids.list, watch->child.process.pid);
 	return EXIT_DONE;
@@ -154,14 +141,9 @@ bool watch_wait(struct watch *watch, struct pollfd *fds, size_t fd_count, int64_
 
 	if (!goes_on(watch, now))
 		return false;
-	watch->waits.len = 0;
-	for (size_t i = 0; i < fd_count; i++)
-		VEC_PUSH(&watch->waits, { .fd = fds[i].fd, .events = fds[i].events });
-	VEC_PUSH(&watch->waits, { .fd = watch->exit_fd, POLLIN });
-	ppoll(watch->waits.items, watch->waits.len, &timeout, NULL);
-	for (size_t i = 0; i < fd_count; i++)
-		fds[i].revents = watch->waits.items[i].revents;
-	if (watch->exit_fd < 0 || watch->waits.items[fd_count].revents)
+	fds[fd_count] = (struct pollfd){ .fd = watch->exit_fd, .events = POLLIN };
+	ppoll(fds, fd_count + 1, &timeout, NULL);
+	if (watch->exit_fd < 0 || fds[fd_count].revents)
 		skip_exited_targets(watch);
 	return goes_on(watch, monotonic_ns());
 }
@@ -176,6 +158,4 @@ void watch_close(struct watch *watch)
 	child_end(&watch->child);
 	close_indirect(&watch->exit_fd);
 	VEC_FREE(&watch->pids.list);
-	VEC_FREE(&watch->argv);
-	VEC_FREE(&watch->waits);
 }

@@ -41,10 +41,8 @@ struct watch {
 	int64_t start_ns, end_ns; /* monotonic; the end is NO_DEADLINE without --duration */
 
 	int64_t duration_ns;
-	VEC(char *) argv;
 	size_t exited; /* how many of the first targets are known to be gone */
 	int exit_fd;   /* of the next one; -1 if the kernel has none to give */
-	VEC(struct pollfd) waits;
 };
 
 /* Finds wrong usage. Words before "--" are the caller's business. */
@@ -63,7 +61,8 @@ int watch_load_command(struct watch *watch);
 int watch_start(struct watch *watch, struct error *err);
 /*
  * Sleeps until one of `fds` is ready or the monotonic `deadline_ns` has come, at most; it may
- * return earlier. False once the watch is over, and `end` then says why.
+ * return earlier. False once the watch is over, and `end` then says why. `fds` has room for one
+ * more.
  */
 bool watch_wait(struct watch *watch, struct pollfd *fds, size_t fd_count, int64_t deadline_ns);
 /* How long it has lasted so far, or lasted in all. */

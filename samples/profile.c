@@ -1,5 +1,7 @@
 #include "samples/profile.h"
 
+#include <sys/utsname.h>
+
 /* A stack is interned as its end, its reason, and then its frames. */
 #define STACK_HEADER_WORDS 2
 
@@ -31,6 +33,14 @@ void profile_deinit(struct profile *p)
 	interner_deinit(&p->stacks);
 	interner_deinit(&p->threads);
 	VEC_FREE(&p->scratch);
+}
+
+void profile_set_live_origin(struct profile *p)
+{
+	struct utsname system;
+
+	p->origin.host = uname(&system) == 0 ? profile_add_text(p, system.nodename) : 0;
+	p->origin.time_base = TIME_EPOCH;
 }
 
 string_id profile_add_string(struct profile *p, struct slice text)

@@ -112,6 +112,8 @@ struct profile {
 
 void profile_init(struct profile *p);
 void profile_deinit(struct profile *p);
+/* Makes the origin this host, with times since the epoch, and leaves its other fields. */
+void profile_set_live_origin(struct profile *p);
 
 string_id profile_add_string(struct profile *p, struct slice text);
 module_id profile_add_module(struct profile *p, const struct module *module);

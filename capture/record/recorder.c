@@ -1,6 +1,5 @@
 #include "capture/record/recorder.h"
 
-#include <limits.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -368,17 +367,6 @@ void recorder_pause(struct recorder *r)
 	emit_collected(r);
 }
 
-static void set_origin(struct profile *profile, int64_t period_ns)
-{
-	char host[HOST_NAME_MAX + 1] = "";
-
-	gethostname(host, sizeof(host) - 1);
-	profile->origin = (struct origin){ .host = profile_add_text(profile, host),
-					   .unit = UNIT_SAMPLES,
-					   .time_base = TIME_EPOCH,
-					   .period_ns = period_ns };
-}
-
 struct recorder *recorder_create(const struct pids *pids, const struct recorder_options *options,
 				 struct profile *profile, struct sink *sink)
 {
@@ -398,7 +386,9 @@ struct recorder *recorder_create(const struct pids *pids, const struct recorder_
 						 .slowdown = 1 } };
 	VEC_FOR_EACH (pid, &pids->list)
 		VEC_PUSH(&r->paused.list, *pid);
-	set_origin(profile, r->table.rate.period_ns);
+	profile->origin =
+		(struct origin){ .unit = UNIT_SAMPLES, .period_ns = NS_PER_S / options->hz };
+	profile_set_live_origin(profile);
 	return r;
 }
 

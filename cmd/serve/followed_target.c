@@ -15,6 +15,7 @@ bool followed_target_search(struct followed_target *followed)
 	followed->is_found = count == 1 || (count && target_is_family(settings));
 	if (followed->is_found) {
 		followed->watch = (struct watch){ .pids = pids, .exit_fd = -1 };
+		followed->first_pid = pids.list.items[0];
 		watch_start(&followed->watch, &no_command);
 		return true;
 	}
@@ -29,7 +30,7 @@ bool followed_target_search(struct followed_target *followed)
 
 bool followed_target_has_exited(struct followed_target *followed)
 {
-	watch_wait(&followed->watch, NULL, 0, 0);
+	watch_wait(&followed->watch, &(struct pollfd){ 0 }, 0, 0);
 	return followed->watch.end == WATCH_TARGET_EXITED;
 }
 
@@ -38,12 +39,7 @@ void followed_target_list(const struct followed_target *followed, struct pids *p
 	if (followed->settings->all || followed->watch.pids.list.len > 1)
 		target_find(followed->settings, pids);
 	else
-		VEC_PUSH(&pids->list, followed_target_first_pid(followed));
-}
-
-pid_t followed_target_first_pid(const struct followed_target *followed)
-{
-	return followed->watch.pids.list.items[0];
+		VEC_PUSH(&pids->list, followed->first_pid);
 }
 
 void followed_target_lose(struct followed_target *followed)

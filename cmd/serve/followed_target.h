@@ -7,6 +7,7 @@
 struct followed_target {
 	const struct target_settings *settings;
 	bool is_found;
+	pid_t first_pid;
 	struct watch watch; /* while it is found */
 	size_t last_count;  /* plus one: of the processes that the last search found */
 };
@@ -16,5 +17,4 @@ bool followed_target_search(struct followed_target *followed);
 bool followed_target_has_exited(struct followed_target *followed);
 /* Those of this moment: with --all, processes come and go. */
 void followed_target_list(const struct followed_target *followed, struct pids *pids);
-pid_t followed_target_first_pid(const struct followed_target *followed);
 void followed_target_lose(struct followed_target *followed);

@@ -66,20 +66,16 @@ bool forked_work_output_is_full(const struct forked_work *work)
 	return lseek(work->out_fd, 0, SEEK_END) >= (off_t)MAX_FORKED_OUTPUT;
 }
 
-static void read_from_start(int fd, struct buf *out)
-{
-	lseek(fd, 0, SEEK_SET);
-	buf_read_fd(out, fd, MAX_FORKED_OUTPUT);
-}
-
 void forked_work_read_output(const struct forked_work *work, struct buf *out)
 {
-	read_from_start(work->out_fd, out);
+	lseek(work->out_fd, 0, SEEK_SET);
+	buf_read_fd(out, work->out_fd, MAX_FORKED_OUTPUT);
 }
 
 void forked_work_read_messages(const struct forked_work *work, struct buf *out)
 {
-	read_from_start(work->err_fd, out);
+	lseek(work->err_fd, 0, SEEK_SET);
+	buf_read_fd(out, work->err_fd, MAX_FORKED_OUTPUT);
 	if (work->status > 128)
 		buf_format(out, "stackpmp: a helper process ended by signal %d\n",
 			   work->status - 128);

@@ -77,7 +77,7 @@ static int start_sampling(struct service *service, struct error *err)
 	if (rc < 0)
 		return rc;
 	service->interval_start_ns = service_now(service);
-	say("recording process %d%s", followed_target_first_pid(&service->target),
+	say("recording process %d%s", service->target.first_pid,
 	    target_is_family(&service->settings->target) ? " and the others" : "");
 	return 0;
 }
@@ -125,7 +125,7 @@ static int start(struct source *source)
 
 static void note_exit(struct service *service)
 {
-	pid_t pid = followed_target_first_pid(&service->target);
+	pid_t pid = service->target.first_pid;
 
 	if (service->sampling) {
 		stop_sampling(service);

@@ -75,12 +75,6 @@ static int set_address(void *field, const char *value, struct error *err)
 	return listen_address_parse(value, field, err);
 }
 
-static int add_query(void *field, const char *value, struct error *err)
-{
-	VEC_PUSH(&((struct probe_texts *)field)->list, value);
-	return 0;
-}
-
 #define FIELD(name) offsetof(struct serve_settings, name)
 
 static const struct option_spec recording_specs[] = {
@@ -109,7 +103,7 @@ static const struct option_spec http_specs[] = {
 	{ "listen", 0, "WHERE", set_address, FIELD(listen), "unix:PATH, or ADDRESS:PORT" },
 	{ "token-file", 0, "FILE", set_text, FIELD(token_file),
 	  "the token that requests must show; TCP needs one" },
-	{ "query", 0, "PROBE", add_query, FIELD(queries),
+	{ "query", 0, "PROBE", add_text, FIELD(queries),
 	  "for type=perquery: a span as stackpmp trace takes it, such as dispatch_command" },
 	{ "slower-than", 0, "TIME", set_time, FIELD(slower_than_ns),
 	  "save only its spans that take at least TIME (1s)" },

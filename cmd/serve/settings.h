@@ -20,10 +20,6 @@ struct triggers {
 	VEC(struct trigger) list;
 };
 
-struct probe_texts {
-	VEC(const char *) list;
-};
-
 struct serve_settings {
 	struct target_settings target;
 	struct recorder_options recorder;
@@ -34,7 +30,7 @@ struct serve_settings {
 	uint64_t max_disk;
 	struct listen_address listen; /* its len is 0 without --listen */
 	const char *token_file;
-	struct probe_texts queries;
+	struct texts queries;
 	int64_t slower_than_ns;
 };
 

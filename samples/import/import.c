@@ -14,8 +14,7 @@
 /* Stands before the caller's sink, and keeps out weights that cannot be added to those it has. */
 struct unit_guard {
 	struct sink sink;
-	struct import import; /* for the formats */
-	struct sink *next;
+	struct import import;	/* for the formats */
 	struct origin accepted; /* of the last sample that was passed on */
 	enum weight_unit refused;
 	bool passed_any;
@@ -32,7 +31,7 @@ static void guard_add(struct sink *sink, const struct sample *sample)
 	}
 	guard->accepted = *origin;
 	guard->passed_any = true;
-	sink_add(guard->next, sample);
+	sink_add(sink->next, sample);
 }
 
 static void guard_end_snapshot(struct sink *sink, int64_t time_ns)
@@ -40,7 +39,7 @@ static void guard_end_snapshot(struct sink *sink, int64_t time_ns)
 	struct unit_guard *guard = CONTAINER_OF(sink, struct unit_guard, sink);
 
 	if (!guard->refused || guard->import.profile->origin.unit == guard->accepted.unit)
-		sink_end_snapshot(guard->next, time_ns);
+		sink_end_snapshot(sink->next, time_ns);
 }
 
 static void guard_add_event(struct sink *sink, const struct event *event)
@@ -48,12 +47,7 @@ static void guard_add_event(struct sink *sink, const struct event *event)
 	struct unit_guard *guard = CONTAINER_OF(sink, struct unit_guard, sink);
 
 	guard->passed_any = true;
-	sink_add_event(guard->next, event);
-}
-
-static void guard_flush(struct sink *sink)
-{
-	sink_flush(CONTAINER_OF(sink, struct unit_guard, sink)->next);
+	sink_add_event(sink->next, event);
 }
 
 static int refuse_unit(struct unit_guard *guard, struct error *err)
@@ -155,9 +149,12 @@ int import_input(const struct import *import, struct input *input, const char *n
 		 struct error *err)
 {
 	struct unit_guard guard = {
-		.sink = { guard_add, guard_end_snapshot, guard_add_event, guard_flush },
+		.sink = { .add = guard_add,
+			  .end_snapshot = guard_end_snapshot,
+			  .add_event = guard_add_event,
+			  .next = import->sink,
+			  .is_filter = true },
 		.import = *import,
-		.next = import->sink,
 		.accepted = import->profile->origin,
 	};
 

@@ -1,7 +1,7 @@
-#include "summarize/report/diff.h"
-
+/* Reports that compare two profiles by shares, so that they need not be of one length. */
 #include <inttypes.h>
 
+#include "summarize/report/report.h"
 #include "summarize/report/svg.h"
 #include "summarize/tally.h"
 

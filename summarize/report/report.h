@@ -53,6 +53,8 @@ extern const struct report_format *const report_formats[];
 /* The default for files: `spans` if there are any, or else `summary`. */
 extern const struct report_format summary_or_spans_format;
 
+report_creator diff_create_text, diff_create_svg;
+
 /* Both give NULL if there is no such format. */
 const struct report_format *report_format_named(const char *name);
 const struct report_format *report_format_of_file(const char *path);

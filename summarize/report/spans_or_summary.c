@@ -10,24 +10,7 @@ struct choice {
 
 static void add(struct sink *sink, const struct sample *sample)
 {
-	struct choice *choice = CONTAINER_OF(sink, struct choice, sink);
-
-	choice->has_samples = true;
-	sink_add(choice->summary->sink, sample);
-	sink_add(choice->spans->sink, sample);
-}
-
-static void end_snapshot(struct sink *sink, int64_t time_ns)
-{
-	sink_end_snapshot(CONTAINER_OF(sink, struct choice, sink)->summary->sink, time_ns);
-}
-
-static void add_event(struct sink *sink, const struct event *event)
-{
-	struct choice *choice = CONTAINER_OF(sink, struct choice, sink);
-
-	sink_add_event(choice->summary->sink, event);
-	sink_add_event(choice->spans->sink, event);
+	CONTAINER_OF(sink, struct choice, sink)->has_samples = true;
 }
 
 static int finish(struct report *report, struct error *err)
@@ -56,10 +39,12 @@ static struct report *create(struct profile *profile, const struct report_option
 
 	*choice = (struct choice){
 		.report = { .sink = &choice->sink, .finish = finish, .destroy = destroy },
-		.sink = { .add = add, .end_snapshot = end_snapshot, .add_event = add_event },
+		.sink = { .add = add },
 		.summary = report_format_named("summary")->create(profile, options, out),
 		.spans = spans_format.create(profile, options, out),
 	};
+	choice->sink.next = choice->summary->sink;
+	choice->summary->sink->next = choice->spans->sink;
 	return &choice->report;
 }
 

@@ -4,7 +4,6 @@
 #include <locale.h>
 
 #include "base/clock.h"
-#include "summarize/report/diff.h"
 #include "summarize/report/report.h"
 #include "summarize/statements.h"
 #include "summarize/tally.h"

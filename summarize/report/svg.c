@@ -1,8 +1,6 @@
 /* `-f svg`. It has no script, so that ticket systems accept it; a <title> is each frame's tip. */
 #include "summarize/report/svg.h"
 
-#include "summarize/report/diff.h"
-
 #include "summarize/report/report.h"
 #include "summarize/tally.h"
 

@@ -77,7 +77,6 @@ int lock_timer_open(const struct lock_timer_options *options, struct profile *pr
 		options->timing == TIMING_HOLDS ? &hold_timing : &wait_timing;
 	struct lock_timer *t = must_alloc(1, method->size);
 	struct unwinder_options unwinder_options = options->unwinder;
-	char host[HOST_NAME_MAX + 1] = "";
 
 	unwinder_options.symbols.meanwhile = read_ring;
 	unwinder_options.symbols.context = t;
@@ -90,10 +89,8 @@ int lock_timer_open(const struct lock_timer_options *options, struct profile *pr
 				  .run_time_fd = -1 };
 	t->stacks = (struct user_stacks){ .profile = profile, .unwinder = t->unwinder };
 	*out = t;
-	gethostname(host, sizeof(host) - 1);
-	profile->origin = (struct origin){ .host = profile_add_text(profile, host),
-					   .unit = UNIT_MICROSECONDS,
-					   .time_base = TIME_EPOCH };
+	profile_set_live_origin(profile);
+	profile->origin.unit = UNIT_MICROSECONDS;
 
 	int rc = bpf_loader_open(&t->bpf, method->image(), err);
 

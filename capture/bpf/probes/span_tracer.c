@@ -189,17 +189,6 @@ static int attach_all(struct span_tracer *t, const struct pids *pids, struct err
 	return 0;
 }
 
-static void complete_origin(struct span_tracer *t, pid_t pid)
-{
-	struct profile *profile = t->stacks.profile;
-	char host[HOST_NAME_MAX + 1] = "";
-
-	gethostname(host, sizeof(host) - 1);
-	profile->origin.host = profile_add_text(profile, host);
-	profile->origin.command = user_stacks_program(&t->stacks, pid)->executable;
-	profile->origin.time_base = TIME_EPOCH;
-}
-
 int span_tracer_open(const struct pids *pids, const struct span_tracer_options *options,
 		     struct profile *profile, struct span_tracer **out, struct error *err)
 {
@@ -214,7 +203,8 @@ int span_tracer_open(const struct pids *pids, const struct span_tracer_options *
 		span_tracer_close(t);
 		return rc;
 	}
-	complete_origin(t, pids->list.items[0]);
+	profile_set_live_origin(profile);
+	profile->origin.command = user_stacks_program(&t->stacks, pids->list.items[0])->executable;
 	*out = t;
 	return 0;
 }

@@ -136,7 +136,7 @@ static int take_snapshot(const struct service *service, const struct pipeline_se
 	struct target_settings target = serving->target;
 
 	if (!target_is_family(&target))
-		target.pid = followed_target_first_pid(&service->target);
+		target.pid = service->target.first_pid;
 	snapshot.no_stop = true;
 	snapshot.kernel_frames = serving->recorder.kernel_frames;
 	return snapshot_run(&snapshot, &target, &serving->recorder.unwinder, settings);

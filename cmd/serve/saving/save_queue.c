@@ -7,11 +7,6 @@
 /* The rest of the room is for the causes that matter more. */
 #define MAX_WAITING_QUERIES 64
 
-struct save_task {
-	struct save_queue *queue;
-	struct save save;
-};
-
 bool save_queue_admit(struct save_queue *queue, enum save_cause cause)
 {
 	if (queue->waiting.len < (cause == SAVE_CAUSE_QUERY ? MAX_WAITING_QUERIES : MAX_WAITING))
@@ -59,9 +54,8 @@ int64_t save_queue_next_end(const struct save_queue *queue)
 
 static int write_save(void *context)
 {
-	const struct save_task *task = context;
-	const struct save_queue *queue = task->queue;
-	const struct save *save = &task->save;
+	const struct save_queue *queue = context;
+	const struct save *save = earliest(queue);
 	AUTO_FREE char *name = store_name(queue->named_ns, save_cause_names[save->cause]);
 	struct error err;
 
@@ -73,20 +67,19 @@ static int write_save(void *context)
 
 static void start(struct save_queue *queue, struct save *save)
 {
-	struct save_task task = { .queue = queue, .save = *save };
 	struct forked_work_plan plan = { .run = write_save,
-					 .context = &task,
+					 .context = queue,
 					 .kept_fd = &queue->store->dir_fd,
 					 .is_saving = true };
 	struct error err;
 
-	*save = queue->waiting.items[--queue->waiting.len];
 	queue->named_ns = MAX(wall_clock_ns(), queue->named_ns + NS_PER_MS);
 	if (forked_work_start(&queue->work, &plan, &err) < 0) {
 		say("cannot save: %s", err.message);
 		queue->failed++;
 	}
-	save_deinit(&task.save);
+	save_deinit(save);
+	*save = queue->waiting.items[--queue->waiting.len];
 }
 
 void save_queue_step(struct save_queue *queue, int64_t complete_ns)

@@ -11,16 +11,18 @@
 struct reading {
 	struct sink sink;
 	const struct unwinder_options *options;
-	struct map pid_by_tid; /* the suspects */
+	const struct map *suspects; /* by tid */
+	struct pids pids;
 	struct pmp_writer *writer;
 	bool has_proof;
 };
 
 /* Counts how many intervals in a row each thread has spent on a lock, and forgets the others. */
 static void update_waiters(struct deadlock_check *check, const struct recent_threads *recent,
-			   struct map *pid_by_tid)
+			   struct pids *pids)
 {
-	CLEANUP(map_deinit) struct map waited_ns = { 0 }, before = check->intervals_by_tid;
+	CLEANUP(map_deinit)
+	struct map waited_ns = { 0 }, listed = { 0 }, before = check->intervals_by_tid;
 	uint64_t length_ns = recent->times.to_ns - recent->times.from_ns;
 
 	check->intervals_by_tid = (struct map){ 0 };
@@ -34,14 +36,15 @@ static void update_waiters(struct deadlock_check *check, const struct recent_thr
 		uint64_t intervals = *map_slot(&before, period->tid) + 1;
 
 		*map_slot(&check->intervals_by_tid, period->tid) = intervals;
-		*map_slot(pid_by_tid, period->tid) = period->pid;
+		if (!(*map_slot(&listed, period->pid))++)
+			VEC_PUSH(&pids->list, period->pid);
 		check->has_new_suspect |= intervals == INTERVALS_TO_SUSPECT;
 	}
 }
 
 static bool is_suspect(void *reading, pid_t tid)
 {
-	return map_find(&((struct reading *)reading)->pid_by_tid, tid);
+	return map_find(((struct reading *)reading)->suspects, tid);
 }
 
 static void add_wait(struct sink *sink, const struct event *event)
@@ -52,31 +55,9 @@ static void add_wait(struct sink *sink, const struct event *event)
 	sink_add_event(pmp_writer_sink(reading->writer), event);
 }
 
-static void read_process(struct reading *reading, pid_t pid, struct profile *profile,
-			 struct unwinder *unwinder)
-{
-	struct live_options options = {
-		.threads = { .stop_policy = STOP_NEVER,
-			     .thread_details = true,
-			     .context = reading },
-		.wants_tid = is_suspect,
-		.inspectors = waits_inspector_create(WAITS_IN_DEADLOCKS),
-	};
-	struct live *live = live_create(profile, unwinder, &options);
-	struct pids pids = { .list = { .items = &pid, .len = 1 } };
-	struct error gone;
-
-	if (live_capture(live, &pids, &gone) == 0)
-		live_emit(live, wall_clock_ns(), &reading->sink);
-	live_destroy(live);
-	inspectors_destroy(options.inspectors);
-}
-
 static int read_suspects(void *context)
 {
 	struct reading *reading = context;
-	const struct map *suspects = &reading->pid_by_tid;
-	CLEANUP(map_deinit) struct map read_pids = { 0 };
 	CLEANUP(profile_deinit) struct profile profile;
 	struct output out;
 	struct error err;
@@ -87,12 +68,20 @@ static int read_suspects(void *context)
 		return fail(&err);
 
 	struct unwinder *unwinder = unwinder_create(&profile, reading->options);
+	struct live_options options = {
+		.threads = { .stop_policy = STOP_NEVER,
+			     .thread_details = true,
+			     .context = reading },
+		.wants_tid = is_suspect,
+		.inspectors = waits_inspector_create(WAITS_IN_DEADLOCKS),
+	};
+	struct live *live = live_create(&profile, unwinder, &options);
 
 	reading->writer = pmp_writer_create(&profile, &out);
-	for (const struct map_slot *slot = suspects->slots;
-	     slot < suspects->slots + suspects->slot_count; slot++)
-		if (slot->used && !(*map_slot(&read_pids, slot->value))++)
-			read_process(reading, (pid_t)slot->value, &profile, unwinder);
+	if (live_capture(live, &reading->pids, &err) == 0)
+		live_emit(live, wall_clock_ns(), &reading->sink);
+	live_destroy(live);
+	inspectors_destroy(options.inspectors);
 	pmp_writer_destroy(reading->writer);
 	unwinder_destroy(unwinder);
 	if (output_close(&out, &err) < 0)
@@ -102,11 +91,13 @@ static int read_suspects(void *context)
 
 void deadlock_check_update(struct deadlock_check *check, const struct recent_threads *recent)
 {
-	struct reading reading = { .sink.add_event = add_wait, .options = check->options };
+	struct reading reading = { .sink.add_event = add_wait,
+				   .options = check->options,
+				   .suspects = &check->intervals_by_tid };
 	struct error no_process;
 
-	update_waiters(check, recent, &reading.pid_by_tid);
-	check->has_new_suspect &= reading.pid_by_tid.len > 0;
+	update_waiters(check, recent, &reading.pids);
+	check->has_new_suspect &= reading.pids.list.len > 0;
 	if (check->has_new_suspect && !check->work.process.pid &&
 	    monotonic_ns() >= check->next_read_ns) {
 		struct forked_work_plan plan = { .run = read_suspects, .context = &reading };
@@ -114,7 +105,7 @@ void deadlock_check_update(struct deadlock_check *check, const struct recent_thr
 		check->next_read_ns = monotonic_ns() + PAUSE_BETWEEN_READS_NS;
 		check->has_new_suspect = forked_work_start(&check->work, &plan, &no_process) < 0;
 	}
-	map_deinit(&reading.pid_by_tid);
+	VEC_FREE(&reading.pids.list);
 }
 
 bool deadlock_check_poll(struct deadlock_check *check, struct buf *evidence)

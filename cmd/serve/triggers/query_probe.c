@@ -126,22 +126,19 @@ void query_probe_step(struct query_probe *probe)
 
 #else
 
-static int refuse(struct error *err)
+int query_probe_check(const struct serve_settings *settings, struct error *err)
 {
+	if (!settings->queries.list.len)
+		return 0;
 	return error_set(
 		err, ENOTSUP,
 		"--query and type=perquery need BPF, and this stackpmp was built with BPF=0");
 }
 
-int query_probe_check(const struct serve_settings *settings, struct error *err)
-{
-	return settings->queries.list.len ? refuse(err) : 0;
-}
-
 int query_probe_create(const struct serve_settings *settings, const struct pids *pids,
 		       struct save_queue *queue, struct query_probe **out, struct error *err)
 {
-	return refuse(err);
+	return query_probe_check(settings, err);
 }
 
 void query_probe_destroy(struct query_probe *probe)
