@@ -41,6 +41,7 @@ int open_for_append(struct output *out, const char *path, enum compression compr
 	if (rc < 0 || strcmp(path, "-") == 0 || fstat(out->fd, &status) < 0 ||
 	    !S_ISREG(status.st_mode))
 		return rc;
+	out->notices = notices;
 	if (status.st_size > 0)
 		rc = check_content(out, check, notices, err);
 	if (rc < 0)

@@ -10,7 +10,10 @@
 typedef int append_check(struct output *out, int read_fd, bool is_alone,
 			 const struct notices *notices, struct error *err);
 
-/* A new file gets mode 0600. On failure there is nothing to close. */
+/*
+ * A new file gets mode 0600. While the disk is full, up to 64 MiB wait in memory. On failure there
+ * is nothing to close.
+ */
 int open_for_append(struct output *out, const char *path, enum compression compression,
 		    append_check *check, const struct notices *notices, struct error *err);
 /* Like output_close(), but removes a new file that is still empty and has no other writer. */

@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unictype.h>
 #include <unistd.h>
+#include <unistr.h>
 
 #include "base/vec.h"
 
@@ -80,25 +82,25 @@ void buf_add_varint(struct buf *b, uint64_t value)
 
 size_t utf8_char_len(struct slice text)
 {
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	const uint8_t *bytes = (const uint8_t *)text.ptr;
+	ucs4_t code;
 
-	if (!text.len)
-		return 0;
-	if (bytes[0] < 0x80)
-		return 1;
+	return text.len ? MAX(u8_mbtoucr(&code, (const uint8_t *)text.ptr, text.len), 0) : 0;
+}
 
-	size_t len = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-	uint32_t code = bytes[0] & (0x7fU >> len);
+uint32_t utf8_code(struct slice text)
+{
+	ucs4_t code;
 
-	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8 || len > text.len)
-		return 0;
-	for (size_t i = 1; i < len; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (bytes[i] & 0x3f);
-	}
-	return code >= smallest[len] && code <= 0x10ffff && code >> 11 != 0xd800 >> 11 ? len : 0;
+	u8_mbtouc(&code, (const uint8_t *)text.ptr, text.len);
+	return code;
+}
+
+bool is_printable_code(uint32_t code)
+{
+	return !uc_is_general_category_withtable(code, UC_CATEGORY_MASK_Cc | UC_CATEGORY_MASK_Cf |
+							       UC_CATEGORY_MASK_Zl |
+							       UC_CATEGORY_MASK_Zp) &&
+	       !uc_is_property_other_default_ignorable_code_point(code);
 }
 
 static size_t printable_prefix_len(struct slice text)
@@ -107,10 +109,10 @@ static size_t printable_prefix_len(struct slice text)
 	size_t at = 0;
 
 	while (at < text.len && bytes[at] >= ' ' && bytes[at] != 0x7f) {
-		size_t len = utf8_char_len((struct slice){ text.ptr + at, text.len - at });
-		bool is_c1_control = len == 2 && bytes[at] == 0xc2 && bytes[at + 1] < 0xa0;
+		struct slice rest = { text.ptr + at, text.len - at };
+		size_t len = bytes[at] < 0x80 ? 1 : utf8_char_len(rest);
 
-		if (!len || is_c1_control)
+		if (!len || (len > 1 && !is_printable_code(utf8_code(rest))))
 			break;
 		at += len;
 	}

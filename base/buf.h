@@ -26,6 +26,10 @@ void buf_add_varint(struct buf *b, uint64_t value);
 void buf_add_printable(struct buf *b, struct slice text);
 /* The length of the valid UTF-8 character that `text` begins with, or 0. */
 size_t utf8_char_len(struct slice text);
+/* The code point of that character. `text` must not be empty. */
+uint32_t utf8_code(struct slice text);
+/* False for controls, and for characters that are invisible or reorder a line, such as U+202E. */
+bool is_printable_code(uint32_t code);
 
 /* Appends what `fd` yields until its end. Returns 0, -EFBIG past `limit`, or a negative errno. */
 int buf_read_fd(struct buf *b, int fd, size_t limit);

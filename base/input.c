@@ -7,6 +7,8 @@
 
 /* Small enough to be still in the processor's cache when it is parsed. */
 #define READ_SIZE (128 * KIB)
+#define ITEMS_OF_ANY_FILE 20000000
+#define ITEMS_A_BYTE 100
 
 void input_init(struct input *in, int fd)
 {
@@ -19,6 +21,7 @@ void input_init_memory(struct input *in, struct slice bytes)
 {
 	input_init(in, -1);
 	in->unread = bytes;
+	in->read_size = bytes.len;
 	in->at_end = true;
 }
 
@@ -60,6 +63,7 @@ static void read_more(struct input *in)
 
 	if (got > 0) {
 		in->unread.len += got;
+		in->read_size += got;
 	} else if (got == 0 || errno != EINTR) {
 		in->failure = got ? errno : 0;
 		in->at_end = true;
@@ -94,8 +98,30 @@ struct slice input_peek(struct input *in, size_t wanted)
 	return in->unread;
 }
 
+uint64_t input_file_offset(const struct input *in)
+{
+	return in->decoder ? input_file_offset(&in->decoder->source)
+			   : in->read_size - in->unread.len;
+}
+
+bool input_allows_items(struct input *in, uint64_t count)
+{
+	if (count <= ITEMS_OF_ANY_FILE ||
+	    count - ITEMS_OF_ANY_FILE <= ITEMS_A_BYTE * input_file_offset(in))
+		return true;
+	in->failure = E2BIG;
+	in->at_end = true;
+	in->unread.len = 0;
+	return false;
+}
+
 int input_result(const struct input *in, struct error *err)
 {
+	if (in->failure == E2BIG)
+		return error_set(
+			err, EFBIG,
+			"it holds more lines or records than the limit for its size, which is %d and %d more for each compressed byte",
+			ITEMS_OF_ANY_FILE, ITEMS_A_BYTE);
 	if (in->decoder && in->failure == EFBIG)
 		return error_set(err, EFBIG,
 				 "decompressed, it is larger than the limit of %" PRIu64

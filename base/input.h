@@ -17,7 +17,8 @@ struct input {
 	size_t capacity;
 	int fd; /* borrowed */
 	bool at_end;
-	int failure; /* an errno; input_result() explains it */
+	int failure;	    /* an errno; input_result() explains it */
+	uint64_t read_size; /* of all that came from `fd`, or from memory */
 
 	struct decoder *decoder; /* NULL while the bytes come straight from `fd` */
 	uint64_t decoded_size;
@@ -53,6 +54,16 @@ static inline void input_take(struct input *in, size_t count)
 	in->unread.ptr += count;
 	in->unread.len -= count;
 }
+
+/* How many bytes of the file itself have been used, before any decoder. */
+uint64_t input_file_offset(const struct input *in);
+
+/*
+ * A few compressed bytes can hold billions of lines or records, which no real file does. Given how
+ * many there have been, this returns false and ends the stream if they are too many for those
+ * bytes.
+ */
+bool input_allows_items(struct input *in, uint64_t count);
 
 /* 0, or the failure that ended the stream. */
 int input_result(const struct input *in, struct error *err);

@@ -14,17 +14,18 @@ static size_t add_special(struct buf *out, struct slice text)
 {
 	const uint8_t *bytes = (const uint8_t *)text.ptr;
 	size_t len = utf8_char_len(text);
+	uint32_t code = utf8_code(text);
 
 	if (!len)
 		buf_format(out, "\\\\x%02x", bytes[0]);
 	else if (bytes[0] == '"' || bytes[0] == '\\')
 		buf_format(out, "\\%c", bytes[0]);
-	else if (len == 1)
-		buf_format(out, "\\u%04x", bytes[0]);
-	else if (bytes[0] == 0xc2 && bytes[1] < 0xa0) /* C1 controls, which terminals obey */
-		buf_format(out, "\\u%04x", bytes[1]);
-	else
+	else if (len > 1 && is_printable_code(code))
 		buf_add(out, bytes, len);
+	else if (code <= 0xffff)
+		buf_format(out, "\\u%04x", code);
+	else
+		buf_format(out, "\\u%04x\\u%04x", 0xd7c0 + (code >> 10), 0xdc00 + (code & 0x3ff));
 	return MAX(len, 1);
 }
 

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 
 #define DRAIN_SIZE (128 * KIB)
+#define MAX_UNWRITTEN (64 * MIB)
 #define GZIP_WINDOW_BITS (15 + 16)
 
 int write_fully(int fd, const void *bytes, size_t len)
@@ -35,17 +36,17 @@ enum compression compression_of_name(const char *path)
 static int open_file(struct output *out, const char *path, enum output_mode mode)
 {
 	int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | (mode == OUTPUT_APPEND ? O_APPEND : 0);
-	mode_t permissions = mode == OUTPUT_APPEND ? 0600 : 0666;
 	struct stat status;
 
-	out->fd = open(path, flags | O_CREAT | O_EXCL, permissions);
+	out->fd = open(path, flags | O_CREAT | O_EXCL, 0600);
 	out->created = out->fd >= 0;
 	if (out->fd < 0 && errno == EEXIST)
-		out->fd = open(path, flags | O_CREAT, permissions);
+		out->fd = open(path, flags | O_CREAT, 0600);
 	if (out->fd < 0)
 		return -errno;
-	out->truncate_on_write =
-		mode == OUTPUT_REPLACE && fstat(out->fd, &status) == 0 && S_ISREG(status.st_mode);
+	out->is_file = fstat(out->fd, &status) == 0 && S_ISREG(status.st_mode);
+	out->truncate_on_write = mode == OUTPUT_REPLACE && out->is_file;
+	out->is_private = mode == OUTPUT_APPEND;
 	return 0;
 }
 
@@ -89,12 +90,49 @@ void output_open_memory(struct output *out)
 	*out = (struct output){ .fd = -1 };
 }
 
+void output_keep_private(struct output *out)
+{
+	struct stat status;
+
+	if (!out->is_private && out->is_file && fstat(out->fd, &status) == 0)
+		fchmod(out->fd, status.st_mode & S_IRWXU);
+	out->is_private = true;
+}
+
+/* Writes as much as fits of what waits and of the new bytes, in order, and keeps the rest. */
+static void write_or_keep(struct output *out, const void *bytes, size_t len)
+{
+	struct buf *waiting = &out->unwritten;
+	int before = out->disk_failure;
+	size_t done = 0;
+
+	buf_add(waiting, bytes, len);
+	for (out->disk_failure = 0; done < waiting->len && !out->disk_failure;) {
+		ssize_t wrote = write(out->fd, waiting->data + done, waiting->len - done);
+
+		out->disk_failure = wrote < 0 && errno != EINTR ? errno : 0;
+		done += MAX(wrote, 0);
+	}
+	if (done) {
+		memmove(waiting->data, waiting->data + done, waiting->len - done);
+		buf_truncate(waiting, waiting->len - done);
+	}
+	if ((out->disk_failure != ENOSPC && out->disk_failure != EDQUOT) ||
+	    waiting->len > MAX_UNWRITTEN)
+		out->failure = out->disk_failure;
+	else if (!before)
+		notice_warn(out->notices, "no room for %s; what is to be saved waits in memory",
+			    out->name);
+}
+
 static void write_out(struct output *out, const void *bytes, size_t len)
 {
 	if (out->truncate_on_write && ftruncate(out->fd, 0) < 0)
 		out->failure = errno;
 	out->truncate_on_write = false;
-	if (!out->failure)
+	if (!out->failure && out->notices)
+		write_or_keep(out, bytes, len);
+	else if (!out->failure)
 		out->failure = -write_fully(out->fd, bytes, len);
 	out->written |= len > 0;
 }
@@ -156,7 +194,10 @@ void output_drain(struct output *out)
 int output_sync(struct output *out, struct error *err)
 {
 	write_buffer(out, true);
-	return out->failure ? error_system(err, out->failure, "cannot write %s", out->name) : 0;
+
+	int failure = out->failure ?: out->disk_failure;
+
+	return failure ? error_system(err, failure, "cannot write %s", out->name) : 0;
 }
 
 static void release(struct output *out)
@@ -170,6 +211,7 @@ static void release(struct output *out)
 	if (out->fd > STDERR_FILENO)
 		close(out->fd);
 	buf_deinit(&out->buf);
+	buf_deinit(&out->unwritten);
 	free(out->name);
 	output_open_memory(out);
 }
@@ -178,6 +220,12 @@ int output_close(struct output *out, struct error *err)
 {
 	int rc = output_sync(out, err);
 
+	if (out->created && !out->is_private) {
+		mode_t mask = umask(0077);
+
+		umask(mask);
+		fchmod(out->fd, 0666 & ~mask);
+	}
 	if (out->fd > STDERR_FILENO && close(out->fd) < 0 && rc == 0)
 		rc = error_system(err, errno, "cannot write %s", out->name);
 	out->fd = -1;

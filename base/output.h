@@ -20,7 +20,15 @@ struct output {
 	bool truncate_on_write; /* the old content is still there */
 	bool created;
 	bool written;
-	int failure; /* an errno */
+	int failure;	 /* an errno */
+	bool is_file;	 /* a regular one, which was opened by its name */
+	bool is_private; /* see output_keep_private() */
+
+	/* If it is not NULL, a full disk is only warned of, and what does not fit is tried again.
+	 */
+	const struct notices *notices;
+	struct buf unwritten;
+	int disk_failure; /* an errno, while there is some of that */
 };
 
 enum output_mode {
@@ -35,6 +43,11 @@ enum compression compression_of_name(const char *path);
 int output_open(struct output *out, const char *path, enum output_mode mode,
 		enum compression compression, struct error *err);
 void output_open_memory(struct output *out);
+/*
+ * Leaves the file to its owner alone. Without this call, a new file of OUTPUT_REPLACE gets its
+ * usual mode when it is closed; until then nobody else can open it.
+ */
+void output_keep_private(struct output *out);
 /* Writes the buffer out if it has grown large. */
 void output_drain(struct output *out);
 /* Writes everything, and ends the compressed frame, so that the file is whole as it stands. */

@@ -75,10 +75,14 @@ void child_end(struct child *child)
 			say("%s (process %d) still runs after SIGTERM", child->program,
 			    process->pid);
 	} else if (WIFEXITED(process->status) && WEXITSTATUS(process->status)) {
-		say("%s exited with status %d", child->program, WEXITSTATUS(process->status));
-	} else if (WIFSIGNALED(process->status) && WTERMSIG(process->status) != SIGINT) {
-		say("%s ended by a signal: %s", child->program,
-		    strsignal(WTERMSIG(process->status)));
+		child->exit_status = WEXITSTATUS(process->status);
+		say("%s exited with status %d", child->program, child->exit_status);
+	} else if (WIFSIGNALED(process->status)) {
+		int number = WTERMSIG(process->status);
+
+		child->exit_status = 128 + number;
+		if (number != SIGINT)
+			say("%s ended by a signal: %s", child->program, strsignal(number));
 	}
 	*process = (struct helper){ 0 };
 }

@@ -7,7 +7,8 @@
 struct child {
 	struct helper process; /* its socket is open while it is held before its exec */
 	const char *program;
-	bool is_loaded; /* it is held again, by ptrace */
+	bool is_loaded;	 /* it is held again, by ptrace */
+	int exit_status; /* after child_end(), as a shell gives it; 0 unless it ended by itself */
 };
 
 /* `argv` ends with NULL, and is borrowed. Call it before starting any thread. */

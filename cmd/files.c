@@ -196,7 +196,8 @@ int files_run(const struct arguments *paths, const struct file_settings *files,
 		return fail(&err);
 	sources.waits = pipeline.wants_waits ? WAITS_ALL : WAITS_IN_DEADLOCKS;
 	VEC_FOR_EACH (path, &paths->words) {
-		if (file_read(*path, &sources, &pipeline.profile, &pipeline.sink, &err) < 0)
+		if (!patterns_have_failed() &&
+		    file_read(*path, &sources, &pipeline.profile, &pipeline.sink, &err) < 0)
 			failed = fail(&err);
 	}
 	return pipeline_finish(&pipeline, failed);

@@ -19,10 +19,14 @@ static int add_states(void *field, const char *value, struct error *err)
 		struct slice name = slice_take_until(&rest, ',');
 		enum thread_state state;
 
+		if (slice_is(name, "cpu")) {
+			*states |= STATE_BIT(STATE_RUNNING);
+			continue;
+		}
 		if (!thread_state_from_name(name, &state) || state == STATE_UNKNOWN)
 			return error_set(
 				err, EINVAL,
-				"unknown state '%.*s'; choose among running, runnable, sleeping, disk and stopped",
+				"unknown state '%.*s'; choose among cpu, running, runnable, sleeping, disk and stopped",
 				SLICE_ARGS(name));
 		*states |=
 			STATE_BIT(state) | (state == STATE_RUNNING ? STATE_BIT(STATE_RUNNABLE) : 0);
@@ -56,9 +60,10 @@ static int set_to(void *field, const char *value, struct error *err)
 static int set_group_key(void *field, const char *value, struct error *err)
 {
 	if (!group_key_from_name(value, field))
-		return error_set(err, EINVAL,
-				 "cannot group by '%s'; choose among name, tid, process and query",
-				 value);
+		return error_set(
+			err, EINVAL,
+			"cannot group by '%s'; choose among name, tid, process, query and state",
+			value);
 	return 0;
 }
 
@@ -70,7 +75,7 @@ static const struct option_spec specs[] = {
 	{ "thread-name", 0, "REGEX", add_pattern, FIELD(thread_names),
 	  "only threads whose name matches" },
 	{ "state", 0, "LIST", add_states, FIELD(states),
-	  "only threads in these states: running, runnable, sleeping, disk, stopped" },
+	  "only threads in these states: cpu, running, runnable, sleeping, disk, stopped" },
 	{ "from", 0, "TIME", set_from, FIELD(times),
 	  "only samples from this time on: 2025-03-01T14:30:00, or +30s after the first sample" },
 	{ "to", 0, "TIME", set_to, FIELD(times), "only samples before this time" },
@@ -82,7 +87,7 @@ static const struct option_spec specs[] = {
 	{ "lines", 'l', "N", set_count, FIELD(stacks.lines),
 	  "keep the innermost N frames (0 keeps all)" },
 	{ "group-by", 0, "KEY", set_group_key, FIELD(group_by),
-	  "add an outermost frame: the thread's name, tid, process or query" },
+	  "add an outermost frame: the thread's name, tid, process, query or state" },
 	{ 0 },
 };
 

@@ -118,6 +118,7 @@ static int check_untimed(const struct locks_settings *locks, const struct argume
 		bool is_given, suits_files;
 	} needs[] = {
 		{ "--duration", locks->watch.duration_ns },
+		{ "--exit-status", locks->watch.passes_exit_status },
 		{ "--slower-than", locks->timed.slower_than_ns },
 		{ "--rate", locks->timed.rate },
 		{ "--by", locks->by.given, true },
@@ -231,7 +232,8 @@ static int time_locks(const struct locks_settings *locks, const struct arguments
 
 	run.options.timing = locks->holds ? TIMING_HOLDS : TIMING_WAITS;
 	run.options.rate = run.options.rate ?: DEFAULT_RATE;
-	run.options.follows_children = arguments->after_dashes || target_is_family(&locks->watch.target);
+	run.options.follows_children =
+		arguments->after_dashes || target_is_family(&locks->watch.target);
 	if (locks->view.only && !lock_address_parse(locks->view.only, &run.options.only_addr))
 		run.options.only_symbol = locks->view.only;
 	return report_sources((struct source *[]){ &run.source, NULL }, &locks->watch, arguments,

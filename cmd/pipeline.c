@@ -77,6 +77,20 @@ static void drop_idle(struct sink *sink, const struct sample *sample)
 		sink_add(sink->next, sample);
 }
 
+/* Even a masked statement, or a probe's argument, is not for every user of the host. */
+static void guard_sample(struct sink *sink, const struct sample *sample)
+{
+	if (sample->query)
+		output_keep_private(&CONTAINER_OF(sink, struct pipeline, mode_guard)->out);
+}
+
+static void guard_event(struct sink *sink, const struct event *event)
+{
+	for (size_t i = 0; i < event->field_count; i++)
+		if (event->fields[i].type == FIELD_TEXT)
+			output_keep_private(&CONTAINER_OF(sink, struct pipeline, mode_guard)->out);
+}
+
 /*
  * --stuck and the rules need the samples and frames that the filter may take away, so only --from
  * and --to come before them.
@@ -99,6 +113,7 @@ static void link_stages(struct pipeline *p)
 	filter_init(&p->time_filter, profile, &p->times_only, NULL);
 	stuck_init(&p->stuck, profile);
 	p->idle_filter = (struct sink){ .add = drop_idle, .is_filter = true };
+	p->mode_guard = (struct sink){ .add = guard_sample, .add_event = guard_event };
 	filter_init(&p->filter, profile,
 		    settings->rules.stuck ? &p->all_but_times : &settings->filter, NULL);
 
@@ -113,6 +128,7 @@ static void link_stages(struct pipeline *p)
 		settings->rules.no_idle ? &p->idle_filter : NULL,
 		&p->filter.sink,
 		start_counting(&p->selected, profile),
+		p->out.is_file ? &p->mode_guard : NULL,
 		p->report->sink,
 	};
 	struct sink **link = &p->sink.next;
@@ -263,6 +279,7 @@ int pipeline_end_input(struct pipeline *p, const char *name)
 {
 	bool succeeded = finish_stages(p, name);
 
+	succeeded &= !patterns_have_failed();
 	if (succeeded && p->selected.samples == p->selected.unread) {
 		say("%s has no stack that matches the filters", name);
 		succeeded = false;
@@ -313,6 +330,11 @@ int pipeline_finish(struct pipeline *p, bool source_failed)
 
 	int status = failed || is_empty ? EXIT_FAILED : EXIT_DONE;
 
+	if (patterns_take_failure(&err) < 0) {
+		say("%s", err.message);
+		status = EXIT_USAGE;
+		has_content = is_empty = false;
+	}
 	if (p->saver && saver_close(p->saver, &err) < 0)
 		status = fail(&err);
 	if (finish_report(p, has_content, &err) < 0)

@@ -63,6 +63,7 @@ struct pipeline {
 	struct sink idle_filter;
 	struct filter filter;
 	struct sample_counts selected;
+	struct sink mode_guard;
 	struct report *report;
 
 	struct profile *report_profile; /* that of the stages after the backlog */

@@ -24,10 +24,12 @@ int saver_open(const char *path, struct profile *profile, struct saver **out, st
 		free(saver);
 		return rc;
 	}
-	if (is_pmp)
+	if (is_pmp) {
 		saver->pmp = pmp_writer_create(profile, &saver->out);
-	else
+		pmp_writer_use_short_runs(saver->pmp);
+	} else {
 		saver->text = thread_text_create(profile, FRAMES_FULL, &saver->out);
+	}
 	*out = saver;
 	return 0;
 }

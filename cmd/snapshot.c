@@ -107,10 +107,9 @@ static int check_filter(const struct snapshot_settings *settings,
 	if (filter->group_by == GROUP_QUERY && !settings->queries)
 		return error_set(err, EINVAL,
 				 "--group-by query needs --queries, without which no SQL is read");
-	if (first->runs_gdb && filter->states)
-		return error_set(err, EINVAL,
-				 "--state cannot be used with -d %s, which sees no states",
-				 first->name);
+	if (first->runs_gdb && (filter->states || filter->group_by == GROUP_STATE))
+		return error_set(err, EINVAL, "%s cannot be used with -d %s, which sees no states",
+				 filter->states ? "--state" : "--group-by state", first->name);
 	return 0;
 }
 
@@ -162,7 +161,8 @@ static enum watch_end take_next(struct source *source)
 
 	if (monotonic_ns() < series->next_ns)
 		return WATCH_GOES_ON;
-	if (series->taken && (series->target->all || source->watch->pids.list.len > 1))
+	if (series->taken &&
+	    (series->target->all || series->target->cgroup || source->watch->pids.list.len > 1))
 		target_find(series->target, &source->watch->pids);
 
 	int rc = take_with_fallback(series, &err);

@@ -35,6 +35,8 @@ static void step_until_over(struct source *const *sources, size_t count, struct 
 			shown_ns = monotonic_ns();
 			notice_progress(&stderr_notices, "%s", describe(sources[0], &line));
 		}
+		if (sources[0]->pipeline && patterns_have_failed())
+			watch->end = WATCH_FAILED;
 	} while (watch->end == WATCH_GOES_ON && watch_wait(watch, fds, count, deadline_ns));
 }
 
@@ -91,5 +93,7 @@ int report_sources(struct source *const *sources, const struct watch_settings *w
 
 	if (first->describe && (has_result || !failed))
 		say_status("%s", describe(first, &line));
-	return status;
+	return watch_settings->passes_exit_status && watch.child.exit_status
+		       ? watch.child.exit_status
+		       : status;
 }

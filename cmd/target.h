@@ -5,7 +5,9 @@
 #include "cmd/options.h"
 
 struct target_settings {
-	uint32_t pid;
+	uint32_t pid;	      /* the first of -p */
+	const char *pid_list; /* the whole of -p, if that names several; else NULL */
+	const char *cgroup;
 	const char *name;
 	bool all;
 	bool takes_backends;	/* of a postmaster, even without --all */
@@ -15,7 +17,8 @@ struct target_settings {
 extern const struct option_group target_option_group;
 
 bool target_is_given(const struct target_settings *settings);
-/* Whether the target is a family of processes: by --all, or as PostgreSQL is by default. */
+/* Whether the target is a family of processes: by --all, --cgroup, or as PostgreSQL is by default.
+ */
 bool target_is_family(const struct target_settings *settings);
 /* Refuses a target beside files. */
 int check_one_source(const struct target_settings *settings, const struct arguments *files,

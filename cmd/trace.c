@@ -207,8 +207,9 @@ static int run_with(struct trace_settings *settings, const struct arguments *arg
 	settings->tracer.probes = &settings->probes;
 	settings->tracer.modules = settings->modules.list.items;
 	settings->tracer.module_count = settings->modules.list.len;
-	settings->tracer.is_whole_family =
-		target_is_family(&settings->watch.target) && !arguments->after_dashes;
+	settings->tracer.is_whole_family = target_is_family(&settings->watch.target) &&
+					   !settings->watch.target.cgroup &&
+					   !arguments->after_dashes;
 	settings->tracer.follow_children =
 		target_is_family(&settings->watch.target) || arguments->after_dashes;
 	if (settings->lists)

@@ -17,6 +17,8 @@ static const struct option_spec specs[] = {
 	{ "duration", 0, "TIME", set_positive_duration,
 	  offsetof(struct watch_settings, duration_ns),
 	  "end after TIME, such as 500ms, 30s or 5m (default: at Ctrl-C or the target's exit)" },
+	{ "exit-status", 0, NULL, set_flag, offsetof(struct watch_settings, passes_exit_status),
+	  "exit as COMMAND did, if it failed" },
 	{ 0 },
 };
 
@@ -28,6 +30,8 @@ int watch_check(const struct watch_settings *settings, const struct arguments *a
 	if (arguments->after_dashes && target_is_given(&settings->target))
 		return error_set(err, EINVAL,
 				 "give either a process (-p, -b) or -- COMMAND, not both");
+	if (settings->passes_exit_status && !arguments->after_dashes)
+		return error_set(err, EINVAL, "--exit-status needs -- COMMAND");
 	return 0;
 }
 

@@ -12,6 +12,7 @@
 struct watch_settings {
 	struct target_settings target;
 	int64_t duration_ns; /* 0: no limit */
+	bool passes_exit_status;
 };
 
 extern const struct option_group duration_option_group;
@@ -30,7 +31,7 @@ enum watch_end {
 	WATCH_FINISHED, /* its time is up, or a source has no more to do */
 	WATCH_INTERRUPTED,
 	WATCH_TARGET_EXITED,
-	WATCH_FAILED, /* a source has said why */
+	WATCH_FAILED, /* a source has said why, or the pipeline will */
 };
 
 struct watch {

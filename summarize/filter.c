@@ -19,7 +19,8 @@ void filter_options_deinit(struct filter_options *options)
 bool filter_needs_thread_details(const struct filter_options *options)
 {
 	return options->states || patterns_given(&options->thread_names) ||
-	       options->group_by == GROUP_NAME || options->group_by == GROUP_PROCESS;
+	       options->group_by == GROUP_NAME || options->group_by == GROUP_PROCESS ||
+	       options->group_by == GROUP_STATE;
 }
 
 bool filter_wants_tid(const struct filter *filter, pid_t tid)
@@ -97,8 +98,8 @@ static void add(struct sink *sink, const struct sample *whole)
 
 	if (!verdict.is_selected)
 		return;
-	sample.stack =
-		grouper_apply(&filter->grouper, verdict.trimmed, sample.thread, sample.query);
+	sample.stack = verdict.trimmed;
+	sample.stack = grouper_apply(&filter->grouper, &sample);
 	filter->in_snapshot = true;
 	sink_add(sink->next, &sample);
 }
@@ -161,7 +162,10 @@ static void trim_place(struct filter *filter, struct event_place *place)
 
 	stack_id trimmed = stack_filter_judge(&filter->stacks, place->stack_plus_one - 1).trimmed;
 
-	place->stack_plus_one = grouper_apply(&filter->grouper, trimmed, place->thread, 0) + 1;
+	place->stack_plus_one =
+		grouper_apply(&filter->grouper,
+			      &(struct sample){ .stack = trimmed, .thread = place->thread }) +
+		1;
 }
 
 static void add_event(struct sink *sink, const struct event *whole)
@@ -241,6 +245,8 @@ void filter_explain(const struct filter *filter, const struct notices *notices)
 		{ options->group_by == GROUP_TID, filter->saw_tid, "--group-by tid", "thread ids" },
 		{ options->group_by == GROUP_PROCESS, filter->saw_process, "--group-by process",
 		  "process ids or names" },
+		{ options->group_by == GROUP_STATE, filter->saw_state, "--group-by state",
+		  "thread states" },
 		{ options->group_by == GROUP_QUERY, filter->saw_query, "--group-by query",
 		  "queries" },
 	};

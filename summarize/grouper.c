@@ -3,10 +3,8 @@
 #include <inttypes.h>
 
 static const char *const key_names[] = {
-	[GROUP_NAME] = "name",
-	[GROUP_TID] = "tid",
-	[GROUP_PROCESS] = "process",
-	[GROUP_QUERY] = "query",
+	[GROUP_NAME] = "name",	 [GROUP_TID] = "tid",	  [GROUP_PROCESS] = "process",
+	[GROUP_QUERY] = "query", [GROUP_STATE] = "state",
 };
 
 bool group_key_from_name(const char *name, enum group_key *key)
@@ -31,11 +29,11 @@ static void add_process(struct buf *text, struct slice name, int32_t pid)
 		buf_format(text, name.len ? "(%" PRId32 ")" : "%" PRId32, pid);
 }
 
-static frame_id group_frame(const struct grouper *grouper, thread_id id, string_id query)
+static frame_id group_frame(const struct grouper *grouper, const struct sample *sample)
 {
 	CLEANUP(buf_deinit) struct buf text = { 0 };
 	struct profile *p = grouper->profile;
-	const struct thread *thread = profile_thread(p, id);
+	const struct thread *thread = profile_thread(p, sample->thread);
 
 	if (grouper->key == GROUP_NAME)
 		buf_add_slice(&text, profile_string(p, thread->name));
@@ -44,7 +42,9 @@ static frame_id group_frame(const struct grouper *grouper, thread_id id, string_
 	else if (grouper->key == GROUP_PROCESS)
 		add_process(&text, profile_string(p, thread->process_name), thread->pid);
 	else if (grouper->key == GROUP_QUERY)
-		buf_add_slice(&text, profile_string(p, query));
+		buf_add_slice(&text, profile_string(p, sample->query));
+	else if (grouper->key == GROUP_STATE && sample->state != STATE_UNKNOWN)
+		buf_add_text(&text, thread_state_name(sample->state));
 	if (!text.len)
 		buf_format(&text, "[no %s]", key_names[grouper->key]);
 	return profile_add_frame(p,
@@ -63,15 +63,18 @@ static stack_id add_outermost(struct grouper *grouper, stack_id id, frame_id fra
 	return profile_add_stack(grouper->profile, &stack);
 }
 
-stack_id grouper_apply(struct grouper *grouper, stack_id stack, thread_id thread, string_id query)
+stack_id grouper_apply(struct grouper *grouper, const struct sample *sample)
 {
 	if (grouper->key == GROUP_NONE)
-		return stack;
+		return sample->stack;
 
-	uint64_t key = (uint64_t)stack << 32 | (grouper->key == GROUP_QUERY ? query : thread);
-	uint64_t *plus_one = map_slot(&grouper->grouped_plus_one, key);
+	uint32_t group = grouper->key == GROUP_QUERY   ? sample->query
+			 : grouper->key == GROUP_STATE ? sample->state
+						       : sample->thread;
+	uint64_t *plus_one =
+		map_slot(&grouper->grouped_plus_one, (uint64_t)sample->stack << 32 | group);
 
 	if (!*plus_one)
-		*plus_one = add_outermost(grouper, stack, group_frame(grouper, thread, query)) + 1;
+		*plus_one = add_outermost(grouper, sample->stack, group_frame(grouper, sample)) + 1;
 	return *plus_one - 1;
 }

@@ -6,13 +6,21 @@
 struct pattern {
 	pcre2_code *code;
 	pcre2_match_data *match;
+	char *source;
+	bool has_failed;
 };
+
+/* They belong to the process, so that no user of a pattern can lose a failure on its way up. */
+static pcre2_match_context *limits;
+static uint32_t most_steps;
+static struct error failure; /* its message is empty while there is none */
 
 void patterns_deinit(struct patterns *patterns)
 {
 	VEC_FOR_EACH (pattern, &patterns->list) {
 		pcre2_match_data_free((*pattern)->match);
 		pcre2_code_free((*pattern)->code);
+		free((*pattern)->source);
 		free(*pattern);
 	}
 	VEC_FREE(&patterns->list);
@@ -34,7 +42,9 @@ int patterns_add(struct patterns *patterns, struct slice source, struct error *e
 
 	struct pattern *pattern = must_alloc(1, sizeof(*pattern));
 
-	*pattern = (struct pattern){ .code = compiled, .match = pcre2_match_data_create(1, NULL) };
+	*pattern = (struct pattern){ .code = compiled,
+				     .match = pcre2_match_data_create(1, NULL),
+				     .source = must_strndup(source.ptr, source.len) };
 	if (!pattern->match)
 		out_of_memory();
 	VEC_PUSH(&patterns->list, pattern);
@@ -76,29 +86,59 @@ int patterns_add_list(struct patterns *patterns, const char *list, struct error 
 		       : error_set(err, EINVAL, "the list of patterns is empty");
 }
 
-static struct {
-	pcre2_match_context *context;
-	void (*give_up)(void);
-} work_limit;
-
-void patterns_limit_work(uint32_t steps, void (*give_up)(void))
+void patterns_limit_work(uint32_t steps)
 {
-	if (!work_limit.context && !(work_limit.context = pcre2_match_context_create(NULL)))
+	if (!limits && !(limits = pcre2_match_context_create(NULL)))
 		out_of_memory();
-	pcre2_set_match_limit(work_limit.context, steps);
-	work_limit.give_up = give_up;
+	pcre2_set_match_limit(limits, steps);
+	most_steps = steps;
+}
+
+static void note_failure(struct pattern *pattern, int code)
+{
+	PCRE2_UCHAR problem[256];
+
+	pattern->has_failed = true;
+	if (!most_steps)
+		pcre2_config(PCRE2_CONFIG_MATCHLIMIT, &most_steps);
+	pcre2_get_error_message(code, problem, sizeof(problem));
+	if (code == PCRE2_ERROR_MATCHLIMIT)
+		error_set(
+			&failure, EINVAL,
+			"a pattern needs more than %u steps for one name; write a simpler one than '%s'",
+			most_steps, pattern->source);
+	else
+		error_set(&failure, EINVAL, "cannot match '%s': %s", pattern->source,
+			  (const char *)problem);
 }
 
 bool patterns_match(const struct patterns *patterns, struct slice text)
 {
 	VEC_FOR_EACH (pattern, &patterns->list) {
+		if ((*pattern)->has_failed)
+			continue;
+
 		int rc = pcre2_match((*pattern)->code, (PCRE2_SPTR)text.ptr, text.len, 0, 0,
-				     (*pattern)->match, work_limit.context);
+				     (*pattern)->match, limits);
 
 		if (rc >= 0)
 			return true;
-		if (rc != PCRE2_ERROR_NOMATCH && work_limit.give_up)
-			work_limit.give_up();
+		if (rc != PCRE2_ERROR_NOMATCH)
+			note_failure(*pattern, rc);
 	}
 	return false;
+}
+
+bool patterns_have_failed(void)
+{
+	return failure.message[0];
+}
+
+int patterns_take_failure(struct error *err)
+{
+	if (!patterns_have_failed())
+		return 0;
+	*err = failure;
+	failure.message[0] = '\0';
+	return -EINVAL;
 }

@@ -16,13 +16,15 @@ int patterns_add(struct patterns *patterns, struct slice source, struct error *e
 /* Adds each of a comma-separated list, where `*` matches all. A comma in {} or [] does not
  * separate. */
 int patterns_add_list(struct patterns *patterns, const char *list, struct error *err);
+/* A pattern that exhausts one of PCRE2's limits has failed, and matches nothing from then on. */
 bool patterns_match(const struct patterns *patterns, struct slice text);
 
-/*
- * For patterns that are not the operator's own. From now on, in the whole process, a match that
- * needs more than `steps` at one place in the text calls `give_up`, and then counts as none.
- */
-void patterns_limit_work(uint32_t steps, void (*give_up)(void));
+/* These three are for all patterns of the process. No result may be shown after a failure. */
+bool patterns_have_failed(void);
+/* Returns -EINVAL if a pattern has failed since the last call. */
+int patterns_take_failure(struct error *err);
+/* Lowers the limit on the steps of a match, for patterns that are not the operator's own. */
+void patterns_limit_work(uint32_t steps);
 
 static inline bool patterns_given(const struct patterns *patterns)
 {

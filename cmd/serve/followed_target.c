@@ -12,7 +12,8 @@ bool followed_target_search(struct followed_target *followed)
 	struct error no_command;
 
 	followed->last_count = count + 1;
-	followed->is_found = count == 1 || (count && target_is_family(settings));
+	followed->is_found =
+		count == 1 || (count && (settings->pid_list || target_is_family(settings)));
 	if (followed->is_found) {
 		followed->watch = (struct watch){ .pids = pids, .exit_fd = -1 };
 		followed->first_pid = pids.list.items[0];
@@ -21,6 +22,8 @@ bool followed_target_search(struct followed_target *followed)
 	}
 	if (is_news && count)
 		say("%zu processes are named %s; waiting until there is one", count, name);
+	else if (is_news && settings->cgroup)
+		say("waiting for a process in the control group %s", settings->cgroup);
 	else if (is_news && name)
 		say("waiting for a process named %s",
 		    settings->name ? name : "mysqld, mariadbd or postgres");
@@ -36,7 +39,8 @@ bool followed_target_has_exited(struct followed_target *followed)
 
 void followed_target_list(const struct followed_target *followed, struct pids *pids)
 {
-	if (followed->settings->all || followed->watch.pids.list.len > 1)
+	if (followed->settings->all || followed->settings->cgroup ||
+	    followed->watch.pids.list.len > 1)
 		target_find(followed->settings, pids);
 	else
 		VEC_PUSH(&pids->list, followed->first_pid);

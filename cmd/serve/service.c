@@ -169,8 +169,12 @@ bool service_reach(struct service *service, int64_t time_ns)
 static void sample(struct service *service)
 {
 	struct recent_threads *recent = &service->sampling->recent;
+	struct error err;
 
 	sampling_step(service->sampling);
+	/* To end the service over a trigger would lose the recording too. */
+	if (patterns_take_failure(&err) < 0)
+		say("--trigger: %s; that trigger is off from now on", err.message);
 	if (recent_threads_advance(recent, sampling_complete_ns(service->sampling))) {
 		recent_threads_count_threads(recent, service->threads_by_state);
 		alarms_check(&service->alarms, recent);

@@ -273,7 +273,7 @@ const struct format *detect_format(struct lines *lines)
 		lines->too_long = !window.len && !is_last;
 		if (!lines->too_long && is_last && window.len > MAX_LINE_LEN)
 			lines_next(lines, &window); /* which notes a line that is too long */
-		if (is_last || lines->too_long)
+		if (is_last || lines->too_long || !input_allows_items(lines->input, lines->number))
 			return NULL;
 		judged = skip_half(lines, window);
 	}

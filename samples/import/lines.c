@@ -297,7 +297,7 @@ bool lines_next(struct lines *lines, struct slice *line)
 {
 	if (lines->clean_len && take_clean_line(lines, line))
 		return true;
-	if (!take_any_line(lines, line))
+	if (!input_allows_items(lines->input, lines->number) || !take_any_line(lines, line))
 		return false;
 	if (lines_are_held(lines) || lines->prefix.len || lines->wrap_width || lines->has_markup) {
 		lines->clean_len = 0;

@@ -54,6 +54,15 @@ bool chunk_has_signature(struct slice bytes)
 	return memcmp(bytes.ptr, SIGNATURE, MIN(bytes.len, SIGNATURE_SIZE)) == 0;
 }
 
+bool chunk_has_damaged_signature(struct slice bytes)
+{
+	size_t wrong = 0;
+
+	for (size_t i = 0; bytes.len >= SIGNATURE_SIZE && i < SIGNATURE_SIZE; i++)
+		wrong += bytes.ptr[i] != SIGNATURE[i];
+	return wrong == 1;
+}
+
 size_t chunk_find_signature(struct slice bytes)
 {
 	const char *found = memmem(bytes.ptr, bytes.len, SIGNATURE, SIGNATURE_SIZE);

@@ -23,5 +23,7 @@ void chunk_add(struct buf *out, const struct chunk *chunk, struct slice records)
 bool chunk_parse_header(struct slice bytes, struct chunk *chunk);
 /* Whether `bytes` begin as a header does, as far as they go. */
 bool chunk_has_signature(struct slice bytes);
+/* Whether they begin with a whole signature of which one byte is wrong. */
+bool chunk_has_damaged_signature(struct slice bytes);
 /* The offset of the first whole signature, or bytes.len. */
 size_t chunk_find_signature(struct slice bytes);

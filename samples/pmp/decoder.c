@@ -4,6 +4,9 @@
 
 #include "base/cursor.h"
 
+/* What a definition takes beside its bytes: an entry in a table, or a thread's last sample. */
+#define MEMORY_A_DEFINITION 200
+
 /* A record's payload. Reading it wrongly sets cursor.failed. */
 struct record {
 	struct run_decoder *decoder;
@@ -191,8 +194,14 @@ static void read_definition(struct record *r, enum record_type type)
 		[RECORD_THREAD] = read_thread,
 	};
 	struct run_decoder *d = r->decoder;
+	uint32_t strings = interner_count(&d->profile->strings),
+		 stacks = interner_count(&d->profile->stacks);
 
 	VEC_PUSH(&d->ids[type], readers[type](r));
+	d->cost->memory +=
+		MEMORY_A_DEFINITION +
+		r->cursor.len * (interner_count(&d->profile->strings) - strings +
+				 (interner_count(&d->profile->stacks) - stacks) * sizeof(frame_id));
 	at_most(r, d->ids[type].len,
 		type == RECORD_THREAD ? MAX_THREAD_DEFINITIONS : MAX_DEFINITIONS);
 }
@@ -265,7 +274,8 @@ static void take_fields(struct record *r, struct event *event)
 	struct run_decoder *d = r->decoder;
 
 	d->fields.len = 0;
-	for (uint64_t left = at_most(r, take(r), r->cursor.len / 3); left > 0; left--) {
+	for (uint64_t left = at_most(r, take(r), MIN(r->cursor.len / 3, MAX_EVENT_FIELDS));
+	     left > 0; left--) {
 		string_id name = take_id(r, RECORD_STRING);
 		uint64_t type = take(r), value = take(r);
 
@@ -277,6 +287,10 @@ static void take_fields(struct record *r, struct event *event)
 			VEC_PUSH(&d->fields,
 				 { .name = name, .type = type, .value = (int64_t)unzigzag(value) });
 	}
+	d->cost->memory += d->fields.len > d->most_fields
+				   ? (d->fields.len - d->most_fields) * sizeof(struct event_field)
+				   : 0;
+	d->most_fields = MAX(d->most_fields, d->fields.len);
 	event->fields = d->fields.items;
 	event->field_count = d->fields.len;
 }
@@ -339,7 +353,7 @@ int run_decoder_read(struct run_decoder *d, struct slice records, struct error *
 	/* Another run's chunk may have come in between. */
 	int rc = apply_origin(d, err);
 
-	while (rc == 0 && cursor_left(&all)) {
+	for (uint32_t count = 1; rc == 0 && cursor_left(&all); count++, d->cost->records++) {
 		uint64_t type = cursor_varint(&all);
 		struct slice payload = cursor_slice(&all, cursor_varint(&all));
 		struct record record = { .decoder = d,
@@ -350,6 +364,16 @@ int run_decoder_read(struct run_decoder *d, struct slice records, struct error *
 		if (all.failed || record.cursor.failed)
 			return error_set(err, EBADMSG, "a record of type %" PRIu64 " is malformed",
 					 type);
+		if (count > MAX_CHUNK_RECORDS)
+			return error_set(err, EFBIG,
+					 "a chunk has more records than the limit of %u",
+					 MAX_CHUNK_RECORDS);
+		if (d->cost->memory > d->cost->most_memory)
+			return error_set(
+				err, EFBIG,
+				"its names and stacks take more memory than the limit for its size, %" PRIu64
+				" MiB",
+				d->cost->most_memory / MIB);
 		if (type == RECORD_ORIGIN)
 			rc = apply_origin(d, err);
 	}

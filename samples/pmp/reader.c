@@ -8,6 +8,11 @@
 #include "samples/pmp/decoder.h"
 
 #define MAGIC_SIZE 4
+/* Real files stay far below this, because each new name or stack costs them bytes. */
+#define MEMORY_OF_ANY_FILE (64 * MIB)
+#define MEMORY_A_BYTE 2000
+/* To inflate so many takes as long as to decode a record. */
+#define BYTES_A_RECORD 64
 
 struct open_run {
 	struct run_decoder decoder;
@@ -23,6 +28,7 @@ struct pmp_reader {
 	VEC(struct open_run) runs;
 	struct map run_plus_one; /* by the run's id */
 	uint64_t item_count;
+	struct decoding_cost cost;
 
 	uint64_t skipped_bytes, first_skipped_offset;
 	bool has_chunk_after_skip;
@@ -41,7 +47,8 @@ static void pmp_reader_deinit(struct pmp_reader *r)
 
 bool pmp_recognizes(struct slice head)
 {
-	return head.len >= MAGIC_SIZE && chunk_has_signature(head);
+	return (head.len >= MAGIC_SIZE && chunk_has_signature(head)) ||
+	       chunk_has_damaged_signature(head);
 }
 
 static void advance(struct pmp_reader *r, size_t count)
@@ -77,6 +84,7 @@ static bool take_chunk(struct pmp_reader *r, struct chunk *chunk)
 	if (bytes.len < size)
 		return false;
 	buf_clear(&r->records);
+	r->cost.records += chunk->plain_size / BYTES_A_RECORD;
 	if (chunk->version == PMP_VERSION) {
 		struct slice packed = { bytes.ptr + CHUNK_HEADER_SIZE, chunk->packed_size };
 
@@ -106,7 +114,8 @@ static struct open_run *find_run(struct pmp_reader *r, const struct chunk *chunk
 	if (chunk->index == 0) {
 		run_decoder_deinit(&run->decoder);
 		*run = (struct open_run){ .decoder = { .profile = r->import->profile,
-						       .sink = r->import->sink } };
+						       .sink = r->import->sink,
+						       .cost = &r->cost } };
 	}
 	return run->next_index == chunk->index ? run : NULL;
 }
@@ -119,6 +128,8 @@ static int read_chunk(struct pmp_reader *r, const struct chunk *chunk, struct er
 		r->orphans++;
 		return 0;
 	}
+
+	r->cost.most_memory = MEMORY_OF_ANY_FILE + MEMORY_A_BYTE * input_file_offset(r->input);
 
 	int rc = run_decoder_read(&run->decoder, buf_slice(&r->records), err);
 
@@ -156,7 +167,7 @@ int pmp_read(const struct import *import, struct input *input, const char *name,
 	CLEANUP(pmp_reader_deinit) struct pmp_reader r = { .import = import, .input = input };
 	int rc = 0;
 
-	while (rc == 0 && input_peek(input, 1).len) {
+	while (rc == 0 && input_peek(input, 1).len && input_allows_items(input, r.cost.records)) {
 		struct chunk chunk;
 
 		if (!take_chunk(&r, &chunk))

@@ -18,6 +18,8 @@ enum record_type {
 /* The types up to this one define something, which later records name by its number, from 1. */
 #define LAST_DEFINITION RECORD_THREAD
 #define MAX_DEFINITIONS (1U << 24) /* of one type in one run */
+#define MAX_CHUNK_RECORDS (1U << 20)
+#define MAX_EVENT_FIELDS 1000000
 #define MAX_THREAD_DEFINITIONS (1U << 22)
 
 /* The bits of a sample's mask. The seven that change most often fit into its first byte. */

@@ -16,10 +16,10 @@
  */
 #define ITEM_BYTES_PER_DEFINITION_BYTE 8 /* items compress so much better */
 #define RUN_NS (60 * NS_PER_S)
+#define SHORT_RUN_NS (3 * NS_PER_S)
 #define RUN_DEFINITIONS (MAX_THREAD_DEFINITIONS / 2)
-/* These keep any one record well within a chunk. */
+/* This and MAX_EVENT_FIELDS keep any one record well within a chunk. */
 #define MAX_STRING_SIZE (32 * MIB)
-#define MAX_EVENT_FIELDS 1000000
 
 struct numbering {
 	VEC(uint32_t) by_id; /* 0 until it is defined */
@@ -29,6 +29,7 @@ struct numbering {
 struct run {
 	struct chunk next_chunk;
 	int64_t started_ns;
+	int64_t first_recorded_ns; /* the time of its first sample from a recording, or 0 */
 	struct numbering numbers[LAST_DEFINITION + 1];
 	uint32_t definitions;
 	uint64_t definition_bytes, item_bytes;
@@ -45,6 +46,7 @@ struct pmp_writer {
 	struct run run;
 	struct buf records, payload;
 	int64_t written_ns;
+	bool has_short_runs;
 };
 
 static void run_init(struct run *run)
@@ -88,7 +90,8 @@ void pmp_writer_sync(struct pmp_writer *writer)
 	const struct run *run = &writer->run;
 
 	if (run->item_bytes >= ITEM_BYTES_PER_DEFINITION_BYTE * run->definition_bytes ||
-	    run->definitions >= RUN_DEFINITIONS || monotonic_ns() - run->started_ns >= RUN_NS)
+	    run->definitions >= RUN_DEFINITIONS ||
+	    monotonic_ns() - run->started_ns >= (writer->has_short_runs ? SHORT_RUN_NS : RUN_NS))
 		pmp_writer_end_run(writer);
 	else
 		write_chunk(writer, 0);
@@ -247,9 +250,23 @@ static void end_item(struct pmp_writer *w, enum record_type type)
 	end_full_chunk(w);
 }
 
+/* A recording may be written far faster than it was made, so its own times count too. */
+static void end_long_run(struct pmp_writer *w, int64_t time_ns)
+{
+	int64_t first_ns = w->run.first_recorded_ns;
+
+	if (first_ns && time_ns > first_ns && (uint64_t)time_ns - first_ns >= SHORT_RUN_NS)
+		pmp_writer_end_run(w);
+	w->run.first_recorded_ns = w->run.first_recorded_ns ?: time_ns;
+}
+
 static void add_sample(struct sink *sink, const struct sample *sample)
 {
 	struct pmp_writer *w = CONTAINER_OF(sink, struct pmp_writer, sink);
+
+	if (w->has_short_runs && w->profile->origin.period_ns)
+		end_long_run(w, sample->time_ns);
+
 	uint32_t thread = thread_number(w, sample->thread);
 	struct sample_columns *last = VEC_SLOT(&w->run.last_by_thread, thread);
 	struct sample_columns now = { .values = {
@@ -350,6 +367,11 @@ struct pmp_writer *pmp_writer_create(const struct profile *profile, struct outpu
 	writer->out = out;
 	run_init(&writer->run);
 	return writer;
+}
+
+void pmp_writer_use_short_runs(struct pmp_writer *writer)
+{
+	writer->has_short_runs = true;
 }
 
 struct sink *pmp_writer_sink(struct pmp_writer *writer)

@@ -13,6 +13,8 @@ struct pmp_writer;
  */
 struct pmp_writer *pmp_writer_create(const struct profile *profile, struct output *out);
 struct sink *pmp_writer_sink(struct pmp_writer *writer);
+/* For a file on a disk: damage then costs a few seconds, and names are repeated more often. */
+void pmp_writer_use_short_runs(struct pmp_writer *writer);
 /* What it writes from now on can be read without what it has written. */
 void pmp_writer_end_run(struct pmp_writer *writer);
 /* Ends the chunk now. The sink's flush does so only about once a second. */

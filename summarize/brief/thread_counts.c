@@ -111,6 +111,6 @@ void thread_counts_add(struct thread_counts *counts, const struct sample *sample
 
 void thread_counts_end_snapshot(struct thread_counts *counts)
 {
-	counts->snapshots += counts->in_snapshot;
+	counts->snapshots++;
 	counts->in_snapshot = false;
 }

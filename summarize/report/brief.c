@@ -427,7 +427,8 @@ static int finish(struct report *report, struct error *err)
 	struct brief *b = CONTAINER_OF(report, struct brief, report);
 	struct count_group all = { 0 };
 
-	thread_counts_end_snapshot(&b->counts);
+	if (b->counts.in_snapshot)
+		thread_counts_end_snapshot(&b->counts);
 	VEC_SORT(&b->counts.threads, counted_thread_compare_ages);
 	VEC_FOR_EACH (thread, &b->counts.threads)
 		if (thread->weight)

@@ -1,7 +1,5 @@
 #include "cmd/serve/http/report_request.h"
 
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "cmd/messages.h"
 #include "cmd/snapshot.h"
@@ -122,20 +120,13 @@ static int apply_options(const struct request *request, struct pipeline_settings
 	return 0;
 }
 
-static void refuse_pattern(void)
-{
-	say("a pattern needs more than %d steps for one name; write a simpler one",
-	    MAX_PATTERN_STEPS);
-	_exit(EXIT_USAGE);
-}
-
 static int take_snapshot(const struct service *service, const struct pipeline_settings *settings)
 {
 	const struct serve_settings *serving = service->settings;
 	struct snapshot_settings snapshot = default_snapshot_settings();
 	struct target_settings target = serving->target;
 
-	if (!target_is_family(&target))
+	if (!target.pid_list && !target_is_family(&target))
 		target.pid = service->target.first_pid;
 	snapshot.no_stop = true;
 	snapshot.kernel_frames = serving->recorder.kernel_frames;
@@ -169,7 +160,7 @@ static int report_window(const struct report_request *wanted, struct service *se
 	int rc = window_read(&service->window, wanted->times, &pipeline.profile, &pipeline.sink,
 			     &err);
 
-	if (rc == 0 && is_profile(wanted->kind))
+	if (rc == 0 && is_profile(wanted->kind) && !patterns_have_failed())
 		return finish_profile(&pipeline, service);
 	if (rc == 0 && !pipeline.received.samples)
 		rc = error_set(&err, ENODATA, "the window holds no samples");
@@ -185,7 +176,7 @@ int report_request_build(const struct report_request *wanted, struct service *se
 					      .rules = service->settings->rules };
 	struct error err;
 
-	patterns_limit_work(MAX_PATTERN_STEPS, refuse_pattern);
+	patterns_limit_work(MAX_PATTERN_STEPS);
 	if (apply_options(wanted->request, &settings, &err) < 0) {
 		fail(&err);
 		return EXIT_USAGE;

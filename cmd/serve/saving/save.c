@@ -149,6 +149,7 @@ int save_write(const struct save *save, const char *name, struct window *window,
 	rule_settings_load(rule_settings, rules, &ignored);
 	output_open_memory(&w.samples);
 	w.writer = pmp_writer_create(&w.profile, &w.samples);
+	pmp_writer_use_short_runs(w.writer);
 	w.sink.next = pmp_writer_sink(w.writer);
 	view_open(&w.evidence, save->cause == SAVE_CAUSE_QUERY ? "spans" : "locks", &w.profile,
 		  rules);

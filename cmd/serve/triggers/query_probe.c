@@ -89,7 +89,8 @@ int query_probe_create(const struct serve_settings *settings, const struct pids 
 		.options = { .probes = &probe->probes,
 			     .slower_than_ns = settings->slower_than_ns,
 			     .follow_children = target_is_family(&settings->target),
-			     .is_whole_family = target_is_family(&settings->target),
+			     .is_whole_family = !settings->target.cgroup &&
+						target_is_family(&settings->target),
 			     .unwinder = settings->recorder.unwinder,
 			     .notices = &stderr_notices },
 	};

@@ -56,10 +56,20 @@ function patternOf(text) {
   }
 }
 
+/**
+ * As the text reports write it: \xe2\x80\xae.
+ * @param {string} character
+ */
+function encodeAsBytes(character) {
+  return encodeURIComponent(character).toLowerCase().replaceAll('%', '\\x');
+}
+
 class Profile {
   /** @param {Data} data */
   constructor(data) {
     const count = data.runs.length / 7;
+    // Characters that are invisible, or that reorder a line, would let one name pass for another.
+    data.strings = data.strings.map(text => text.replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu, encodeAsBytes));
     this.data = data;
     this.isComparison = data.after !== '';
     this.threads = Array.from({ length: data.threads.length / 2 }, (_, i) => (
