@@ -9,11 +9,17 @@
 
 static size_t read_memory(struct space *space, uint64_t addr, void *bytes, size_t len)
 {
-	struct slice dumped = core_memory_at(&CONTAINER_OF(space, struct core, space)->file, addr);
+	const struct core_file *file = &CONTAINER_OF(space, struct core, space)->file;
+	struct slice dumped;
+	size_t got = 0;
 
-	len = MIN(len, dumped.len);
-	memcpy(bytes, dumped.ptr, len);
-	return len;
+	/* What lay side by side in the process may be in several segments. */
+	while (got < len && (dumped = core_memory_at(file, addr + got)).len) {
+		dumped.len = MIN(dumped.len, len - got);
+		memcpy((char *)bytes + got, dumped.ptr, dumped.len);
+		got += dumped.len;
+	}
+	return got;
 }
 
 /* A region's `inode` holds the address of its file's ELF header. */

@@ -84,13 +84,19 @@ static void add_relation(struct cluster_names *names, const struct lock_waits *w
 {
 	uint32_t database = wait->tag.fields[0], oid = wait->tag.fields[1];
 	string_id name = 0;
+	size_t searched = 0;
 
-	for (size_t i = 0; !name && i < MIN(wait->blocker_count, MAX_CACHES_SEARCHED); i++) {
-		uint64_t proc = waits->blockers.items[wait->first_blocker + i].proc;
+	/* One that only waits may never have opened the table, but a holder has. */
+	VEC_FOR_EACH (each, &waits->waits)
+		for (size_t i = 0; each->lock == wait->lock && i < each->blocker_count; i++) {
+			const struct lock_blocker *by =
+				&waits->blockers.items[each->first_blocker + i];
 
-		name = relation_known_to(names, cluster_backend_at(names->cluster, proc), database,
-					 oid);
-	}
+			if (!name && !by->is_queued && searched++ < MAX_CACHES_SEARCHED)
+				name = relation_known_to(
+					names, cluster_backend_at(names->cluster, by->proc),
+					database, oid);
+		}
 	if (!name)
 		name = relation_known_to(names, wait->waiter, database, oid);
 	if (name)
