@@ -246,6 +246,10 @@ struct stalls stalls_find(struct parties *parties)
 			is_server |= (*node)->session && (*node)->is_selected;
 		stalls.are_for_work = !is_server && mark_chains(parties, true);
 	}
+	VEC_FOR_EACH (node, &parties->nodes)
+		if (node_is_stalled(*node) &&
+		    !((*node)->wait && ((*node)->wait->flags & WAIT_FOR_WORK)))
+			stalls.are_for_work = false;
 	divide(parties, &stalls);
 	VEC_FOR_EACH (stall, &stalls.list)
 		find_ends(parties->profile, &stalls, *stall);

@@ -20,7 +20,7 @@ struct stall {
 
 struct stalls {
 	VEC(struct stall *) list; /* most waiters first */
-	/* Nothing else waits, so these are waits that an idle program has too. */
+	/* All of the waits are of a kind that an idle program has too. */
 	bool are_for_work;
 	size_t visit;
 };

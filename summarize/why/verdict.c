@@ -18,6 +18,19 @@ void diagnosis_clear(struct diagnosis *diagnosis)
 	*diagnosis = (struct diagnosis){ .parties = diagnosis->parties };
 }
 
+/* A target may also be a server's client, whose chain leads there. */
+static bool is_target_server(const struct parties *parties, int32_t pid)
+{
+	VEC_FOR_EACH (each, &parties->nodes) {
+		const struct party_node *node = *each;
+
+		if (node->sample && parties_is_target(parties, node->party.pid) &&
+		    (node->party.pid == pid || (node->session && node->session->server_pid == pid)))
+			return true;
+	}
+	return !parties->target_process_count;
+}
+
 /* "mariadbd 10.11.19: "; nothing if the input does not name its program. */
 static void add_subject(struct buf *out, const struct parties *parties)
 {
@@ -25,7 +38,7 @@ static void add_subject(struct buf *out, const struct parties *parties)
 	struct slice name = { 0 };
 
 	VEC_FOR_EACH (server, &parties->servers) {
-		if (!(*server)->name || !parties_is_target(parties, (*server)->pid))
+		if (!(*server)->name || !is_target_server(parties, (*server)->pid))
 			continue;
 		add_string(out, p, (*server)->name);
 		buf_add_text(out, (*server)->version ? " " : "");

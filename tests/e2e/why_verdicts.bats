@@ -116,3 +116,18 @@ spinners_are() {
 	wait_until why_says 'A hot row: [0-9]+ connections'
 	refute_matches "$output" 'To release'
 }
+
+@test "a client's chain leads through its socket to the session that blocks its own" {
+	local holder client
+
+	pg_open_connections 1 'BEGIN; LOCK counters'
+	wait_until pg_connections_are 1 "state = 'idle in transaction'"
+	holder=$(pg_sql "SELECT pid FROM pg_stat_activity WHERE state = 'idle in transaction'")
+	pg_open_connections 1 'TABLE counters'
+	client=$!
+	wait_until pg_connections_are 1 "wait_event_type = 'Lock'"
+	expect_status 0 stackpmp why -p "$client"
+	assert_equal "${lines[0]}" "psql: its only thread waits, behind connection $holder."
+	assert_matches "$output" "pg_terminate_backend\\($holder\\)"
+	refute_matches "$output" 'nothing to do'
+}
