@@ -31,7 +31,7 @@ static const char *add_usage(struct buf *text)
 		text,
 		"\n"
 		"Identical stacks are counted together, as pt-pmp does. Sleeping threads are read\n"
-		"without being woken; a running one is stopped alone, for microseconds.\n"
+		"without being woken; a running one is stopped only as a last resort.\n"
 		"Each command word has a --help of its own.\n");
 	return buf_text(text);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "cmd/command.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
@@ -84,7 +85,7 @@ static int run(int argc, char **argv)
 		return fail(&err);
 	settings.recorder.kernel_frames =
 		settings.recorder.kernel_frames && can_read_kernel_frames();
-	allow_many_open_files();
+	descriptors_raise_limit();
 
 	AUTO_CLOSE int signal_fd = catch_signals();
 	CLEANUP(store_close) struct store store;

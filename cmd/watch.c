@@ -1,10 +1,10 @@
 #include "cmd/watch.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/kernel.h"
 #include "capture/process/task.h"
 #include "cmd/interrupt.h"
@@ -45,15 +45,6 @@ static int start_command(struct watch *watch, const struct arguments *arguments)
 	return EXIT_DONE;
 }
 
-void allow_many_open_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ .rlim_cur = limit.rlim_max,
-							   .rlim_max = limit.rlim_max });
-}
-
 int watch_open(struct watch *watch, const struct watch_settings *settings,
 	       const struct arguments *arguments)
 {
@@ -64,7 +55,7 @@ int watch_open(struct watch *watch, const struct watch_settings *settings,
 			     ? start_command(watch, arguments)
 			     : target_resolve(&settings->target, &watch->pids);
 
-	allow_many_open_files();
+	descriptors_raise_limit();
 	interrupt_catch();
 	return status;
 }

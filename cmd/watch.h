@@ -70,6 +70,3 @@ bool watch_wait(struct watch *watch, struct pollfd *fds, size_t fd_count, int64_
 int64_t watch_elapsed_ns(const struct watch *watch);
 /* Ends a COMMAND that still runs. */
 void watch_close(struct watch *watch);
-
-/* Each process takes three, and perf one for each thread on each CPU. watch_open() calls it. */
-void allow_many_open_files(void);

@@ -81,20 +81,35 @@ static void add_mappings(int count)
 		CHECK(mprotect(memory + i * page, page, PROT_READ | PROT_WRITE) == 0);
 }
 
-static void *live_briefly(void *unused)
+/* Every eighth lives long enough for a snapshot to find it. */
+static void live_a_while(void)
 {
 	work_and_nap();
+	if (arrived % 8 == 0)
+		usleep(100000);
+	NO_TAIL_CALL();
+}
+
+static void *brief_thread(void *unused)
+{
+	live_a_while();
 	return NULL;
+}
+
+FRAME static void brief_process(void)
+{
+	live_a_while();
+	_exit(0);
 }
 
 static void *start_brief_lives(void *unused)
 {
-	for (;; usleep(5000)) {
-		pthread_join(start_thread("brief", live_briefly, NULL), NULL);
-		if (fork() == 0) {
-			work_and_nap();
-			_exit(0);
-		}
+	for (;; arrived++) {
+		pthread_t thread = start_thread("brief", brief_thread, NULL);
+
+		if (fork() == 0)
+			brief_process();
+		pthread_join(thread, NULL);
 		wait(NULL);
 	}
 	return NULL;
