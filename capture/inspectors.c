@@ -31,8 +31,10 @@ struct inspector *inspectors_create(struct profile *profile, const struct inspec
 		inspectors_add(&list,
 			       queries_inspector_create(profile, options->queries, server_kinds,
 							options->debug_dirs, options->notices));
-	if (options->waits == WAITS_ALL)
-		inspectors_add(&list, mysql_inspector_create(profile, options->queries));
+	if (options->queries)
+		inspectors_add(&list, mysql_inspector_create(profile, options->queries,
+							     options->waits == WAITS_ALL,
+							     options->notices));
 	if (options->waits == WAITS_ALL)
 		inspectors_add(&list, kernel_waits_inspector_create(profile));
 	if (options->queries && options->waits == WAITS_ALL)

@@ -7,8 +7,6 @@
 #include "capture/database/statement_copy.h"
 #include "capture/database/thread_pointer.h"
 
-#define POOL_OF_THREADS 2 /* a value of thread_handling */
-
 struct server {
 	bool is_examined, is_readable;
 	struct statement_layout layout;
@@ -102,20 +100,6 @@ static int examine(const struct queries *queries, struct server *server,
 	return 0;
 }
 
-/* The connection that blocks the others is often idle, and its absence must not mislead. */
-static void warn_of_pool(const struct queries *queries, struct space *space, struct place setting,
-			 uint64_t bias)
-{
-	uint64_t value = 0;
-
-	if (setting.base)
-		space->read(space, bias + setting.offsets[0], &value, setting.size);
-	if (value == POOL_OF_THREADS)
-		notice_warn(
-			queries->notices,
-			"the server has a thread pool: idle connections have no thread, and are not shown");
-}
-
 static void begin_process(struct inspector *inspector, struct observed_process *process)
 {
 	struct queries *queries = queries_of(inspector);
@@ -133,10 +117,7 @@ static void begin_process(struct inspector *inspector, struct observed_process *
 		server->is_readable =
 			examine(queries, server, &program,
 				process->live ? process->live->live_tid : 0, &err) == 0;
-		if (server->is_readable)
-			warn_of_pool(queries, process->space, server->layout.thread_handling,
-				     program.bias);
-		else if (!process->is_bystander)
+		if (!server->is_readable && !process->is_bystander)
 			warn(queries, server, err.message);
 	}
 	queries->server = server;

@@ -33,7 +33,6 @@ struct statement_layout {
 	uint16_t machine;
 	/* From the session's address, or else from the program's. */
 	struct place fields[STATEMENT_FIELD_COUNT];
-	struct place thread_handling;	   /* MariaDB's setting */
 	uint64_t vtable_start, vtable_end; /* elf_addrs */
 };
 

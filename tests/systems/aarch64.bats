@@ -78,6 +78,26 @@ check_build() {
 	assert_samples 3 'MDL_wait::timed_wait.*,SELECT \* FROM shop.orders$'
 }
 
+@test "why: MariaDB's sessions, and a metadata lock behind a row lock" {
+	local holder
+
+	start_mariadb "$PWD" --innodb-lock-wait-timeout=3600
+	sql 'CREATE DATABASE shop; CREATE TABLE shop.orders (id INT PRIMARY KEY); INSERT shop.orders VALUES (1);
+		CREATE TABLE shop.items (id INT)'
+	open_connections 1 'BEGIN; DELETE FROM shop.orders; USE shop'
+	wait_until connections_are 1 "command = 'Sleep' AND db = 'shop'"
+	holder=$(sql "SELECT id FROM information_schema.processlist WHERE db = 'shop'")
+	open_connections 1 'BEGIN; SELECT COUNT(*) INTO @n FROM shop.items; DELETE FROM shop.orders WHERE id = 1'
+	wait_until connections_are 1 "info LIKE 'DELETE%' AND time > 1"
+	open_connections 1 'DROP TABLE shop.items'
+	wait_until connections_are 1 "state = 'Waiting for table metadata lock'"
+	COLUMNS=200 expect_status 0 stackpmp why -p "$MARIADB_PID"
+	assert_matches "${lines[0]}" "^MariaDB [0-9.]+: 2 of [0-9]+ connections wait, behind connection $holder\.$"
+	assert_matches "$output" 'root@localhost  on shop  idle for .*, in a transaction for '
+	assert_matches "$output" 'exclusive row lock on shop.orders.*metadata lock on shop.items.*DROP TABLE'
+	assert_matches "$output" "KILL $holder,"
+}
+
 @test "record: running and sleeping threads have whole stacks, and none is stopped" {
 	start_target --awake 2 duty 1 0 50000
 	expect_status 0 stackpmp record -p "$TARGET_PID" --duration 10s --hz 20 --frames function \

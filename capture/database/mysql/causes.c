@@ -10,7 +10,6 @@
 #define LASTING_SLEEP_NS (200 * NS_PER_MS)
 #define LASTING_STATEMENT_NS (500 * NS_PER_MS)
 
-#define POOL_OF_THREADS 2 /* a value of thread_handling */
 #define CONDITION_SIZE 48
 #define NAMELESS_FRAMES                                                                            \
 	2 /* that may lie between a wait and the function that has a reason for it */
@@ -239,7 +238,7 @@ static void name_saturated_pool(const struct examination *exam)
 	uint64_t limit = server_variable(server, "threadpool_max_threads"), busy = 0;
 	CLEANUP(buf_deinit) struct buf text = { 0 };
 
-	if (!limit || server_variable(server, "thread_handling") != POOL_OF_THREADS)
+	if (!limit || !server_has_pool(server))
 		return;
 	VEC_FOR_EACH (session, &server->sessions)
 		busy += !session->is_gone && session->shown.flags & DB_SESSION_ACTIVE &&

@@ -17,6 +17,8 @@ struct mysql_inspector {
 	struct inspector inspector;
 	struct profile *profile;
 	enum query_mode mode;
+	bool emits_sessions, has_warned;
+	const struct notices *notices;
 	VEC(struct mysql_layout) layouts; /* by the index of the program's binary */
 	VEC(struct mysql_server) servers; /* of the present snapshot */
 };
@@ -26,10 +28,22 @@ static struct mysql_inspector *mysql_of(struct inspector *inspector)
 	return CONTAINER_OF(inspector, struct mysql_inspector, inspector);
 }
 
+/* MyISAM, Aria and MEMORY lock whole tables in a layer of their own. */
+static void add_table_level_waits(struct mysql_server *server)
+{
+	VEC_FOR_EACH (session, &server->sessions)
+		if (!session->is_gone &&
+		    strcmp(session_state(server, session), "Waiting for table level lock") == 0)
+			wait_add(server, session_index(server, session), "table-level lock", 0)
+				->why_unknown = profile_add_text(
+				server->profile, "the locks of MyISAM and its kin are not read");
+}
+
 static void find_waits(struct mysql_server *server)
 {
 	metadata_waits_find(server);
 	innodb_waits_find(server);
+	add_table_level_waits(server);
 	group_commit_waits_find(server);
 }
 
@@ -126,6 +140,17 @@ static void begin_process(struct inspector *inspector, struct observed_process *
 	forget_process(mysql_of(inspector), process);
 }
 
+/* The connection that blocks the others is often idle, and its absence must not mislead. */
+static void warn_of_pool(struct mysql_inspector *mysql, const struct mysql_server *server)
+{
+	if (mysql->has_warned || !server_has_pool(server))
+		return;
+	mysql->has_warned = true;
+	notice_warn(mysql->notices,
+		    "the server has a thread pool: idle connections have no thread, "
+		    "and only `stackpmp why` shows them");
+}
+
 static void end_process(struct inspector *inspector, struct observed_process *process)
 {
 	struct mysql_inspector *mysql = mysql_of(inspector);
@@ -141,6 +166,10 @@ static void end_process(struct inspector *inspector, struct observed_process *pr
 	    gelf_getclass(server.program.binary->elf) != ELFCLASS64 ||
 	    !program_exports(&server.program, mysql_kind.telltale))
 		return;
+	if (!mysql->emits_sessions) {
+		warn_of_pool(mysql, &server);
+		return;
+	}
 
 	struct mysql_layout *layout = VEC_SLOT(&mysql->layouts, server.program.binary->index);
 
@@ -235,7 +264,8 @@ static void destroy(struct inspector *inspector)
 	free(mysql);
 }
 
-struct inspector *mysql_inspector_create(struct profile *profile, enum query_mode mode)
+struct inspector *mysql_inspector_create(struct profile *profile, enum query_mode mode,
+					 bool emits_sessions, const struct notices *notices)
 {
 	struct mysql_inspector *mysql = must_alloc(1, sizeof(*mysql));
 
@@ -246,6 +276,8 @@ struct inspector *mysql_inspector_create(struct profile *profile, enum query_mod
 			       .destroy = destroy },
 		.profile = profile,
 		.mode = mode,
+		.emits_sessions = emits_sessions,
+		.notices = notices,
 	};
 	return &mysql->inspector;
 }

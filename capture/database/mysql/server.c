@@ -115,6 +115,13 @@ uint64_t server_variable(const struct mysql_server *server, const char *name)
 			    program_variable(&server->program, name));
 }
 
+bool server_has_pool(const struct mysql_server *server)
+{
+	enum { POOL_OF_THREADS = 2 };
+
+	return server_variable(server, "thread_handling") == POOL_OF_THREADS;
+}
+
 uint64_t server_class_mark(const struct mysql_server *server, const char *vtable_name)
 {
 	uint64_t vtable = program_address_of(&server->program, vtable_name, NULL);

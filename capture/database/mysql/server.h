@@ -140,6 +140,8 @@ void coverage_add(struct mysql_server *server, const char *subject, const char *
 
 /* The value of an exported variable, or 0. */
 uint64_t server_variable(const struct mysql_server *server, const char *name);
+/* Whether a pool of threads serves the connections, so that an idle one has no thread. */
+bool server_has_pool(const struct mysql_server *server);
 /* What objects of the class with that exported vtable begin with, or 0. */
 uint64_t server_class_mark(const struct mysql_server *server, const char *vtable_name);
 /* Interns a C string, which must end within `size` bytes and hold no control character. Else 0. */

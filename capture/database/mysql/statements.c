@@ -77,7 +77,6 @@ static void derive_mariadb(const struct server_program *program, struct statemen
 	fields[STATEMENT_TEXT_LEN] = field_of(place_load(string, 8, 8));
 	fields[STATEMENT_STAMP] = field_of(program_getter(program, "thd_query_id").result);
 	fields[STATEMENT_IN_TRANSACTION] = transaction_flag(program);
-	layout->thread_handling = program_variable(program, "thread_handling");
 }
 
 static void derive_mysql(const struct server_program *program, struct statement_layout *layout)

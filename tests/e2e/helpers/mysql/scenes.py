@@ -43,10 +43,8 @@ class Scene:
 
     def locked_table(self, table):
         mode = self.random.choice(['READ', 'WRITE'])
-        if mode == 'READ' and not self.stage.is_mariadb:
+        if mode == 'READ':
             self.innocents(f'SELECT v FROM {table} WHERE id = {{}}')
-        elif mode == 'READ':  # MariaDB leaves that to its engines
-            mode = 'WRITE'
         holder = self.connect(f'LOCK TABLES {table} {mode}')
         for _ in self.some():
             self.block(f'UPDATE {table} SET v = 1 WHERE id = 10')
@@ -232,9 +230,16 @@ def dump_core(stage, path):
     return path
 
 
+def settled_process_list(stage):
+    """A session is still active for a moment after it has answered."""
+    rows = stage.admin.run('SHOW PROCESSLIST')
+    idle = {str(each.id) for each in stage.connections if not each.pending}
+    return all(row[4] == 'Sleep' for row in rows if row[0] in idle) and rows
+
+
 def play(stage, seed, uses_core):
     culprits = Scene(stage, seed).build()
-    listed = stage.admin.run('SHOW PROCESSLIST')
+    listed = wait_until('only the stalled are active', lambda: settled_process_list(stage))
     core = uses_core and dump_core(stage, os.environ['MARIADB_DIR'] + '/core')
     report = stage.why(core) if core else stage.why()
     try:

@@ -233,6 +233,14 @@ def details():
     assert '.'.join(map(str, stage.version)) in screen()
     stage.clear()
 
+    # MyISAM's own locks are not read, and the screen says so.
+    admin.run('CREATE TABLE old (id INT) ENGINE MyISAM', 'INSERT INTO old VALUES (1)')
+    reader = stage.connect().send('SELECT SLEEP(1000) FROM old')
+    wait_until('it reads', lambda: stage.states()[reader.id] == 'User sleep')
+    stage.block('UPDATE old SET id = 2')
+    assert 'table-level lock' in screen() and not stage.why()['blockers'], screen()
+    stage.clear()
+
     # Its locks are too many to be searched.
     admin.run('CREATE TABLE wide (id INT PRIMARY KEY, p VARBINARY(7000))',
               "INSERT INTO wide SELECT a.id * 100 + b.id, REPEAT('x', 7000) FROM t a, t b WHERE a.id < 45")
