@@ -134,6 +134,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!server_count)
 		open_servers();
+	FUZZ_CHECK(server_count);
 
 	struct server *server = &servers[cursor_uint(&input, 1) % server_count];
 	const struct word *words = server->words.items;

@@ -6,7 +6,7 @@
 #define MAX_LEARNING_ATTEMPTS 8
 
 /* Where InnoDB's transactions have their state. */
-enum { STATE_AREA_START = 0x38, STATE_AREA_END = 0x80, HIGHEST_STATE = 4 };
+enum { STATE_AREA_START = 0x48, STATE_AREA_END = 0x80, HIGHEST_STATE = 4 };
 
 struct transaction_tail {
 	uint64_t times[TIME_WORDS];

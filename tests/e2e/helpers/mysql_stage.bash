@@ -4,8 +4,9 @@
 
 # The root of Debian 13 sees the test's folder at the same path.
 start_debian_13_mariadb() {
-	local changes=$BATS_TEST_TMPDIR/changes
+	local changes
 
+	changes=$(mktemp -d "$BATS_TEST_TMPDIR/changes.XXX")
 	export MARIADB_DIR=$PWD
 	cp -r "$TARGETS/mariadb-data" data
 	# shellcheck disable=SC2016 # for the inner shell

@@ -234,7 +234,7 @@ def details():
     stage.clear()
 
     # MyISAM's own locks are not read, and the screen says so.
-    admin.run('CREATE TABLE old (id INT) ENGINE MyISAM', 'INSERT INTO old VALUES (1)')
+    admin.run('CREATE TABLE old (id INT) ENGINE MyISAM', 'INSERT INTO old VALUES (1), (2)')
     reader = stage.connect().send('SELECT SLEEP(1000) FROM old')
     wait_until('it reads', lambda: stage.states()[reader.id] == 'User sleep')
     stage.block('UPDATE old SET id = 2')
