@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "base/oom.h"
+#include "capture/process/loading.h"
 #include "cmd/messages.h"
-#include "unwind/code/loading.h"
 
 #define TERMINATION_PATIENCE_NS (2 * NS_PER_S)
 #define EXIT_NOT_RUN 127

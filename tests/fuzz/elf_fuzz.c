@@ -1,6 +1,6 @@
 /* All that is read of an ELF file outside a worker: headers, links, symbols and MiniDebugInfo. */
 #include "tests/fuzz/fuzz.h"
-#include "unwind/symbols/sources.h"
+#include "unwind/symbols/symbol_files.h"
 
 static void read_symbols(struct symtab *symtab)
 {
@@ -24,20 +24,20 @@ static void read_symbols(struct symtab *symtab)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	void *image = memcpy(must_alloc(size, 1), fuzz_bytes(data, size).ptr, size);
-	struct sources sources;
+	struct symbol_files files;
 	struct alt_link link;
 	struct binary *b;
 	struct error err;
 
 	if (binary_open_image(image, size, "/nonexistent/program", -1, &b, &err) < 0)
 		return 0;
-	/* sources_find_dwarf() is left out, since it opens whatever path the input names. */
-	sources_init(&sources, b, &(struct debug_dirs){ 0 });
+	/* symbol_files_find_dwarf() is left out, since it opens whatever path the input names. */
+	symbol_files_init(&files, b, &(struct debug_dirs){ 0 });
 	if (debug_file_alt_link(b, &link))
 		FUZZ_CHECK(strlen(link.path) < size && strlen(link.build_id) % 2 == 0);
-	read_symbols(sources_symtab(&sources));
+	read_symbols(symbol_files_symtab(&files));
 	FUZZ_CHECK(binary_bytes_at(b, 0x1040).len <= size);
-	sources_deinit(&sources);
+	symbol_files_deinit(&files);
 	binary_destroy(b);
 	return 0;
 }

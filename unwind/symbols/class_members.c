@@ -100,7 +100,7 @@ static void find_member(Dwarf *dwarf, Dwarf_Die type, struct class_member *membe
 }
 
 struct search {
-	const struct sources *sources;
+	const struct symbol_files *files;
 	const char *class_name;
 	struct class_member *members;
 	size_t count;
@@ -110,7 +110,7 @@ struct search {
 static int run_search(void *context, int socket)
 {
 	const struct search *s = context;
-	const struct sources *sources = s->sources;
+	const struct symbol_files *files = s->files;
 	struct dwarf_file file = { 0 };
 	struct dwarf_image image, alt;
 	struct error err;
@@ -118,9 +118,9 @@ static int run_search(void *context, int socket)
 
 	/* The symbolizer warns where this fails. */
 	confine_process(&err);
-	if (dwarf_image_load(&image, sources->dwarf, "", 1, &err) < 0 ||
-	    (sources->alt && dwarf_image_load(&alt, sources->alt, "", 1, &err) < 0) ||
-	    dwarf_file_open(&file, &image, sources->alt ? &alt : NULL, &err) < 0 ||
+	if (dwarf_image_load(&image, files->dwarf, "", 1, &err) < 0 ||
+	    (files->alt && dwarf_image_load(&alt, files->alt, "", 1, &err) < 0) ||
+	    dwarf_file_open(&file, &image, files->alt ? &alt : NULL, &err) < 0 ||
 	    !find_class(file.dwarf, s->class_name, &type))
 		return EXIT_FAILURE;
 	for (size_t i = 0; i < s->count; i++)
@@ -129,11 +129,11 @@ static int run_search(void *context, int socket)
 	return write_fully(socket, s->members, s->count * sizeof(*s->members)) < 0;
 }
 
-void class_members_find(const struct sources *sources, const char *class_name,
+void class_members_find(const struct symbol_files *files, const char *class_name,
 			struct class_member *members, size_t count)
 {
 	struct search s = {
-		.sources = sources, .class_name = class_name, .members = members, .count = count
+		.files = files, .class_name = class_name, .members = members, .count = count
 	};
 	struct helper_plan plan = { .name = "stackpmp-dwarf",
 				    .run = run_search,

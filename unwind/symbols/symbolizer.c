@@ -8,7 +8,7 @@
 #include "unwind/symbols/frame_runs.h"
 #include "unwind/symbols/hint.h"
 #include "unwind/symbols/section_cache.h"
-#include "unwind/symbols/sources.h"
+#include "unwind/symbols/symbol_files.h"
 
 #define DEFAULT_PATIENCE_S 60
 #define DEFAULT_DOWNLOAD_TIME_NS (120 * NS_PER_S)
@@ -20,7 +20,7 @@
 /* All that is known of one binary. */
 struct entry {
 	struct binary *binary;
-	struct sources sources;
+	struct symbol_files files;
 	bool is_prepared, has_been_wanted, was_rewritten, is_incomplete;
 	struct dwarf_source dwarf; /* its file is NULL if there is no usable DWARF */
 	struct helper helper;
@@ -65,7 +65,7 @@ static struct entry *entry_for(struct symbolizer *s, struct binary *binary)
 	if (!*slot) {
 		*slot = must_alloc(1, sizeof(**slot));
 		(*slot)->binary = binary;
-		sources_init(&(*slot)->sources, binary, &s->options.debug_dirs);
+		symbol_files_init(&(*slot)->files, binary, &s->options.debug_dirs);
 	}
 	return *slot;
 }
@@ -77,7 +77,7 @@ static void entry_destroy(struct entry *e)
 	name_cache_deinit(&e->cached);
 	buf_deinit(&e->what_to_install);
 	dwarf_helper_finish(&e->helper, &e->dwarf);
-	sources_deinit(&e->sources);
+	symbol_files_deinit(&e->files);
 	VEC_FREE(&e->wanted);
 	map_deinit(&e->runs);
 	free(e);
@@ -103,7 +103,7 @@ struct symbolizer *symbolizer_create(struct profile *p, const struct symbol_opti
 
 static struct cache_file hint_file(struct entry *e)
 {
-	return (struct cache_file){ .name = cache_name_for("hint", &e->sources.binary, 1),
+	return (struct cache_file){ .name = cache_name_for("hint", &e->files.binary, 1),
 				    .content = &e->what_to_install };
 }
 
@@ -117,7 +117,7 @@ static void give_hint(struct symbolizer *s)
 		/* Nearly every stack has frames of the C library that do well without a name. */
 		if (e && e->unnamed_count > (worst ? worst->unnamed_count : 0) &&
 		    !is_c_library(slice_of(e->binary->path)) && e->binary->fd >= 0 &&
-		    sources_are_stripped(&e->sources) &&
+		    symbol_files_are_stripped(&e->files) &&
 		    !binary_section(e->binary, ".gopclntab", NULL)) /* which names Go's frames */
 			worst = e;
 	}
@@ -205,32 +205,31 @@ static struct debuginfod *remote_of(struct symbolizer *s)
 /* Not done while threads are being read, since a download can take long. */
 static void prepare(struct symbolizer *s, struct entry *e)
 {
-	struct sources *sources = &e->sources;
+	struct symbol_files *files = &e->files;
 
 	if (e->is_prepared)
 		return;
 	e->is_prepared = true;
-	sources_find_dwarf(sources, remote_of(s));
+	symbol_files_find_dwarf(files, remote_of(s));
 	if (s->options.no_lines)
 		return;
-	e->dwarf = (struct dwarf_source){ .binary = e->binary,
-					  .file = sources->dwarf,
-					  .alt = sources->alt,
-					  .dirs = sources->dirs };
-	if (sources->missing_alt)
+	e->dwarf = (struct dwarf_source){
+		.binary = e->binary, .file = files->dwarf, .alt = files->alt, .dirs = files->dirs
+	};
+	if (files->missing_alt)
 		notice_warn(s->options.notices,
 			    "no source lines for %s: its debug information needs %s",
-			    e->binary->path, sources->missing_alt);
+			    e->binary->path, files->missing_alt);
 }
 
 /* Reads, in one go, what the cache has for the binaries that are wanted for the first time. */
 static void read_cache(struct symbolizer *s)
 {
-	VEC(struct cache_file) files = { 0 };
+	VEC(struct cache_file) wanted = { 0 };
 
 	VEC_FOR_EACH (pending, &s->pending) {
 		struct entry *e = *pending;
-		const struct binary *used[] = { e->binary, sources_debug_file(&e->sources),
+		const struct binary *used[] = { e->binary, symbol_files_debug_file(&e->files),
 						e->dwarf.file, e->dwarf.alt };
 
 		if (e->has_been_wanted || !s->cache.is_in_use ||
@@ -238,12 +237,12 @@ static void read_cache(struct symbolizer *s)
 			continue;
 		e->may_cache = true;
 		e->cache_name = cache_name_for("names", used, ARRAY_LEN(used));
-		VEC_PUSH(&files, { .name = e->cache_name, .content = &e->cached.entries });
-		if (s->options.hint && sources_are_stripped(&e->sources))
-			VEC_PUSH(&files, hint_file(e));
+		VEC_PUSH(&wanted, { .name = e->cache_name, .content = &e->cached.entries });
+		if (s->options.hint && symbol_files_are_stripped(&e->files))
+			VEC_PUSH(&wanted, hint_file(e));
 	}
-	cache_read(&s->cache, files.items, files.len);
-	VEC_FREE(&files);
+	cache_read(&s->cache, wanted.items, wanted.len);
+	VEC_FREE(&wanted);
 	VEC_FOR_EACH (pending, &s->pending) {
 		struct entry *e = *pending;
 
@@ -286,7 +285,7 @@ static void take_from_cache(struct symbolizer *s, struct entry *e)
 /* Another build's tables would give wrong names, so the new addresses stay without. */
 static void drop_wanted_if_rewritten(struct symbolizer *s, struct entry *e)
 {
-	const struct binary *file = e->wanted.len ? sources_rewritten_file(&e->sources) : NULL;
+	const struct binary *file = e->wanted.len ? symbol_files_rewritten_file(&e->files) : NULL;
 
 	if (!file)
 		return;
@@ -302,7 +301,7 @@ static void take_from_files(struct symbolizer *s, struct entry *e)
 	struct batch batch = wanted_batch(e);
 	AUTO_FREE struct frame_run *runs = must_alloc(batch.len, sizeof(*runs));
 
-	frame_runs_build(s->profile, sources_symtab(&e->sources), e->lookup.records, batch,
+	frame_runs_build(s->profile, symbol_files_symtab(&e->files), e->lookup.records, batch,
 			 &s->frames, runs);
 	for (size_t i = 0; i < batch.len; i++) {
 		set_run(e, batch.elf_addrs[i], runs[i]);
@@ -450,18 +449,19 @@ struct binary *symbolizer_open_by_id(struct symbolizer *s, const char *path, con
 
 bool symbolizer_is_stripped(struct symbolizer *s, struct binary *binary)
 {
-	return sources_are_stripped(&entry_for(s, binary)->sources);
+	return symbol_files_are_stripped(&entry_for(s, binary)->files);
 }
 
 struct binary *symbolizer_debug_file(struct symbolizer *s, struct binary *binary)
 {
-	return sources_debug_file(&entry_for(s, binary)->sources);
+	return symbol_files_debug_file(&entry_for(s, binary)->files);
 }
 
 bool symbolizer_function_bounds(struct symbolizer *s, struct binary *binary, uint64_t elf_addr,
 				uint64_t *start, uint64_t *end)
 {
-	return symtab_bounds(sources_symtab(&entry_for(s, binary)->sources), elf_addr, start, end);
+	return symtab_bounds(symbol_files_symtab(&entry_for(s, binary)->files), elf_addr, start,
+			     end);
 }
 
 static struct symtab *best_symtab(struct symbolizer *s, struct binary *binary)
@@ -469,7 +469,7 @@ static struct symtab *best_symtab(struct symbolizer *s, struct binary *binary)
 	struct entry *e = entry_for(s, binary);
 
 	prepare(s, e);
-	return sources_symtab(&e->sources);
+	return symbol_files_symtab(&e->files);
 }
 
 bool symbolizer_data_symbol(struct symbolizer *s, struct binary *binary, uint64_t elf_addr,

@@ -120,7 +120,7 @@ static const char *const mysql_members[STATEMENT_FIELD_COUNT] = {
 	[STATEMENT_IN_TRANSACTION] = "server_status",
 };
 
-static void derive_from_dwarf(const struct sources *sources, const char *const *paths,
+static void derive_from_dwarf(const struct symbol_files *files, const char *const *paths,
 			      struct statement_layout *layout)
 {
 	struct class_member members[STATEMENT_FIELD_COUNT];
@@ -128,16 +128,16 @@ static void derive_from_dwarf(const struct sources *sources, const char *const *
 
 	for (size_t i = 0; i < STATEMENT_FIELD_COUNT; i++)
 		members[i] = (struct class_member){ .path = paths[i] };
-	class_members_find(sources, "THD", members, STATEMENT_FIELD_COUNT);
+	class_members_find(files, "THD", members, STATEMENT_FIELD_COUNT);
 	for (size_t i = 0; i < STATEMENT_FIELD_COUNT; i++) {
 		if (!members[i].size || members[i].size > 8)
 			continue;
 		layout->fields[i] = field_at(members[i].offset, members[i].size);
 		layout->fields[i].mask = i == STATEMENT_IN_TRANSACTION ? SERVER_STATUS_IN_TRANS : 0;
 	}
-	exports_init_unexported(&symbols, sources->dwarf);
+	exports_init_unexported(&symbols, files->dwarf);
 	if (!layout->session_slot)
-		layout->session_slot = thread_local_named(sources->binary, &symbols, "_ZL7THR_THD");
+		layout->session_slot = thread_local_named(files->binary, &symbols, "_ZL7THR_THD");
 }
 
 /* NULL if nothing is. */
@@ -181,19 +181,19 @@ static int derive(const struct server_program *program, const struct debug_dirs 
 	if (!what_is_missing(layout))
 		return 0;
 
-	CLEANUP(sources_deinit) struct sources sources;
+	CLEANUP(symbol_files_deinit) struct symbol_files files;
 
-	sources_init(&sources, program->binary, dirs);
-	sources_find_dwarf(&sources, NULL);
-	if (sources.dwarf)
-		derive_from_dwarf(&sources, is_mariadb(program) ? mariadb_members : mysql_members,
+	symbol_files_init(&files, program->binary, dirs);
+	symbol_files_find_dwarf(&files, NULL);
+	if (files.dwarf)
+		derive_from_dwarf(&files, is_mariadb(program) ? mariadb_members : mysql_members,
 				  layout);
 	if (!what_is_missing(layout))
 		return 0;
 	return error_set(err, ENOTSUP, "its exported functions do not reveal %s, %s",
 			 what_is_missing(layout),
-			 sources.dwarf ? "nor does its debug information"
-				       : "and it has no debug information");
+			 files.dwarf ? "nor does its debug information"
+				     : "and it has no debug information");
 }
 
 const struct server_kind mysql_kind = { .telltale = "thd_get_thread_id", .derive = derive };

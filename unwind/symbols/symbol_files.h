@@ -5,7 +5,7 @@
 #include "unwind/symbols/debuginfod.h"
 #include "unwind/symbols/symtab.h"
 
-struct sources {
+struct symbol_files {
 	const struct binary *binary;
 	const struct debug_dirs *dirs;
 	/* Owned; any may be NULL. */
@@ -17,15 +17,16 @@ struct sources {
 };
 
 /* Looks on this machine only. Borrows `b` and `dirs`. */
-void sources_init(struct sources *s, const struct binary *b, const struct debug_dirs *dirs);
-void sources_deinit(struct sources *s);
+void symbol_files_init(struct symbol_files *s, const struct binary *b,
+		       const struct debug_dirs *dirs);
+void symbol_files_deinit(struct symbol_files *s);
 /* Sets `dwarf` and `alt`. With `remote`, downloads what is missing. Call it once. */
-void sources_find_dwarf(struct sources *s, struct debuginfod *remote);
+void symbol_files_find_dwarf(struct symbol_files *s, struct debuginfod *remote);
 
 /* The best separate debug file, or NULL. */
-struct binary *sources_debug_file(const struct sources *s);
-struct symtab *sources_symtab(struct sources *s);
+struct binary *symbol_files_debug_file(const struct symbol_files *s);
+struct symtab *symbol_files_symtab(struct symbol_files *s);
 /* Whether nothing tells of the functions that the binary does not export. */
-bool sources_are_stripped(const struct sources *s);
+bool symbol_files_are_stripped(const struct symbol_files *s);
 /* One of the files that has been overwritten since it was opened, or NULL. */
-const struct binary *sources_rewritten_file(const struct sources *s);
+const struct binary *symbol_files_rewritten_file(const struct symbol_files *s);

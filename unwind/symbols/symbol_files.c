@@ -1,4 +1,4 @@
-#include "unwind/symbols/sources.h"
+#include "unwind/symbols/symbol_files.h"
 
 #include "unwind/symbols/section.h"
 
@@ -12,14 +12,15 @@ static bool has_symbols(const struct binary *b)
 	return b && binary_section(b, ".symtab", NULL);
 }
 
-void sources_init(struct sources *s, const struct binary *b, const struct debug_dirs *dirs)
+void symbol_files_init(struct symbol_files *s, const struct binary *b,
+		       const struct debug_dirs *dirs)
 {
-	*s = (struct sources){ .binary = b, .dirs = dirs };
+	*s = (struct symbol_files){ .binary = b, .dirs = dirs };
 	if (!has_dwarf(b))
 		s->debug = debug_file_find(dirs, b);
 }
 
-void sources_deinit(struct sources *s)
+void symbol_files_deinit(struct symbol_files *s)
 {
 	symtab_deinit(&s->symtab);
 	binary_destroy(s->debug);
@@ -28,12 +29,12 @@ void sources_deinit(struct sources *s)
 	binary_destroy(s->mini);
 }
 
-struct binary *sources_debug_file(const struct sources *s)
+struct binary *symbol_files_debug_file(const struct symbol_files *s)
 {
 	return s->fetched ? s->fetched : s->debug;
 }
 
-void sources_find_dwarf(struct sources *s, struct debuginfod *remote)
+void symbol_files_find_dwarf(struct symbol_files *s, struct debuginfod *remote)
 {
 	const struct binary *b = s->binary;
 	struct alt_link link;
@@ -44,7 +45,7 @@ void sources_find_dwarf(struct sources *s, struct debuginfod *remote)
 		s->has_symtab = s->has_symtab && !s->fetched;
 	}
 
-	const struct binary *holder = has_dwarf(b) ? b : sources_debug_file(s);
+	const struct binary *holder = has_dwarf(b) ? b : symbol_files_debug_file(s);
 
 	if (!has_dwarf(holder))
 		return;
@@ -58,9 +59,9 @@ void sources_find_dwarf(struct sources *s, struct debuginfod *remote)
 	s->dwarf = s->missing_alt ? NULL : holder;
 }
 
-struct symtab *sources_symtab(struct sources *s)
+struct symtab *symbol_files_symtab(struct symbol_files *s)
 {
-	const struct binary *debug = sources_debug_file(s);
+	const struct binary *debug = symbol_files_debug_file(s);
 
 	if (s->has_symtab)
 		return &s->symtab;
@@ -75,9 +76,9 @@ struct symtab *sources_symtab(struct sources *s)
 	return &s->symtab;
 }
 
-const struct binary *sources_rewritten_file(const struct sources *s)
+const struct binary *symbol_files_rewritten_file(const struct symbol_files *s)
 {
-	const struct binary *files[] = { s->binary, sources_debug_file(s), s->alt };
+	const struct binary *files[] = { s->binary, symbol_files_debug_file(s), s->alt };
 
 	for (size_t i = 0; i < ARRAY_LEN(files); i++)
 		if (binary_was_rewritten(files[i]))
@@ -85,7 +86,7 @@ const struct binary *sources_rewritten_file(const struct sources *s)
 	return NULL;
 }
 
-bool sources_are_stripped(const struct sources *s)
+bool symbol_files_are_stripped(const struct symbol_files *s)
 {
-	return !sources_debug_file(s) && !has_symbols(s->binary) && !has_dwarf(s->binary);
+	return !symbol_files_debug_file(s) && !has_symbols(s->binary) && !has_dwarf(s->binary);
 }

@@ -1,4 +1,4 @@
-#include "unwind/code/loading.h"
+#include "capture/process/loading.h"
 
 #include <elf.h>
 #include <errno.h>
