@@ -53,7 +53,7 @@ int run_sources(struct source *const *sources, struct watch *watch)
 	}
 	if (status == EXIT_DONE && watch_start(watch, &err) < 0)
 		status = fail(&err);
-	if (status == EXIT_DONE)
+	if (status == EXIT_DONE && count)
 		step_until_over(sources, count, watch);
 	watch->end_ns = MIN(watch->end_ns, monotonic_ns());
 	for (size_t i = 0; i < count; i++)
@@ -76,7 +76,8 @@ int report_sources(struct source *const *sources, const struct watch_settings *w
 	if (pipeline_open(&pipeline, settings, &err) < 0)
 		return fail(&err);
 	pipeline.report_options.live_time_ns = wall_clock_ns();
-	for (struct source *const *source = sources; *source; source++)
+	first->pipeline = &pipeline;
+	for (struct source *const *source = sources + 1; *source; source++)
 		(*source)->pipeline = &pipeline;
 
 	bool failed = watch_open(&watch, watch_settings, arguments) != EXIT_DONE ||

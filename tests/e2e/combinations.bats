@@ -132,12 +132,12 @@ teardown() {
 }
 
 @test "--cgroup takes the processes of a group and of those below it, and no other" {
-	local root first
+	local mount first
 
 	require_root
-	root=$(findmnt --noheadings --first-only --types cgroup2 --output TARGET)
-	mkdir -p "$root/stackpmp-test-$$/below" || skip "cannot make a control group"
-	GROUP=$root/stackpmp-test-$$
+	mount=$(findmnt --noheadings --first-only --types cgroup2 --output TARGET)
+	mkdir -p "$mount/stackpmp-test-$$/below" || skip "cannot make a control group"
+	GROUP=$mount/stackpmp-test-$$
 	expect_status 1 stackpmp --cgroup "$GROUP"
 	assert_matches "$stderr" 'control group .* has none'
 	expect_status 1 stackpmp --cgroup "$GROUP/absent"

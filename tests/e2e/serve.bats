@@ -237,6 +237,14 @@ heap_kib() {
 	stop_service
 }
 
+@test "a trigger whose pattern exhausts the matcher is turned off aloud, and the others go on" {
+	start_target stalled
+	start_service --trigger '1:(.*)*(.*)*(.*)*[!%]' --trigger 12:update_balance --after 0
+	await_log 'a pattern needs more than .* that trigger is off'
+	await_log 'trigger 12:update_balance: 12 threads'
+	stop_service
+}
+
 @test "bad settings are refused at the start" {
 	start_target stalled
 	refuses 2 'a number of threads, a colon and a pattern' --trigger MDL_wait
