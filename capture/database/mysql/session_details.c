@@ -13,7 +13,15 @@
 #define ACCOUNT_SIZE 128
 
 /* Of the client protocol. */
-enum { COMMAND_BINLOG_DUMP = 18, COMMAND_DAEMON = 29, COMMAND_GTID_DUMP = 30 };
+enum {
+	COMMAND_CONNECT = 11,
+	COMMAND_BINLOG_DUMP = 18,
+	COMMAND_DAEMON = 29,
+	COMMAND_GTID_DUMP = 30,
+	/* MariaDB's three kinds of replica threads */
+	COMMAND_FIRST_REPLICA = 251,
+	COMMAND_LAST_REPLICA = 253,
+};
 
 enum name { NAME_USER, NAME_HOST, NAME_DATABASE, NAME_STATE, NAME_COUNT };
 
@@ -186,13 +194,22 @@ static void describe_orphan(const struct mysql_server *server, struct mysql_sess
 		"which undoes it; if its coordinator has decided to commit it, use XA COMMIT");
 }
 
+/* MariaDB marks one only while it applies an event. */
+static bool is_replica_thread(const struct mysql_session *session)
+{
+	uint64_t command = session->fields[SESSION_COMMAND];
+
+	return session->fields[SESSION_IS_REPLICA] ||
+	       (command >= COMMAND_FIRST_REPLICA && command <= COMMAND_LAST_REPLICA);
+}
+
 /* Sets the role of a session that is no ordinary client's. */
 static void describe_role(const struct mysql_server *server, struct mysql_session *session)
 {
 	struct db_session *shown = &session->shown;
 	uint64_t command = session->fields[SESSION_COMMAND];
 
-	if (session->fields[SESSION_IS_REPLICA]) {
+	if (is_replica_thread(session)) {
 		shown->flags |= DB_SESSION_BACKGROUND;
 		shown->role = shown->role ? shown->role : formatted(server, "replica thread");
 		shown->release_effect = formatted(server, "which stops replication");
@@ -204,6 +221,9 @@ static void describe_role(const struct mysql_server *server, struct mysql_sessio
 		   (command == COMMAND_GTID_DUMP && !server->is_mariadb)) {
 		shown->flags = 0;
 		shown->role = formatted(server, "binary log sender");
+	} else if (server->layout.user.base && !shown->user && command != COMMAND_CONNECT) {
+		/* Of clients, only one that is logging in has no user. */
+		shown->flags |= DB_SESSION_BACKGROUND;
 	}
 }
 
@@ -213,8 +233,8 @@ static void describe_connection(const struct mysql_server *server, struct mysql_
 	const struct observed_thread *thread = session->thread;
 	uint64_t id = session->fields[SESSION_ID];
 	/* A replica's threads never sleep, by their command. */
-	bool is_active = session->fields[SESSION_IS_REPLICA] ? session->fields[SESSION_TEXT]
-							     : session_is_active(session);
+	bool is_active = is_replica_thread(session) ? session->fields[SESSION_TEXT]
+						    : session_is_active(session);
 
 	shown->party.connection_id = id;
 	shown->party.tid = thread ? thread->tid : 0;
@@ -225,7 +245,7 @@ static void describe_connection(const struct mysql_server *server, struct mysql_
 		shown->cancel = formatted(server, "KILL QUERY %" PRIu64, id);
 		shown->statement_ns = time_in_command(server, session);
 	} else {
-		shown->state = session->fields[SESSION_IS_REPLICA] ? shown->state : 0;
+		shown->state = is_replica_thread(session) ? shown->state : 0;
 		shown->idle_ns = thread && thread->sample.asleep_ns
 					 ? thread->sample.asleep_ns
 					 : time_in_command(server, session);

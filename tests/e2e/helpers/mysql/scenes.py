@@ -241,7 +241,7 @@ def play(stage, seed, uses_core):
     culprits = Scene(stage, seed).build()
     listed = wait_until('only the stalled are active', lambda: settled_process_list(stage))
     core = uses_core and dump_core(stage, os.environ['MARIADB_DIR'] + '/core')
-    report = stage.why(core) if core else stage.why()
+    report = stage.why('--sysroot', f'/proc/{stage.pid}/root', core) if core else stage.why()
     try:
         judge_waits(stage, report, culprits)
         judge_sessions(stage, report, listed, not core)

@@ -105,13 +105,16 @@ class Stage:
                 connection.pending = None
 
     def clear(self):
+        """The waiters end first, so that none of them gets to commit."""
+        waiters = {connection.id for connection in self.connections if connection.pending}
+        for number in waiters:
+            try:
+                self.admin.run(f'KILL {number}')
+            except ServerError:
+                pass  # it has just ended
+        wait_until('the waiters have ended', lambda: not waiters & set(self.states()))
         ids = {connection.id for connection in self.connections}
         for connection in self.connections:
-            if connection.pending:
-                try:
-                    self.admin.run(f'KILL {connection.id}')
-                except ServerError:
-                    pass  # it has just ended
             connection.close()
         self.connections = []
         wait_until('the connections have closed', lambda: not ids & set(self.states()))

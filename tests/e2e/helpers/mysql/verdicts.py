@@ -138,7 +138,10 @@ def change_on_frozen_disk(thousands, change):
         admin.run(f"INSERT INTO big SELECT {first} + a.id * 100 + b.id, 0, '' FROM t a, t b")
     stall_on_row(2)
     freeze(DISK)
-    stage.connect().send(f'UPDATE big SET {change}')
+    # One alone may get stuck early, on a page that is being written.
+    for first in range(0, 1000 * thousands, 2000):
+        stage.connect().send(f'UPDATE big SET {change} WHERE id BETWEEN {first} AND {first + 1900}')
+        time.sleep(0.03)
 
 
 def no_free_pages():
