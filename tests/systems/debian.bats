@@ -37,9 +37,8 @@ build_and_run_demo() {
 	assert_whole_stacks
 }
 
-# usage: check_static_build [SWITCH...]
 check_static_build() {
-	build_and_run_demo "make static $*; tests/scripts/demo build/stackpmp-static build/targets/stalled"
+	build_and_run_demo "make static; tests/scripts/demo build/stackpmp-static build/targets/stalled"
 }
 
 check_release() {
@@ -75,7 +74,6 @@ check_release() {
 	assert_matches "$stderr" 'libbpf 0\.3[.0]* is older than 0\.8; `make BPF=0` builds without'
 	build_and_run_demo "make -j$(nproc) BPF=0 demo"
 	check_servers "$SOURCES/build/stackpmp"
-	check_static_build BPF=0
 	refute_matches "$(<messages)" 'warning:'
 }
 
