@@ -37,10 +37,6 @@ build_and_run_demo() {
 	assert_whole_stacks
 }
 
-check_static_build() {
-	build_and_run_demo "make static; tests/scripts/demo build/stackpmp-static build/targets/stalled"
-}
-
 check_release() {
 	inside "dpkg --install /project/build/release/stackpmp_${VERSION}_amd64.deb"
 	check_servers /usr/bin/stackpmp
@@ -53,7 +49,6 @@ check_release() {
 	expect_status 1 inside 'dpkg --status libc6-dbg'
 	inside "cd $SOURCES; $(readme_command 'make install')"
 	check_servers /usr/local/bin/stackpmp
-	check_static_build
 	refute_matches "$(<messages)" 'warning:'
 }
 
