@@ -6,6 +6,8 @@
 
 #define FRONT_WORDS 40 /* of a transaction, among which is the lock that it waits for */
 #define INDEX_WORDS 8  /* of a dict_index_t, among which is its table */
+#define FIRST_LOCK_WORD 8
+#define LAST_LOCK_WORD 24
 #define MAX_LOCKS 100000
 #define MAX_LOCKS_PER_TRANSACTION 2000
 
@@ -53,6 +55,11 @@ static void learn_awaited_word(struct search *search, uint64_t transaction, cons
 
 		if (lock.transaction == transaction && lock.is_waiting)
 			search->awaited_word = i;
+		/* Nothing else of MariaDB's begins with a transaction, so no waiter could be told.
+		 */
+		if (!lock.transaction && search->server->is_mariadb)
+			coverage_add(search->server, INNODB_LOCKS,
+				     "one of them has a form that is not known");
 	}
 	free(owners);
 }

@@ -250,6 +250,10 @@ static void describe_connection(const struct mysql_server *server, struct mysql_
 					 ? thread->sample.asleep_ns
 					 : time_in_command(server, session);
 	}
+	/* MySQL's statements differ by their start alone, so SET TIMESTAMP can hide a change. */
+	if (!server->is_mariadb && session->fields[SESSION_FALSE_TIME] && shown->statement &&
+	    (!thread || thread->sample.query != shown->statement))
+		shown->statement = formatted(server, CHANGED_STATEMENT);
 	if (session->has_moved_on) {
 		shown->statement = is_active ? formatted(server, CHANGED_STATEMENT) : 0;
 		shown->last_statement = 0;

@@ -3,6 +3,7 @@
 Stages one incident and its near miss on a server that was started for it, and checks that
 `stackpmp why` names the first and not the second. The disks are those of mysql_stage.bash.
 """
+import ctypes
 import os
 import re
 import subprocess
@@ -132,25 +133,41 @@ def slow_flush():
     assert 'KILL' not in report['cause'], report['cause']
 
 
-def change_on_frozen_disk(thousands, change):
+def fill_big_table(rows):
     admin.run(f"CREATE TABLE big (id INT PRIMARY KEY, v INT, p CHAR(250)) CHARSET latin1 DATA DIRECTORY = '{DISK}'")
-    for first in range(0, 1000 * thousands, 10000):
+    for first in range(0, rows, 10000):
         admin.run(f"INSERT INTO big SELECT {first} + a.id * 100 + b.id, 0, '' FROM t a, t b")
     stall_on_row(2)
-    freeze(DISK)
-    # One alone may get stuck early, on a page that is being written.
-    for first in range(0, 1000 * thousands, 2000):
-        stage.connect().send(f'UPDATE big SET {change} WHERE id BETWEEN {first} AND {first + 1900}')
-        time.sleep(0.03)
 
 
 def no_free_pages():
-    change_on_frozen_disk(60, 'v = v + 1')
+    fill_big_table(60000)
+    freeze(DISK)
+    # In MySQL, one alone may get stuck early, on a page that is queued behind the frozen ones.
+    step = 60000 if stage.is_mariadb else 2000
+    for first in range(0, 60000, step):
+        stage.connect().send(f'UPDATE big SET v = v + 1 WHERE id BETWEEN {first} AND {first + step - 100}')
+        time.sleep(0.03)
     expect('no free pages')
 
 
+def stop_page_cleaner():
+    """It stays stopped until this script ends."""
+    seize, interrupt = 0x4206, 0x4207
+    ptrace = ctypes.CDLL(None).ptrace
+    for tid in os.listdir(f'/proc/{stage.pid}/task'):
+        with open(f'/proc/{stage.pid}/task/{tid}/comm', encoding='ascii') as name:
+            if name.read().startswith('ib_pg_flush_co'):
+                assert ptrace(seize, int(tid), 0, 0) == 0 and ptrace(interrupt, int(tid), 0, 0) == 0
+
+
 def redo_log_space():
-    change_on_frozen_disk(40, "p = REPEAT('x', 250)")
+    fill_big_table(40000)
+    if stage.is_mariadb:
+        freeze(DISK)
+    else:
+        stop_page_cleaner()
+    stage.connect().send("UPDATE big SET p = REPEAT('x', 250)")
     expect('redo log space')
 
 
@@ -250,6 +267,17 @@ def details():
     holder = stage.connect('BEGIN', 'SELECT MAX(LENGTH(p)) FROM wide FOR UPDATE')
     stage.block('DELETE FROM wide WHERE id = 4499')
     assert [each['connection_id'] for each in stage.why()['blockers']] == [holder.id], screen()
+    stage.clear()
+
+
+def crowd():
+    """So many that MySQL moves its arrays of sessions."""
+    holder = stage.connect('BEGIN', 'DELETE FROM t WHERE id = 1')
+    others = [stage.connect() for _ in range(600)]
+    stage.block('DELETE FROM t WHERE id = 1')
+    report = stage.why()
+    assert {each.id for each in others} <= {each.get('connection_id') for each in report['sessions']}
+    assert [each['connection_id'] for each in report['blockers']] == [holder.id], report['cause']
     stage.clear()
 
 
