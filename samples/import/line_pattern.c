@@ -112,12 +112,19 @@ static bool match_rest(struct matching *m, const char *pattern, struct slice tex
 	return !text.len;
 }
 
+bool line_may_begin(const char *pattern, char first)
+{
+	if (*pattern != '%')
+		return *pattern == first;
+	return is_digit(first) || (pattern[1] != 'n' && pattern[1] != 'c');
+}
+
 bool line_matches(const char *pattern, struct slice line, struct line_fields *fields)
 {
 	struct matching m = { .fields = fields, .tries_left = MAX_TRIES };
 	const struct slice none = slice_of("");
 
-	if (*pattern != '%' && *pattern != first_char(line))
+	if (!line_may_begin(pattern, first_char(line)))
 		return false;
 	*fields = (struct line_fields){
 		.function = none, .module = none, .name = none, .source.file = none

@@ -22,5 +22,7 @@ struct line_fields {
 	struct source_text source;
 };
 
+/* Whether a line that begins with this byte can match. */
+bool line_may_begin(const char *pattern, char first);
 /* The work is bounded, so a line that needs very many tries does not match. */
 bool line_matches(const char *pattern, struct slice line, struct line_fields *fields);

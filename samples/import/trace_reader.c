@@ -1,4 +1,6 @@
 /* The one reader of all the backtraces that trace_forms.c describes. */
+#include <assert.h>
+
 #include "base/scan.h"
 #include "samples/import/dialects.h"
 #include "samples/import/line_pattern.h"
@@ -7,6 +9,7 @@
  */
 #define MAX_LINES_BETWEEN 16
 #define MAX_LISTED_THREADS 65536
+#define MAX_FORMS_FOR_BYTE 31
 
 void trace_reader_deinit(struct trace_reader *t)
 {
@@ -15,25 +18,45 @@ void trace_reader_deinit(struct trace_reader *t)
 }
 
 static const struct line_form *find_form(const struct trace_tool *tool, struct slice line,
-					 bool must_be_sure, struct line_fields *fields)
+					 struct line_fields *fields)
 {
 	for (const struct line_form *form = tool->forms; form->pattern; form++)
-		if ((form->is_sure || !must_be_sure) && line_matches(form->pattern, line, fields))
+		if (line_matches(form->pattern, line, fields))
 			return form;
 	return NULL;
+}
+
+struct sure_form {
+	const struct trace_tool *tool;
+	const struct line_form *form;
+};
+
+/* Most lines are of no tool, and their first byte rules out nearly every form. NULL ends them. */
+static const struct sure_form *sure_forms_for(uint8_t first)
+{
+	static struct sure_form forms[UINT8_MAX + 1][MAX_FORMS_FOR_BYTE + 1];
+	static bool is_listed[UINT8_MAX + 1];
+	size_t count = 0;
+
+	for (const struct trace_tool *tool = trace_tools; !is_listed[first] && tool->forms; tool++)
+		for (const struct line_form *form = tool->forms; form->pattern; form++)
+			if (form->is_sure && line_may_begin(form->pattern, (char)first)) {
+				assert(count < MAX_FORMS_FOR_BYTE);
+				forms[first][count++] =
+					(struct sure_form){ .tool = tool, .form = form };
+			}
+	is_listed[first] = true;
+	return forms[first];
 }
 
 static const struct line_form *find_sure_form(struct slice line, const struct trace_tool **tool,
 					      struct line_fields *fields)
 {
-	for (const struct trace_tool *each = trace_tools; each->forms; each++) {
-		const struct line_form *form = find_form(each, line, true, fields);
-
-		if (form) {
-			*tool = each;
-			return form;
+	for (const struct sure_form *each = sure_forms_for(first_char(line)); each->form; each++)
+		if (line_matches(each->form->pattern, line, fields)) {
+			*tool = each->tool;
+			return each->form;
 		}
-	}
 	return NULL;
 }
 
@@ -267,7 +290,7 @@ bool trace_read_line(struct trace_reader *t, struct slice line)
 		t->tool = tool = NULL;
 		t->threads.len = 0;
 	}
-	if (tool && (form = find_form(tool, line, false, &fields)) && !fits(t, form, &fields))
+	if (tool && (form = find_form(tool, line, &fields)) && !fits(t, form, &fields))
 		form = NULL;
 	if (!form && !(form = find_sure_form(line, &tool, &fields)))
 		return false;
