@@ -119,13 +119,18 @@ static void check(const struct diagnosis *diagnosis)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	CLEANUP(profile_deinit) struct profile profile;
+	/* To read the shipped rules takes far longer than a run, and the words are few. */
+	static struct profile profile;
+	static struct rules *rules;
 
-	profile_init(&profile);
+	if (!rules) {
+		profile_init(&profile);
+		rules = rules_create(&profile);
+	}
 
 	struct scene scene = {
 		.sink.add_event = add_event,
-		.diagnosis.parties = { .profile = &profile, .rules = rules_create(&profile) },
+		.diagnosis.parties = { .profile = &profile, .rules = rules },
 	};
 	const struct fact_sink to = { .profile = &profile, .sink = &scene.sink };
 
@@ -134,6 +139,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	diagnose(&scene.diagnosis);
 	check(&scene.diagnosis);
 	diagnosis_clear(&scene.diagnosis);
-	rules_destroy(scene.diagnosis.parties.rules);
 	return 0;
 }
