@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "capture/samplers.h"
 #include "cmd/command.h"
 #include "cmd/messages.h"
 #include "cmd/unwind_options.h"
@@ -43,7 +44,7 @@ static const struct option_spec specs[] = {
 	{ "no-stop", 0, NULL, set_flag, FIELD(no_stop),
 	  "never stop a thread, even where perf is not allowed" },
 	{ "kernel", 0, NULL, set_flag, FIELD(kernel_frames),
-	  "put the kernel's frames on top of sleeping threads" },
+	  "put the kernel's frames on top of the stacks" },
 	REFUSED_OPTION("queries", 0, NO_QUERIES),
 	REFUSED_OPTION("iterations", 'i', "record has no snapshots; give --duration"),
 	REFUSED_OPTION("interval", 's', "record has no snapshots; give --hz"),
@@ -155,7 +156,7 @@ struct recording recording_with(const struct recorder_options *options)
 			    .describe = describe,
 			    .explain_no_result = explain_no_result,
 			    .shows_progress = true },
-		.options = *options,
+		.options = with_all_samplers(*options),
 	};
 }
 

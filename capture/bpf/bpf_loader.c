@@ -104,8 +104,7 @@ static int explain_refusal(int code, const char *oldest_linux, struct error *err
 		return bpf_loader_explain(-idle_program, LOADING, err);
 	if (is_linux_before(oldest_linux, &system))
 		return error_set(err, ENOTSUP,
-				 "cannot " LOADING
-				 ": this command needs Linux %s or later, and this is %s",
+				 "cannot " LOADING ": that needs Linux %s or later, and this is %s",
 				 oldest_linux, system.release);
 	if (is_locked_down())
 		return error_set(err, ENOTSUP,

@@ -86,13 +86,24 @@ static void load_snapshot(struct snapshot *snap, const struct user_stack *stack)
 	}
 }
 
-bool user_stacks_walk(struct user_stacks *stacks, pid_t pid, struct slice record, raw_stack_id *out)
+bool user_stack_load(struct slice record, struct snapshot *out)
 {
 	const struct user_stack *stack = (const void *)record.ptr;
-	struct snapshot snap = { 0 };
 
 	if (record.len < sizeof(*stack) || stack->len > record.len - sizeof(*stack) ||
 	    stack->len > USER_STACK_MAX_PAGES * USER_STACK_PAGE)
+		return false;
+	*out = (struct snapshot){ 0 };
+	load_snapshot(out, stack);
+	return true;
+}
+
+bool user_stacks_walk(struct user_stacks *stacks, pid_t pid, struct slice record, raw_stack_id *out)
+{
+	const struct user_stack *stack = (const void *)record.ptr;
+	struct snapshot snap;
+
+	if (!user_stack_load(record, &snap))
 		return false;
 
 	struct followed_program *followed = follow(stacks, pid);
@@ -102,7 +113,6 @@ bool user_stacks_walk(struct user_stacks *stacks, pid_t pid, struct slice record
 	    (int64_t)stack->time_ns > program->refreshed_ns)
 		read_maps(stacks, program);
 	followed->code_version = stack->code_version;
-	load_snapshot(&snap, stack);
 	*out = program_walk(program, &snap, (int64_t)stack->time_ns);
 	return true;
 }

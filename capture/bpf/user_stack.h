@@ -30,6 +30,9 @@ void user_stacks_close_exited(struct user_stacks *stacks);
 
 #define stack_after(bytes, header) slice_between((const char *)((header) + 1), slice_end(bytes))
 
+/* `out` points into the record. False if there is no stack in it. */
+bool user_stack_load(struct slice record, struct snapshot *out);
+
 /*
  * `record` is what stack_after() leaves of a ring-buffer record, and `pid` is as our /proc shows
  * it. False if there is no stack in it. unwinder_named_stack() names the result, which can take

@@ -17,22 +17,29 @@ int kernel_stack_check(struct error *err)
 	return rc < 0 ? error_set(err, EACCES, "they are shown only to root (CAP_SYS_ADMIN)") : 0;
 }
 
-/* [<0>] ext4_sync_file+0x7c/0x100 [ext4] */
-static frame_id add_kernel_frame(struct profile *p, struct slice line)
+frame_id kernel_frame_add(struct profile *p, struct slice function, struct slice module)
 {
 	struct frame frame = { .flags = FRAME_KERNEL };
-
-	slice_take_word(&line);
-
-	struct slice location = slice_take_word(&line), module = slice_take_word(&line);
 	AUTO_FREE char *path = slice_take(&module, "[")
 				       ? must_format("kernel:%.*s", (int)module.len - 1, module.ptr)
 				       : must_strdup("kernel");
 
-	if (!slice_starts_with(location, "0x"))
-		frame_set_function(p, &frame, slice_take_until(&location, '+'));
+	if (function.len)
+		frame_set_function(p, &frame, function);
 	frame.module = profile_add_module(p, &(struct module){ .path = profile_add_text(p, path) });
 	return profile_add_frame(p, &frame);
+}
+
+/* [<0>] ext4_sync_file+0x7c/0x100 [ext4] */
+static frame_id add_kernel_frame(struct profile *p, struct slice line)
+{
+	slice_take_word(&line);
+
+	struct slice location = slice_take_word(&line), module = slice_take_word(&line);
+
+	if (slice_starts_with(location, "0x"))
+		location.len = 0;
+	return kernel_frame_add(p, slice_take_until(&location, '+'), module);
 }
 
 int kernel_stack_read(struct profile *p, int tasks_fd, pid_t tid, stack_id *out)

@@ -15,16 +15,16 @@ void first_samples_deinit(struct first_samples *first_samples)
 	VEC_FREE(&first_samples->open);
 }
 
-void first_samples_request(struct first_samples *first_samples, struct perf_stream *stream,
+void first_samples_request(struct first_samples *first_samples, struct news_stream *stream,
 			   struct recorded_thread *thread, int64_t now_ns)
 {
 	uint32_t cpu_plus_one = thread->timeline.cpu_plus_one;
 
-	if (thread->walked_ns || thread->awaits_first_sample || !cpu_plus_one ||
-	    first_samples->open.len >= MIN(perf_stream_capacity(stream) / 4, MAX_OPEN_EVENTS))
+	if (!stream->sample_once || thread->walked_ns || thread->awaits_first_sample ||
+	    !cpu_plus_one || first_samples->open.len >= MIN(stream->capacity / 4, MAX_OPEN_EVENTS))
 		return;
 
-	int fd = perf_stream_sample_once(stream, thread->tid, cpu_plus_one - 1);
+	int fd = stream->sample_once(stream, thread->tid, cpu_plus_one - 1);
 
 	if (descriptor_is_scarce(fd, DESCRIPTOR_ESSENTIAL)) {
 		close(fd);

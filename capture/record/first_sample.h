@@ -20,7 +20,7 @@ struct first_samples {
 
 void first_samples_deinit(struct first_samples *first_samples);
 /* For a thread that runs or waits for a CPU. Only a few are open at once, to spare the rings. */
-void first_samples_request(struct first_samples *first_samples, struct perf_stream *stream,
+void first_samples_request(struct first_samples *first_samples, struct news_stream *stream,
 			   struct recorded_thread *thread, int64_t now_ns);
 /* Closes the events that have given their sample, or are no longer likely to. */
 void first_samples_retire(struct first_samples *first_samples, struct thread_table *table,

@@ -1,7 +1,6 @@
 #include "capture/record/perf_stream.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -10,11 +9,14 @@
 #include "base/kernel.h"
 #include "base/map.h"
 #include "base/vec.h"
+#include "capture/process/online_cpus.h"
+#include "capture/process/perf_ring.h"
 
 #define SMALLEST_RING (256 * KIB)
 #define USUAL_RING (4 * MIB)
 #define LARGEST_RING (32 * MIB)
 #define ALL_RINGS (128 * MIB)
+#define MAX_LISTINGS 3
 
 struct cpu_ring {
 	int cpu;
@@ -24,15 +26,19 @@ struct cpu_ring {
 };
 
 struct perf_stream {
+	struct news_stream news;
 	bool follow_processes;
-	bool exclude_kernel;
-	size_t possible_cpus;
-	struct map seen_cpus; /* those that have been online */
+	struct online_cpus cpus;
 	VEC(struct cpu_ring) rings;
 	VEC(struct cpu_ring *) heap; /* those with records, the oldest first */
 	VEC(int) events;
 	struct buf scratch;
 };
+
+static struct perf_stream *perf_stream_of(struct news_stream *news)
+{
+	return CONTAINER_OF(news, struct perf_stream, news);
+}
 
 static int explain(int rc, struct error *err)
 {
@@ -53,49 +59,27 @@ static int explain(int rc, struct error *err)
 	return error_system(err, -rc, "cannot use perf");
 }
 
-static int open_ring_owner(struct perf_stream *stream, uint64_t cpu)
+static int open_ring_owner(void *context, int cpu)
 {
+	struct perf_stream *stream = context;
 	struct perf_event_attr attr = perf_sampling_attr(0);
 
-	if (map_find(&stream->seen_cpus, cpu))
-		return 0;
-	map_slot(&stream->seen_cpus, cpu);
 	attr.config = PERF_COUNT_SW_DUMMY;
 	attr.disabled = true;
 
-	int fd = perf_open(&attr, 0, (int)cpu);
+	int fd = perf_open(&attr, 0, cpu);
 
 	if (fd < 0)
 		return fd;
-	VEC_PUSH(&stream->rings, { .cpu = (int)cpu, .fd = fd });
-	stream->exclude_kernel = attr.exclude_kernel;
+	VEC_PUSH(&stream->rings, { .cpu = cpu, .fd = fd });
+	stream->news.kernel_is_unsampled = attr.exclude_kernel;
 	return 0;
 }
 
-/*
- * The kernel accepts a thread's event on an offline CPU, and many virtual machines have 128
- * possible ones. A container may show a made-up list, so the CPUs that we may use count too.
- */
 static int open_ring_owners(struct perf_stream *stream)
 {
-	CLEANUP(buf_deinit) struct buf online = { 0 };
-	uint64_t first, last;
-	cpu_set_t ours;
-	int rc = 0;
+	int rc = online_cpus_take_new(&stream->cpus, open_ring_owner, stream);
 
-	if (buf_read_file(&online, AT_FDCWD, "/sys/devices/system/cpu/online", 64 * KIB) < 0 &&
-	    !stream->rings.len)
-		buf_format(&online, "0-%zu", stream->possible_cpus - 1);
-	for (struct slice list = buf_slice(&online); slice_take_decimal(&list, &first);
-	     slice_take(&list, ",")) {
-		if (!slice_take(&list, "-") || !slice_take_decimal(&list, &last))
-			last = first;
-		while (rc == 0 && first <= last)
-			rc = open_ring_owner(stream, first++);
-	}
-	if (sched_getaffinity(0, sizeof(ours), &ours) == 0)
-		for (int cpu = 0; rc == 0 && cpu < CPU_SETSIZE; cpu++)
-			rc = CPU_ISSET(cpu, &ours) ? open_ring_owner(stream, cpu) : 0;
 	return rc == 0 && !stream->rings.len ? -ENODEV : rc;
 }
 
@@ -126,29 +110,11 @@ static int map_largest_rings(struct perf_stream *stream, uint32_t hz, struct err
 	return rc < 0 ? error_system(err, -rc, "cannot lock memory for perf; see ulimit -l") : 0;
 }
 
-int perf_stream_create(uint32_t hz, bool follow_processes, struct perf_stream **out,
-		       struct error *err)
+static int take_new_cpus(struct news_stream *news, struct error *err)
 {
-	struct perf_stream *stream = must_alloc(1, sizeof(*stream));
-
-	stream->possible_cpus = MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
-
-	int rc = open_ring_owners(stream);
-
-	rc = rc < 0 ? explain(rc, err) : map_largest_rings(stream, hz, err);
-	if (rc < 0) {
-		perf_stream_destroy(stream);
-		return rc;
-	}
-	stream->follow_processes = follow_processes;
-	*out = stream;
-	return 0;
-}
-
-int perf_stream_take_new_cpus(struct perf_stream *stream, struct error *err)
-{
+	struct perf_stream *stream = perf_stream_of(news);
 	size_t before = stream->rings.len, kept = before;
-	int rc = stream->seen_cpus.len == stream->possible_cpus ? 0 : open_ring_owners(stream);
+	int rc = open_ring_owners(stream);
 
 	for (size_t i = before; i < stream->rings.len; i++) {
 		struct cpu_ring each = stream->rings.items[i];
@@ -166,16 +132,25 @@ int perf_stream_take_new_cpus(struct perf_stream *stream, struct error *err)
 		      : (int)(kept - before);
 }
 
-void perf_stream_destroy(struct perf_stream *stream)
+static void leave_all(struct news_stream *news)
 {
-	if (!stream)
-		return;
-	perf_stream_remove_all(stream);
+	struct perf_stream *stream = perf_stream_of(news);
+
+	VEC_FOR_EACH (fd, &stream->events)
+		close(*fd);
+	stream->events.len = 0;
+}
+
+static void destroy(struct news_stream *news)
+{
+	struct perf_stream *stream = perf_stream_of(news);
+
+	leave_all(news);
 	VEC_FOR_EACH (each, &stream->rings) {
 		perf_ring_unmap(&each->ring);
 		close(each->fd);
 	}
-	map_deinit(&stream->seen_cpus);
+	online_cpus_deinit(&stream->cpus);
 	VEC_FREE(&stream->rings);
 	VEC_FREE(&stream->heap);
 	VEC_FREE(&stream->events);
@@ -187,7 +162,7 @@ static int open_event(struct perf_stream *stream, pid_t tid, int cpu, int64_t pe
 {
 	struct perf_event_attr attr = perf_sampling_attr(period_ns);
 
-	attr.exclude_kernel = stream->exclude_kernel;
+	attr.exclude_kernel = stream->news.kernel_is_unsampled;
 	attr.inherit = attr.context_switch = attr.task = true;
 	attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = true;
 	if (!stream->follow_processes)
@@ -201,7 +176,7 @@ static int open_event(struct perf_stream *stream, pid_t tid, int cpu, int64_t pe
 	return open_event(stream, tid, cpu, period_ns);
 }
 
-int perf_stream_add(struct perf_stream *stream, pid_t tid, int64_t period_ns, struct error *err)
+static int add_thread(struct perf_stream *stream, pid_t tid, int64_t period_ns, struct error *err)
 {
 	VEC_FOR_EACH (each, &stream->rings) {
 		int fd = open_event(stream, tid, each->cpu, period_ns);
@@ -219,11 +194,39 @@ int perf_stream_add(struct perf_stream *stream, pid_t tid, int64_t period_ns, st
 	return 0;
 }
 
-int perf_stream_sample_once(struct perf_stream *stream, pid_t tid, uint32_t cpu)
+/*
+ * A thread that starts meanwhile inherits events only if its parent has them already, and nothing
+ * tells which. So the threads are listed again, and a few may be covered twice.
+ */
+static int follow(struct news_stream *news, pid_t pid, int tasks_fd, struct pids *tids,
+		  int64_t period_ns, struct error *err)
 {
+	CLEANUP(map_deinit) struct map covered = { 0 };
+
+	for (int listings = 1;; listings++) {
+		size_t before = covered.len;
+
+		VEC_FOR_EACH (tid, &tids->list) {
+			int rc = map_find(&covered, *tid)
+					 ? 0
+					 : add_thread(perf_stream_of(news), *tid, period_ns, err);
+
+			if (rc < 0 && rc != -ESRCH)
+				return rc;
+			map_slot(&covered, *tid);
+		}
+		if (covered.len == before || listings == MAX_LISTINGS)
+			return 0;
+		list_pids(tasks_fd, tids);
+	}
+}
+
+static int sample_once(struct news_stream *news, pid_t tid, uint32_t cpu)
+{
+	struct perf_stream *stream = perf_stream_of(news);
 	struct perf_event_attr attr = perf_sampling_attr(PERF_AT_ONCE_NS);
 
-	attr.exclude_kernel = stream->exclude_kernel;
+	attr.exclude_kernel = stream->news.kernel_is_unsampled;
 	attr.disabled = true;
 	VEC_FOR_EACH (each, &stream->rings) {
 		int fd = each->cpu == (int)cpu ? perf_open(&attr, tid, each->cpu) : -1;
@@ -236,29 +239,12 @@ int perf_stream_sample_once(struct perf_stream *stream, pid_t tid, uint32_t cpu)
 	return -ESRCH;
 }
 
-void perf_stream_remove_all(struct perf_stream *stream)
-{
-	VEC_FOR_EACH (fd, &stream->events)
-		close(*fd);
-	stream->events.len = 0;
-}
-
-bool perf_stream_samples_kernel(const struct perf_stream *stream)
-{
-	return !stream->exclude_kernel;
-}
-
-size_t perf_stream_capacity(const struct perf_stream *stream)
-{
-	return stream->rings.items[0].ring.size / PERF_SAMPLE_SIZE;
-}
-
 static pid_t take_id(struct cursor *c)
 {
 	return (pid_t)cursor_uint(c, sizeof(uint32_t));
 }
 
-static void take_ids(struct cursor *c, struct perf_news *news)
+static void take_ids(struct cursor *c, struct news *news)
 {
 	news->pid = take_id(c);
 	news->tid = take_id(c);
@@ -271,7 +257,7 @@ static struct slice take_text(struct cursor *c)
 	return slice_take_until(&rest, '\0');
 }
 
-static void take_task(struct cursor *c, struct perf_news *news)
+static void take_task(struct cursor *c, struct news *news)
 {
 	news->pid = take_id(c);
 	news->parent.pid = take_id(c);
@@ -279,7 +265,7 @@ static void take_task(struct cursor *c, struct perf_news *news)
 	news->parent.tid = take_id(c);
 }
 
-static void take_mapping(struct cursor *c, struct perf_news *news)
+static void take_mapping(struct cursor *c, struct news *news)
 {
 	take_ids(c, news);
 	news->mapping.start = cursor_uint(c, 8);
@@ -294,14 +280,15 @@ static void take_mapping(struct cursor *c, struct perf_news *news)
 	news->text = take_text(c);
 }
 
-static enum perf_news_kind kind_of_switch(uint16_t misc)
+static enum news_kind kind_of_switch(uint16_t misc)
 {
 	if (!(misc & PERF_RECORD_MISC_SWITCH_OUT))
 		return NEWS_SWITCH_IN;
 	return misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? NEWS_PREEMPTED : NEWS_FELL_ASLEEP;
 }
 
-static bool parse(const struct perf_event_header *header, struct cursor *c, struct perf_news *news)
+static bool parse(const struct perf_event_header *header, struct cursor *c, struct news *news,
+		  struct snapshot *snapshot)
 {
 	switch (header->type) {
 	case PERF_RECORD_SWITCH:
@@ -312,8 +299,11 @@ static bool parse(const struct perf_event_header *header, struct cursor *c, stru
 		news->kind = NEWS_SAMPLE;
 		take_ids(c, news);
 		cursor_take(c, sizeof(news->time_ns));
-		news->sample = *c;
-		break;
+		if (c->failed)
+			return false;
+		news->sample = (struct sample_news){ .error = perf_read_snapshot(c, snapshot),
+						     .snapshot = snapshot };
+		return true;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		news->kind = header->type == PERF_RECORD_FORK ? NEWS_FORK : NEWS_EXIT;
@@ -361,9 +351,12 @@ static bool has_record(struct cpu_ring *each, int64_t until_ns)
 	return perf_ring_peek(&each->ring, &each->next_ns) && each->next_ns <= until_ns;
 }
 
-void perf_stream_read(struct perf_stream *stream, int64_t until_ns,
-		      void (*handle)(void *context, struct perf_news *news), void *context)
+static void read_news(struct news_stream *news_stream, const struct news_reader *reader)
 {
+	struct perf_stream *stream = perf_stream_of(news_stream);
+	int64_t until_ns = reader->until_ns;
+	struct snapshot snapshot;
+
 	VEC_FOR_EACH (each, &stream->rings) {
 		perf_ring_sync(&each->ring);
 		if (has_record(each, until_ns))
@@ -375,10 +368,10 @@ void perf_stream_read(struct perf_stream *stream, int64_t until_ns,
 		struct cpu_ring *oldest = stream->heap.items[0];
 		struct perf_event_header header;
 		struct cursor record = perf_ring_take(&oldest->ring, &header, &stream->scratch);
-		struct perf_news news = { .time_ns = oldest->next_ns, .cpu = oldest->cpu };
+		struct news news = { .time_ns = oldest->next_ns, .cpu = oldest->cpu };
 
-		if (parse(&header, &record, &news))
-			handle(context, &news);
+		if (parse(&header, &record, &news, &snapshot))
+			reader->handle(reader->context, &news);
 		if (header.type == PERF_RECORD_SAMPLE)
 			perf_ring_sync(&oldest->ring);
 		if (!has_record(oldest, until_ns)) {
@@ -387,4 +380,30 @@ void perf_stream_read(struct perf_stream *stream, int64_t until_ns,
 		}
 		sift_down(stream, 0);
 	}
+}
+
+int perf_stream_create(const struct recorder_options *options, struct news_stream **out,
+		       struct error *err)
+{
+	struct perf_stream *stream = must_alloc(1, sizeof(*stream));
+
+	stream->news = (struct news_stream){ .follow = follow,
+					     .leave_all = leave_all,
+					     .check_coverage = take_new_cpus,
+					     .sample_once = sample_once,
+					     .read = read_news,
+					     .destroy = destroy,
+					     .method = CAPTURE_PERF };
+	stream->follow_processes = options->follow_children;
+
+	int rc = open_ring_owners(stream);
+
+	rc = rc < 0 ? explain(rc, err) : map_largest_rings(stream, options->hz, err);
+	if (rc < 0) {
+		destroy(&stream->news);
+		return rc;
+	}
+	stream->news.capacity = stream->rings.items[0].ring.size / PERF_SAMPLE_SIZE;
+	*out = &stream->news;
+	return 0;
 }

@@ -5,10 +5,12 @@
 
 #include "base/clock.h"
 #include "base/descriptors.h"
+#include "capture/process/perf_ring.h"
 
 /* An ordinary map is read within this, and may be read at any time. */
 #define CHEAP_REFRESH_NS (2 * NS_PER_MS)
 #define AGE_OVER_REFRESH_COST 50
+#define MAP_AGE_FOR_MISSED_CODE_NS (250 * NS_PER_MS)
 
 static struct program *program_of(struct space *sampled)
 {
@@ -226,6 +228,14 @@ void program_exec(struct program *program, string_id name)
 	program->is_stale = true;
 }
 
+/* When Linux 6.1 splits a mapping, it tells of the upper part before that has its own offset. */
+static bool is_upper_part(const struct region *known, const struct region *region)
+{
+	return known && region->inode && known->inode == region->inode &&
+	       known->start < region->start && known->end == region->end &&
+	       known->file_off == region->file_off;
+}
+
 void program_map_code(struct program *program, const struct code_mapping *mapping,
 		      struct slice path)
 {
@@ -236,6 +246,8 @@ void program_map_code(struct program *program, const struct code_mapping *mappin
 				 .inode = mapping->inode,
 				 .is_code = true };
 
+	if (is_upper_part(space_region_at(&program->sampled, region.start), &region))
+		return;
 	if (slice_ends_with(path, " (deleted)"))
 		path.len -= strlen(" (deleted)");
 	if (!slice_is(path, "//anon"))
@@ -287,6 +299,39 @@ void program_map_in_stack(struct program *program, uint64_t sp)
 		process_read(process, addr, &byte, sizeof(byte));
 }
 
+static bool is_known_code(const struct program *program, uint64_t addr)
+{
+	const struct region *known = space_region_at(&program->sampled, addr);
+
+	return known && known->is_code;
+}
+
+static bool has_left_known_code(const struct program *program, const struct walk *walk)
+{
+	return walk->end == STACK_BAD_ADDRESS ||
+	       !is_known_code(program, walk->frames.items[walk->frames.len - 1].addr);
+}
+
+/* Fills gaps from /proc, and returns whether there were any. */
+static bool add_missed_code(struct program *program)
+{
+	const struct space *live = &program->process.space;
+	bool has_added = false;
+
+	program_expire(program, MAP_AGE_FOR_MISSED_CODE_NS);
+	if (program_keep_current(program) < 0 || program->process.executable != program->executable)
+		return false;
+	VEC_FOR_EACH (index, &live->code) {
+		const struct region *code = &live->regions.items[*index];
+
+		if (is_known_code(program, code->start) && is_known_code(program, code->end - 1))
+			continue;
+		space_replace(&program->sampled, code);
+		has_added = true;
+	}
+	return has_added;
+}
+
 raw_stack_id program_walk(struct program *program, const struct snapshot *snap, int64_t time_ns)
 {
 	program->sample_ns = time_ns;
@@ -294,6 +339,9 @@ raw_stack_id program_walk(struct program *program, const struct snapshot *snap, 
 	const struct memory_copy *copy = &snap->copies[0];
 	const struct walk *walk = unwinder_walk(program->unwinder, &program->sampled, snap);
 
+	if (program->may_miss_code && has_left_known_code(program, walk) &&
+	    add_missed_code(program))
+		walk = unwinder_walk(program->unwinder, &program->sampled, snap);
 	if (walk->end == STACK_NO_RULE) {
 		map_stack(program, copy);
 		walk = unwinder_walk(program->unwinder, &program->sampled, snap);

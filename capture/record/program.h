@@ -1,17 +1,18 @@
 /*
  * A recorded process. A sample is walked some time after it was taken, when /proc may already show
- * another program or none. So samples have a map of their own, which follows perf's records.
+ * another program or none. So samples have a map of their own, which follows the kernel's news.
  */
 #pragma once
 
 #include "capture/process/thread_reader.h"
-#include "capture/record/perf_stream.h"
+#include "capture/record/news_stream.h"
 
 struct program {
 	pid_t pid;
 	string_id name;
 	uint32_t thread_count;
 	bool awaits_exec;
+	bool may_miss_code;   /* the news leave out memory that is only made executable */
 	struct space sampled; /* its code and stacks as of the last record that was read */
 	string_id executable;
 

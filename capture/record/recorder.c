@@ -6,6 +6,7 @@
 #include "base/descriptors.h"
 #include "capture/process/kernel_stack.h"
 #include "capture/record/forget.h"
+#include "capture/record/perf_stream.h"
 #include "capture/record/procfs.h"
 #include "capture/record/sampler.h"
 #include "samples/generation.h"
@@ -28,7 +29,8 @@ struct recorder {
 	struct pids paused;	 /* the processes to take up again */
 	struct sampler *sampler; /* NULL while paused */
 	const char *given_advice;
-	bool is_polling, has_warned_of_kernel;
+	struct error why_no_bpf;
+	bool is_polling, has_warned_of_perf;
 
 	int64_t epoch_offset_ns; /* from the monotonic clock */
 	int64_t end_ns, stepped_ns, next_step_ns, next_flush_ns;
@@ -70,20 +72,73 @@ static void end_sampler(struct recorder *r)
 	r->sampler = NULL;
 }
 
-/* If it fails, the recorder is paused. */
+static size_t count_threads(const struct recorder *r)
+{
+	size_t count = 0;
+
+	VEC_FOR_EACH (program, &r->table.programs)
+		count += (*program)->process.threads.list.len;
+	return count;
+}
+
+/* A sampler that fails is ended. */
+static int attach_sampler(struct recorder *r, struct error *err)
+{
+	int rc = r->sampler->attach(r->sampler, err);
+
+	if (rc < 0)
+		end_sampler(r);
+	return rc;
+}
+
+static int attach_stream(struct recorder *r, struct news_stream *stream, struct error *err)
+{
+	r->sampler = stream_sampler_create(&r->table, &r->options, stream);
+	return attach_sampler(r, err);
+}
+
+static int attach_by_bpf(struct recorder *r)
+{
+	struct error *err = &r->why_no_bpf;
+	struct news_stream *stream;
+
+	if (!r->options.create_bpf_stream)
+		return error_set(err, ENOTSUP, "this stackpmp was built with BPF=0");
+
+	int rc = r->options.create_bpf_stream(&r->options, count_threads(r), &stream, err);
+
+	return rc < 0 ? rc : attach_stream(r, stream, err);
+}
+
+static int attach_by_perf(struct recorder *r, struct error *err)
+{
+	const struct notices *notices = r->options.notices;
+	struct news_stream *stream;
+	int rc = perf_stream_create(&r->options, &stream, err);
+
+	if (rc == 0)
+		rc = attach_stream(r, stream, err);
+	if (rc < 0 || r->has_warned_of_perf)
+		return rc;
+	r->has_warned_of_perf = true;
+	notice_warn(notices,
+		    "%s; sampling with perf, which slows each context switch of the target%s",
+		    r->why_no_bpf.message,
+		    r->options.kernel_frames ? ", and gives running threads no kernel frames" : "");
+	if (r->table.rate.kernel_is_unsampled)
+		notice_warn(notices,
+			    "time spent in the kernel will have no stack; run as root to see it");
+	return 0;
+}
+
+/* Takes the best sampler that works. If it fails, the recorder is paused. */
 static int attach(struct recorder *r, struct error *err)
 {
-	int rc = r->sampler ? 0 : perf_sampler_create(&r->table, &r->options, &r->sampler, err);
-
-	if (r->sampler && (rc = r->sampler->attach(r->sampler, err)) < 0)
-		end_sampler(r);
-	if (rc < 0)
-		return attach_by_polling(r, err);
-	if (r->table.rate.kernel_is_unsampled && !r->has_warned_of_kernel)
-		notice_warn(r->options.notices,
-			    "time spent in the kernel will have no stack; run as root to see it");
-	r->has_warned_of_kernel = true;
-	return 0;
+	if (r->sampler && attach_sampler(r, err) == 0)
+		return 0;
+	if (attach_by_bpf(r) == 0 || attach_by_perf(r, err) == 0)
+		return 0;
+	return attach_by_polling(r, err);
 }
 
 static void reattach(struct recorder *r)
@@ -100,6 +155,7 @@ static void sample(struct recorder *r)
 	int64_t now = monotonic_ns(), step_ns = r->sampler->step_ns;
 
 	r->stepped_ns = MIN(now, r->end_ns);
+	r->sampler->end_ns = r->end_ns;
 	r->sampler->step(r->sampler, r->stepped_ns);
 	r->next_step_ns = now + step_ns / 2 + step_ns * (rand_r(&r->jitter_seed) % 1024) / 1024;
 	if (r->stepped_ns == r->end_ns)
@@ -274,7 +330,7 @@ void recorder_step(struct recorder *r)
 	/* What was lost may have been an exit, a new library or the start of a long sleep. */
 	r->has_lost_track = r->sampler->lost;
 	note_loss(r);
-	if (r->sampler->has_new_cpus && r->stepped_ns < r->end_ns)
+	if (r->sampler->needs_attach && r->stepped_ns < r->end_ns)
 		reattach(r);
 	if (!r->sampler || r->stepped_ns == r->end_ns ||
 	    (!r->has_lost_track && r->stepped_ns < r->next_flush_ns))

@@ -11,13 +11,18 @@ enum record_mode {
 	RECORD_OFFCPU, /* all the others */
 };
 
+struct news_stream;
+
 struct recorder_options {
 	uint32_t hz; /* from 1 to MAX_RECORD_HZ */
 	enum record_mode mode;
 	bool no_stop;	      /* even where perf is not allowed */
-	bool kernel_frames;   /* on top of sleepers' stacks */
+	bool kernel_frames;   /* on top of stacks; only BPF gives those of running threads */
 	bool follow_children; /* processes that the targets start from now on */
 	bool from_exec;	      /* the targets are held before an exec, and count from there */
+	/* Makes a stream that is tried before perf's, or is NULL. See capture/samplers.h. */
+	int (*create_bpf_stream)(const struct recorder_options *options, size_t thread_count,
+				 struct news_stream **out, struct error *err);
 	struct unwinder_options unwinder;
 	const struct notices *notices;
 };

@@ -1,7 +1,7 @@
 /* A sampler learns what the recorded threads do, and feeds that to their timelines. */
 #pragma once
 
-#include "capture/record/recorder_options.h"
+#include "capture/record/news_stream.h"
 #include "capture/record/thread_table.h"
 
 struct sampler {
@@ -21,13 +21,18 @@ struct sampler {
 	struct thread_table *table;
 	const struct recorder_options *options;
 	int64_t step_ns; /* how often to step, as of the last attach */
+	int64_t end_ns;	 /* set by the caller: time after this does not count */
 	uint64_t lost;
-	bool has_new_cpus; /* which it covers from the next attach on */
+	bool needs_attach; /* as when a CPU has come online */
 };
 
-/* This one uses perf. It stops no thread, and a thread that does not run costs nothing. */
-int perf_sampler_create(struct thread_table *table, const struct recorder_options *options,
-			struct sampler **out, struct error *err);
+/*
+ * This one follows the kernel's news, and owns the stream. It stops no thread, and a thread that
+ * does not run costs nothing.
+ */
+struct sampler *stream_sampler_create(struct thread_table *table,
+				      const struct recorder_options *options,
+				      struct news_stream *stream);
 /* This one reads every thread at every step, and stops those that run, unless that is forbidden. */
 struct sampler *poll_sampler_create(struct thread_table *table,
 				    const struct recorder_options *options);

@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 
-#define SHORTEST_SLEEP_CLASS_NS (64 * NS_PER_US)
 /* The scheduler's count is read a little after the switches that it is compared with. */
 #define MAX_UNPAID_WAKE_NS (100 * NS_PER_MS)
 /* The end of a sleep may yet turn out to be a wait for a CPU. */
 #define SLEEP_HOLDBACK_NS (250 * NS_PER_MS)
+#define BRIEF_LIFE_TICKS 16
 
 static const char not_sampled[] = "not sampled";
 
@@ -21,7 +21,7 @@ void timeline_init(struct timeline *t, const struct sampling_rate *rate, int64_t
 
 void timeline_start_at(struct timeline *t, int64_t start_ns)
 {
-	t->since_ns = t->spent_ns = t->covered_ns = start_ns;
+	t->start_ns = t->since_ns = t->spent_ns = t->covered_ns = start_ns;
 	t->period_end_ns = start_ns + t->rate->period_ns;
 }
 
@@ -73,24 +73,21 @@ static void cover_on_cpu(struct timeline *t, int64_t periods, const struct stack
 	t->unpaid_cpu_ns -= periods * t->rate->period_ns;
 }
 
-static struct stack_state stand_in(const struct stack_state *earlier, enum thread_state state)
+static struct stack_state stand_in(const struct timeline *t, const struct stack_state *earlier,
+				   enum thread_state state)
 {
 	struct stack_state seen = *earlier;
 
 	if (!earlier->state)
-		seen = (struct stack_state){ .unread = not_sampled, .method = CAPTURE_PERF };
+		seen = (struct stack_state){ .unread = not_sampled, .method = t->rate->method };
 	seen.state = state;
 	seen.is_earlier = !seen.unread;
 	return seen;
 }
 
-static size_t rank_of_sleep(int64_t ns)
+static size_t rank_of_present_sleep(const struct timeline *t, int64_t length_ns)
 {
-	size_t rank = 0;
-
-	for (; ns >= SHORTEST_SLEEP_CLASS_NS && rank < SLEEP_CLASSES - 1; ns /= 4)
-		rank++;
-	return rank;
+	return t->sleep_rank_plus_one ? t->sleep_rank_plus_one - 1U : rank_of_sleep(length_ns);
 }
 
 /*
@@ -113,9 +110,9 @@ static struct stack_state stack_of_sleep(const struct timeline *t, int64_t lengt
 	if (t->sleep.state)
 		return t->sleep;
 
-	const struct stack_state *similar = similar_sleep(t, rank_of_sleep(length_ns));
+	const struct stack_state *similar = similar_sleep(t, rank_of_present_sleep(t, length_ns));
 
-	return stand_in(similar, similar->state ? similar->state : STATE_SLEEPING);
+	return stand_in(t, similar, similar->state ? similar->state : STATE_SLEEPING);
 }
 
 /*
@@ -136,13 +133,13 @@ static void note_missing_sample(struct timeline *t)
  */
 static void close_period(struct timeline *t)
 {
-	int64_t period_ns = t->rate->period_ns;
+	int64_t period_ns = t->rate->period_ns, slowdown = t->rate->slowdown;
+	int64_t overdue_ns = (t->rate->has_shared_clocks ? 2 * slowdown : slowdown + 1) * period_ns;
 
-	if (t->covered_ns < t->period_end_ns &&
-	    t->unpaid_cpu_ns >= (t->rate->slowdown + 1) * period_ns) {
+	if (t->covered_ns < t->period_end_ns && t->unpaid_cpu_ns >= overdue_ns) {
 		note_missing_sample(t);
 
-		struct stack_state running = stand_in(&t->last_running, STATE_RUNNING);
+		struct stack_state running = stand_in(t, &t->last_running, STATE_RUNNING);
 
 		cover_on_cpu(t, 1, &running);
 	}
@@ -198,7 +195,7 @@ static void spend_present_state(struct timeline *t, int64_t until_ns, int64_t wo
 		return;
 	}
 	if (t->sched_state == SCHED_STATE_PREEMPTED || t->found_running) {
-		off_cpu = stand_in(&t->last_running, STATE_RUNNABLE);
+		off_cpu = stand_in(t, &t->last_running, STATE_RUNNABLE);
 	} else {
 		off_cpu = stack_of_sleep(t, until_ns - t->since_ns);
 		spend(t, until_ns - woken_ns, &off_cpu);
@@ -207,15 +204,22 @@ static void spend_present_state(struct timeline *t, int64_t until_ns, int64_t wo
 	spend(t, until_ns, &off_cpu);
 }
 
-static void pay_sample(struct timeline *t, const struct stack_state *seen)
+static int64_t periods_of_sample(const struct timeline *t)
 {
-	int64_t period_ns = t->rate->period_ns;
+	int64_t period_ns = t->rate->period_ns, slowdown = t->rate->slowdown;
 	int64_t owed = (t->unpaid_cpu_ns + period_ns - 1) / period_ns;
 
+	if (t->rate->has_shared_clocks)
+		return t->unpaid_cpu_ns > -slowdown * period_ns ? slowdown : 0;
+	return t->unpaid_cpu_ns > -period_ns ? MAX(MIN(owed, slowdown), 1) : 0;
+}
+
+static void pay_sample(struct timeline *t, const struct stack_state *seen)
+{
 	t->last_running = *seen;
 	t->unsampled_ns = 0;
-	if (t->unpaid_cpu_ns > -period_ns && !seen->is_earlier)
-		cover_on_cpu(t, MAX(MIN(owed, (int64_t)t->rate->slowdown), 1), seen);
+	if (!seen->is_earlier)
+		cover_on_cpu(t, periods_of_sample(t), seen);
 }
 
 void timeline_add_sample(struct timeline *t, int64_t time_ns, uint32_t cpu,
@@ -281,10 +285,11 @@ static void apply(struct timeline *t, const struct change *change, double waking
 	else if (change->time_ns > t->spent_ns)
 		spend_in_period(t, change->time_ns - t->spent_ns, NULL);
 	if (t->sleep.state) {
-		t->last_sleeps[rank_of_sleep(length_ns)] = t->sleep;
+		t->last_sleeps[rank_of_present_sleep(t, length_ns)] = t->sleep;
 		t->sleep = (struct stack_state){ 0 };
 	}
 	t->sched_state = change->sched_state;
+	t->sleep_rank_plus_one = change->sleep_rank_plus_one;
 	t->since_ns += length_ns;
 	/* Each CPU counts towards a tick of its own. */
 	if (t->cpu_plus_one != change->cpu + 1)
@@ -313,6 +318,7 @@ void timeline_lose_track(struct timeline *t, int64_t time_ns)
 {
 	spend_present_state(t, time_ns, 0);
 	t->sched_state = SCHED_STATE_UNKNOWN;
+	t->sleep_rank_plus_one = 0;
 	t->since_ns = t->spent_ns;
 	t->found_running = false;
 	t->sleep = (struct stack_state){ 0 };
@@ -367,7 +373,7 @@ static void fill_in_stacks(struct timeline *t)
 			continue;
 		if (state != STATE_RUNNING && (state != STATE_RUNNABLE || !later->state))
 			later = similar_sleep(t, 0);
-		interval->seen = stand_in(later, state);
+		interval->seen = stand_in(t, later, state);
 	}
 }
 
@@ -398,6 +404,57 @@ static void make_room(struct timeline *t, int64_t wanted, int64_t end_ns)
 	}
 }
 
+/* Takes away the latest periods of waiting until the intervals end by `end_ns`. */
+static void take_back_waiting(struct timeline *t, int64_t end_ns)
+{
+	struct interval *intervals = t->intervals.items;
+
+	for (size_t at = t->intervals.len; at > 0 && t->covered_ns > end_ns;) {
+		struct interval *waiting = &intervals[at - 1];
+
+		if (waiting->seen.state == STATE_RUNNING) {
+			at--;
+			continue;
+		}
+		t->covered_ns -= t->rate->period_ns;
+		for (size_t later = at; later < t->intervals.len; later++)
+			intervals[later].start_ns -= t->rate->period_ns;
+		if (--waiting->periods == 0)
+			memmove(waiting, waiting + 1,
+				(t->intervals.len-- - at--) * sizeof(*waiting));
+	}
+}
+
+/*
+ * A shared clock has given the thread its time on a CPU on average, so none is owed. To fill up a
+ * brief life that no tick met would count it twice, since others of its kind got a whole tick.
+ */
+static void finish_by_shared_clocks(struct timeline *t, int64_t luck_ns, int64_t end_ns)
+{
+	int64_t period_ns = t->rate->period_ns;
+	struct stack_state running = stand_in(t, &t->last_running, STATE_RUNNING);
+
+	if (t->spent_ns - t->start_ns > BRIEF_LIFE_TICKS * period_ns * t->rate->slowdown) {
+		take_back_waiting(t, end_ns);
+		cover_until(t, end_ns, t->off_cpu_ns ? &t->off_cpu_pick : &running);
+	} else if (t->off_cpu_pick.state) {
+		end_ns = t->spent_ns - t->unpaid_cpu_ns + luck_ns;
+		take_back_waiting(t, end_ns);
+		cover_until(t, end_ns, &t->off_cpu_pick);
+	}
+}
+
+static void finish_by_own_clock(struct timeline *t, int64_t luck_ns, int64_t end_ns)
+{
+	int64_t owed = MAX(t->unpaid_cpu_ns + luck_ns, 0) / t->rate->period_ns;
+	struct stack_state running = stand_in(t, &t->last_running, STATE_RUNNING);
+
+	if (owed)
+		make_room(t, owed, end_ns);
+	cover_on_cpu(t, owed, &running);
+	cover_until(t, end_ns, t->off_cpu_pick.state ? &t->off_cpu_pick : &running);
+}
+
 void timeline_finish(struct timeline *t, int64_t time_ns)
 {
 	int64_t period_ns = t->rate->period_ns;
@@ -407,13 +464,11 @@ void timeline_finish(struct timeline *t, int64_t time_ns)
 	/* One draw for both, so that a thread that never left its CPU gets no time off it. */
 	int64_t luck_ns = (int64_t)(chance(t) * (double)period_ns);
 	int64_t end_ns = t->period_end_ns - (t->spent_ns + luck_ns < t->period_end_ns) * period_ns;
-	int64_t owed = MAX(t->unpaid_cpu_ns + luck_ns, 0) / period_ns;
-	struct stack_state running = stand_in(&t->last_running, STATE_RUNNING);
 
-	if (owed)
-		make_room(t, owed, end_ns);
-	cover_on_cpu(t, owed, &running);
-	cover_until(t, end_ns, t->off_cpu_pick.state ? &t->off_cpu_pick : &running);
+	if (t->rate->has_shared_clocks)
+		finish_by_shared_clocks(t, luck_ns, end_ns);
+	else
+		finish_by_own_clock(t, luck_ns, end_ns);
 	fill_in_stacks(t);
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "capture/record/sleep_classes.h"
 #include "samples/sample.h"
 #include "unwind/unwinder.h"
 
@@ -39,6 +40,8 @@ struct change {
 	uint32_t cpu;
 	uint8_t sched_state; /* from then on */
 	bool is_sample;	     /* of the oldest of timeline.samples */
+	/* Not 0 if the sleep that begins is the sum of several brief ones of this class. */
+	uint8_t sleep_rank_plus_one;
 };
 
 /* Shared by all threads. */
@@ -46,10 +49,11 @@ struct sampling_rate {
 	int64_t period_ns;
 	uint32_t slowdown; /* a sample is taken every so many periods */
 	bool kernel_is_unsampled;
+	/* A tick samples whichever thread it meets, so a sample is as likely to be early as late.
+	 */
+	bool has_shared_clocks;
+	uint8_t method; /* enum capture_method */
 };
-
-/* Sleeps of under 64 us, 256 us, 1 ms ... */
-#define SLEEP_CLASSES 7
 
 struct timeline {
 	const struct sampling_rate *rate;
@@ -58,8 +62,10 @@ struct timeline {
 	VEC(struct change) changes; /* that have not been replayed */
 	VEC(struct stack_state) samples;
 	enum sched_state sched_state;
-	bool found_running; /* while its sched_state was unknown */
-	int64_t since_ns;   /* the last change */
+	bool found_running;	     /* while its sched_state was unknown */
+	uint8_t sleep_rank_plus_one; /* of the last change */
+	int64_t start_ns;
+	int64_t since_ns; /* the last change */
 	uint32_t cpu_plus_one;
 
 	int64_t spent_ns;      /* time up to here is accounted for */
@@ -83,7 +89,12 @@ void timeline_deinit(struct timeline *t);
 /* Moves the start of one that has not been fed. Earlier changes then take no time. */
 void timeline_start_at(struct timeline *t, int64_t start_ns);
 
-/* Both only queue. Times must not go back. */
+/* These only queue. Times must not go back. */
+static inline void timeline_add_change(struct timeline *t, const struct change *change)
+{
+	VEC_PUSH(&t->changes, *change);
+}
+
 static inline void timeline_add_switch(struct timeline *t, int64_t time_ns, uint32_t cpu,
 				       enum sched_state sched_state)
 {

@@ -1,6 +1,7 @@
 #include "cmd/serve/sampling.h"
 
 #include "base/clock.h"
+#include "capture/samplers.h"
 
 /* The recorder holds back the last quarter second of a sleep, and a few periods on a CPU. */
 #define HOLDBACK_NS (250 * NS_PER_MS)
@@ -42,7 +43,7 @@ int sampling_create(const struct pids *pids, const struct serve_settings *settin
 		    struct window *window, struct sample_totals *totals, struct sampling **out,
 		    struct error *err)
 {
-	struct recorder_options options = settings->recorder;
+	struct recorder_options options = with_all_samplers(settings->recorder);
 	struct sampling *sampling = must_alloc(1, sizeof(*sampling));
 
 	options.follow_children = target_is_family(&settings->target);

@@ -81,7 +81,7 @@ static const struct option_spec recording_specs[] = {
 	{ "hz", 0, "N", set_record_hz, FIELD(recorder.hz), "samples of each thread a second (19)" },
 	{ "keep", 0, "TIME", set_keep, FIELD(keep_ns), "how far back the window reaches (5m)" },
 	{ "kernel", 0, NULL, set_flag, FIELD(recorder.kernel_frames),
-	  "put the kernel's frames on top of sleeping threads" },
+	  "put the kernel's frames on top of the stacks" },
 	REFUSED_OPTION("queries", 0,
 		       "serve reads no SQL; snapshots do: stackpmp -p PID --queries -i 20"),
 	{ 0 },

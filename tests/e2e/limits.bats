@@ -7,8 +7,8 @@ load helpers/serve
 
 # usage: limited SOFT:HARD ARG...
 limited() {
-	expect_status 0 timeout -s KILL 60 prlimit "--nofile=$1" "$STACKPMP" "${@:2}" -p "$TARGET_PID" \
-		--frames function
+	expect_status 0 timeout -s KILL 60 prlimit "--nofile=$1" ${WITHOUT:+"$TARGETS/$WITHOUT"} \
+		"$STACKPMP" "${@:2}" -p "$TARGET_PID" --frames function
 }
 
 # The limit at which perf's events for this many threads just fit.
@@ -47,9 +47,10 @@ count_threads() {
 @test "record sees every thread at any limit, and says when it does with less" {
 	require_root
 	start_target --awake 1 crowded threads 150
-	local limit
-	for limit in $(limit_for_events 150) $((150 * $(nproc --all) + 30)) 64; do
-		limited "$limit:$limit" record --duration 500ms -k "$limit.pmp"
+	local trial limit
+	for trial in {$(limit_for_events 150),$((150 * $(nproc --all) + 30)),64}:without_bpf 64:; do
+		limit=${trial%:*}
+		WITHOUT=${trial#*:} limited "$limit:$limit" record --duration 500ms -k "$limit.pmp"
 		refute_matches "$stderr" 'exited'
 		assert_matches "$stderr" 'ulimit'
 		assert_samples 0 'truncated|no stack: [^n]|no stack: not permitted'
@@ -77,7 +78,7 @@ has_saved_stacks() {
 	local limit
 	limit=$(limit_for_events 150)
 	# shellcheck disable=SC2034 # launch_service reads it
-	SERVICE_WRAPPER=(prlimit "--nofile=$limit:$limit")
+	SERVICE_WRAPPER=(prlimit "--nofile=$limit:$limit" "$TARGETS/without_bpf")
 	start_service
 	await_log "limit of $limit open files"
 	wait_until has_saved_stacks 149

@@ -11,15 +11,17 @@ setup() {
 		require_root
 }
 
+# $WITHOUT may name a program that takes a sampler away.
 record() {
-	expect_status 0 stackpmp record --frames function "$@"
+	expect_status 0 timeout --foreground --signal=KILL 60 ${WITHOUT:+"$TARGETS/$WITHOUT"} \
+		"$STACKPMP" record --frames function "$@"
 }
 
 # usage: record_duty MODE THREADS ROUNDS UNIT_US   Keeps the target's figures in the file truth.
 record_duty() {
 	record --mode "$1" --hz 500 -k "$1.pmp" -- "$TARGETS/duty" "${@:2}"
 	grep -E '^[a-z_]+ [0-9]+$' <<<"$output" >truth
-	assert_matches "$stderr" '; 0 stopped;'
+	[[ ${WITHOUT:-} == without_perf ]] || assert_matches "$stderr" '; 0 stopped;'
 }
 
 # usage: truth AWK_EXPRESSION   Over the target's figures, in microseconds.
@@ -93,7 +95,7 @@ check_offcpu() {
 }
 
 # A thread is busy for 4 parts in 10, so these ask for four times the time that two cores have.
-@test "the same with four times as many busy threads as cores" {
+check_overload() {
 	local cpus
 	cpus=$(awk '/^Cpus_allowed_list/ { print $2 }' /proc/self/status | cut -d, -f1)
 	[[ $cpus != *-* ]] || cpus=${cpus%-*}-$((${cpus%-*} + 1))
@@ -101,6 +103,27 @@ check_offcpu() {
 	check_wall 20 1 20000
 	check_cpu 20 1 20000
 	check_offcpu 20 1 20000
+}
+
+@test "the same with four times as many busy threads as cores" {
+	check_overload
+}
+
+@test "both hold with perf, which takes over where BPF is refused, and says so" {
+	WITHOUT=without_bpf
+	record --kernel -- sleep 0.1
+	assert_matches "$stderr" 'BPF.*sampling with perf, which slows.*no kernel frames'
+	check_wall 2 5 20000
+	check_cpu 1 4 30000
+	check_offcpu 2 5 20000
+	check_overload
+}
+
+@test "work and sleep are also measured by polling" {
+	WITHOUT=without_perf
+	check_wall 2 5 20000
+	check_cpu 1 4 30000
+	check_offcpu 2 5 20000
 }
 
 check_unnoticed() {
@@ -237,7 +260,10 @@ has_run_until() {
 	start_target --awake 1 stalled busy
 	start_recorder --hz 5000
 	kill -STOP "$RECORDER"
-	wait_until has_run_until $(($(cpu_ticks "$TARGET_PID") + 30))
+	# One ring holds the samples of all CPUs, and grows with their number up to 16.
+	local cpus
+	cpus=$(getconf _NPROCESSORS_ONLN)
+	wait_until has_run_until $(($(cpu_ticks "$TARGET_PID") + 25 * (cpus < 16 ? cpus : 16)))
 	kill -CONT "$RECORDER"
 	wait_until grep -q 'cannot keep up; sampling at 2500 Hz' messages
 	kill -INT "$RECORDER"

@@ -146,15 +146,38 @@ is_refused_before() {
 	(($(count_samples 'pthread_mutex_lock') > 0))
 }
 
-# A thread has one event on each CPU, and each CPU has one more for its ring.
+@test "record: follows a child through exec, with its own sampler on each kernel" {
+	# shellcheck disable=SC2016 # the inner shell expands it
+	expect_status 0 stackpmp record --kernel --frames function --hz 99 -k duty.pmp -- \
+		sh -c '"$0" 1 2 100000; true' "$TARGETS/duty"
+	local heavy_us rest_us
+	heavy_us=$(awk '$1 == "wall_heavy" { print $2 }' <<<"$output")
+	rest_us=$(awk '$1 == "wall_rest" { print $2 }' <<<"$output")
+	if is_older_than 6.1; then
+		assert_matches "$stderr" 'needs Linux 6.1 or later.*sampling with perf'
+	else
+		refute_matches "$stderr" 'sampling with perf'
+		assert_matches "$output" 'sys_clock_gettime,[^ ]*,heavy,work,'
+	fi
+	assert_is_a_fifth_off_at_most $(($(count_samples '[ ,]heavy,work,') * 1000000 / 99)) "$heavy_us"
+	assert_is_a_fifth_off_at_most $(($(count_samples ',rest,work,') * 1000000 / 99)) "$rest_us"
+}
+
+assert_is_a_fifth_off_at_most() {
+	((5 * $1 >= 4 * $2 && 5 * $1 <= 6 * $2)) || fail "found $1, expected $2" "$output"
+}
+
+# BPF has one clock on each CPU. With perf, a thread has one event on each, and so has each ring.
 @test "serve: opens events on online CPUs only, and samples on one that comes online" {
+	local events=1
+	if is_older_than 6.1; then events=2; fi
 	in_machine set_cpu_online 1 0
 	start_target call_loop inner 1000000000000
 	in_machine start_service --after 0 --hz 99
-	in_machine wait_until has_perf_events "$(machine_variable SERVICE_PID)" 2
+	in_machine wait_until has_perf_events "$(machine_variable SERVICE_PID)" "$events"
 	in_machine set_cpu_online 1 1
 	in_machine taskset --pid --cpu-list 1 "$TARGET_PID"
-	in_machine wait_until has_perf_events "$(machine_variable SERVICE_PID)" 4
+	in_machine wait_until has_perf_events "$(machine_variable SERVICE_PID)" $((2 * events))
 	in_machine kill -USR1 "$TARGET_PID"
 	in_machine wait_until has_run_for "$TARGET_PID" 500
 	in_machine kill -USR1 "$(machine_variable SERVICE_PID)"

@@ -244,6 +244,56 @@ static void a_stack_stands_in_no_more_often_than_it_is_sampled(void **state)
 	check_unsampled_kernel(3 * NS_PER_MS, 10 * NS_PER_US);
 }
 
+/* Stays of random length on a CPU whose clock ticks for all threads. Returns its periods there. */
+static uint64_t live_by_shared_clock(int64_t life_ns, int64_t stay_ns, int cpu_percent,
+				     unsigned seed, uint64_t *all_periods, int64_t *cpu_ns)
+{
+	const struct stack_state running = { .stack = WORK, .state = STATE_RUNNING };
+	struct thread_model m;
+	int64_t tick_ns = rand_r(&seed) % PERIOD_NS;
+
+	begin(&m, 1, PERIOD_NS, seed);
+	m.rate.has_shared_clocks = true;
+	while (m.now_ns < life_ns) {
+		bool is_on_cpu = rand_r(&seed) % 100 < cpu_percent;
+		int64_t ns = MIN(stay_ns / 2 + rand_r(&seed) % stay_ns, life_ns - m.now_ns);
+
+		timeline_add_switch(&m.timeline, m.now_ns, 0,
+				    is_on_cpu ? SCHED_STATE_ON_CPU : SCHED_STATE_ASLEEP);
+		for (m.now_ns += ns; tick_ns < m.now_ns; tick_ns += PERIOD_NS)
+			if (is_on_cpu)
+				timeline_add_sample(&m.timeline, tick_ns, 0, &running);
+		*cpu_ns += is_on_cpu ? ns : 0;
+	}
+	finish(&m);
+
+	uint64_t periods = periods_of(&m, STATE_RUNNING, ANY_STACK);
+
+	*all_periods += periods_of(&m, 0, ANY_STACK);
+	timeline_deinit(&m.timeline);
+	return periods;
+}
+
+static void shared_clocks_count_no_life_twice(void **state)
+{
+	static const int64_t lives_ms[] = { 6, 30, 100, 330, 1000 };
+	static const int cpu_percents[] = { 5, 50, 95, 100 };
+
+	for (size_t i = 0; i < ARRAY_LEN(lives_ms) * ARRAY_LEN(cpu_percents); i++) {
+		int64_t life_ns = lives_ms[i / ARRAY_LEN(cpu_percents)] * NS_PER_MS, cpu_ns = 0;
+		int cpu_percent = cpu_percents[i % ARRAY_LEN(cpu_percents)];
+		int64_t wall_ns = 0;
+		uint64_t running = 0, all = 0;
+
+		for (unsigned seed = 1; wall_ns < 300 * NS_PER_S; seed++, wall_ns += life_ns)
+			running += live_by_shared_clock(life_ns, 2 * NS_PER_MS, cpu_percent,
+							seed * 2654435761U, &all, &cpu_ns);
+		assert_float_equal(100.0 * running * PERIOD_NS / wall_ns, 100.0 * cpu_ns / wall_ns,
+				   2);
+		assert_float_equal(100.0 * all * PERIOD_NS / wall_ns, 100, 3);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -255,6 +305,7 @@ int main(void)
 		cmocka_unit_test(a_preempted_thread_has_an_earlier_stack),
 		cmocka_unit_test(a_stack_stands_in_no_more_often_than_it_is_sampled),
 		cmocka_unit_test(threads_too_brief_for_a_sample_still_count),
+		cmocka_unit_test(shared_clocks_count_no_life_twice),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
+#include "capture/process/kernel_symbols.h"
 #include "capture/record/first_sample.h"
 #include "capture/record/procfs.h"
 #include "capture/record/sampler.h"
@@ -9,7 +10,7 @@
 /* A new thread's stack is not in the map yet. That costs only a larger copy, so there is no hurry.
  */
 #define MAP_AGE_FOR_NEW_THREAD_NS (250 * NS_PER_MS)
-#define MAX_LISTINGS 3
+#define MAX_CHILD_SEARCHES 3
 #define RANDOM_READS_A_STEP 6
 #define LASTING_READS_A_STEP 16
 #define LASTING_SLEEP_NS (200 * NS_PER_MS)
@@ -17,17 +18,18 @@
 #define MOST_CHANGES_PUT_OFF 1024
 #define LONGEST_PUT_OFF_NS (250 * NS_PER_MS)
 
-struct perf_sampler {
+struct stream_sampler {
 	struct sampler sampler;
-	struct perf_stream *stream;
+	struct news_stream *stream;
 	struct first_samples first_samples;
+	struct kernel_symbols kernel_symbols;
 	bool was_attached;
 	unsigned seed;
 };
 
-static struct perf_sampler *perf_sampler_of(struct sampler *sampler)
+static struct stream_sampler *stream_sampler_of(struct sampler *sampler)
 {
-	return CONTAINER_OF(sampler, struct perf_sampler, sampler);
+	return CONTAINER_OF(sampler, struct stream_sampler, sampler);
 }
 
 static void replay(struct thread_table *table, struct recorded_thread *thread)
@@ -45,31 +47,35 @@ static void remove_thread(struct thread_table *table, struct recorded_thread *th
 	thread_table_remove(table, thread);
 }
 
-static void take_sample(struct thread_table *table, struct recorded_thread *thread,
-			struct perf_news *news)
+static void take_sample(struct stream_sampler *self, struct recorded_thread *thread,
+			const struct news *news)
 {
-	const struct sampling_rate *rate = &table->rate;
-	struct stack_state seen = { .state = STATE_RUNNING, .method = CAPTURE_PERF };
-	struct snapshot snap;
+	struct thread_table *table = self->sampler.table;
+	const struct sample_news *sample = &news->sample;
+	struct stack_state seen = { .state = STATE_RUNNING, .method = self->stream->method };
 
 	/* Two events that cover one thread tick together. */
-	if (news->time_ns - thread->walked_ns < MIN(rate->period_ns / 8, 100 * NS_PER_US))
+	if (!self->stream->has_shared_clocks &&
+	    news->time_ns - thread->walked_ns < MIN(table->rate.period_ns / 8, 100 * NS_PER_US))
 		return;
 	thread->walked_ns = news->time_ns;
 
-	seen.is_earlier = thread->awaits_first_sample;
+	seen.is_earlier = thread->awaits_first_sample || sample->is_extra;
 	thread->awaits_first_sample = false;
-
-	int rc = perf_read_snapshot(&news->sample, &snap);
-
-	if (rc == 0)
-		seen.stack = program_walk(thread->program, &snap, news->time_ns);
+	thread->program->may_miss_code = self->stream->may_miss_code;
+	if (sample->error)
+		seen.unread = sample->error == -ENOEXEC ? "32-bit program" : REASON_KERNEL_ONLY;
 	else
-		seen.unread = rc == -ENOEXEC ? "32-bit program" : REASON_KERNEL_ONLY;
+		seen.stack = program_walk(thread->program, sample->snapshot, news->time_ns);
+	if (sample->kernel_depth && !sample->error)
+		seen.kernel_stack_plus_one =
+			kernel_symbols_name_stack(&self->kernel_symbols, table->profile,
+						  sample->kernel_addrs, sample->kernel_depth) +
+			1;
 	timeline_add_sample(&thread->timeline, news->time_ns, news->cpu, &seen);
 }
 
-static void take_fork(struct sampler *sampler, const struct perf_news *news)
+static void take_fork(struct sampler *sampler, const struct news *news)
 {
 	struct thread_table *table = sampler->table;
 	const struct recorded_thread *parent = thread_table_find(table, news->parent.tid);
@@ -91,8 +97,7 @@ static void take_fork(struct sampler *sampler, const struct perf_news *news)
 }
 
 /* Whichever thread called it, it now has the process's id, and is the only one. */
-static void take_exec(struct thread_table *table, struct program *program,
-		      const struct perf_news *news)
+static void take_exec(struct thread_table *table, struct program *program, const struct news *news)
 {
 	string_id name = profile_add_string(table->profile, news->text);
 
@@ -109,17 +114,18 @@ static void take_exec(struct thread_table *table, struct program *program,
 	thread_table_read_sched_totals(table, thread);
 }
 
-static void take_news_of_thread(struct thread_table *table, struct recorded_thread *thread,
-				struct perf_news *news)
+static void take_news_of_thread(struct stream_sampler *self, struct recorded_thread *thread,
+				const struct news *news)
 {
 	static const enum sched_state sched_states[] = { [NEWS_SWITCH_IN] = SCHED_STATE_ON_CPU,
 							 [NEWS_PREEMPTED] = SCHED_STATE_PREEMPTED,
 							 [NEWS_FELL_ASLEEP] = SCHED_STATE_ASLEEP };
+	struct thread_table *table = self->sampler.table;
 
 	thread_table_activate(table, thread);
 	switch (news->kind) {
 	case NEWS_SAMPLE:
-		take_sample(table, thread, news);
+		take_sample(self, thread, news);
 		break;
 	case NEWS_EXIT:
 		timeline_add_switch(&thread->timeline, news->time_ns, news->cpu,
@@ -135,12 +141,16 @@ static void take_news_of_thread(struct thread_table *table, struct recorded_thre
 		program_map_code(thread->program, &news->mapping, news->text);
 		break;
 	default:
-		timeline_add_switch(&thread->timeline, news->time_ns, news->cpu,
-				    sched_states[news->kind]);
+		timeline_add_change(
+			&thread->timeline,
+			&(struct change){ .time_ns = news->time_ns,
+					  .cpu = news->cpu,
+					  .sched_state = sched_states[news->kind],
+					  .sleep_rank_plus_one = news->sleep_rank_plus_one });
 	}
 }
 
-static void take_news(void *context, struct perf_news *news)
+static void take_news(void *context, const struct news *news)
 {
 	struct sampler *sampler = context;
 	struct thread_table *table = sampler->table;
@@ -154,10 +164,11 @@ static void take_news(void *context, struct perf_news *news)
 	else if (news->kind == NEWS_EXEC && (program = thread_table_find_program(table, news->pid)))
 		take_exec(table, program, news);
 	else if (news->kind != NEWS_EXEC && (thread = thread_table_find(table, news->tid)))
-		take_news_of_thread(table, thread, news);
+		take_news_of_thread(stream_sampler_of(sampler), thread, news);
 }
 
-static void read_sleeper(struct perf_sampler *self, struct recorded_thread *thread, int64_t now_ns)
+static void read_sleeper(struct stream_sampler *self, struct recorded_thread *thread,
+			 int64_t now_ns)
 {
 	struct sampler *sampler = &self->sampler;
 	struct stack_state seen;
@@ -188,7 +199,7 @@ static bool may_put_off_replay(const struct recorded_thread *thread, int64_t now
 }
 
 /* Returns how many threads are in a sleep whose stack is not known. */
-static size_t replay_active(struct perf_sampler *self, int64_t now_ns)
+static size_t replay_active(struct stream_sampler *self, int64_t now_ns)
 {
 	struct sampler *sampler = &self->sampler;
 	struct thread_table *table = sampler->table;
@@ -224,7 +235,7 @@ static size_t replay_active(struct perf_sampler *self, int64_t now_ns)
  * bound the cost, a sleep is read for certain only once it has lasted a while, which is longer the
  * more of them there are. Of the others a few are read at random, and stand in for the rest.
  */
-static void read_sleepers(struct perf_sampler *self, size_t count, int64_t now_ns)
+static void read_sleepers(struct stream_sampler *self, size_t count, int64_t now_ns)
 {
 	struct thread_table *table = self->sampler.table;
 	int64_t lasting_ns = MIN(self->sampler.step_ns * (int64_t)count / LASTING_READS_A_STEP,
@@ -244,14 +255,17 @@ static void read_sleepers(struct perf_sampler *self, size_t count, int64_t now_n
 
 static void step(struct sampler *sampler, int64_t now_ns)
 {
-	struct perf_sampler *self = perf_sampler_of(sampler);
+	struct stream_sampler *self = stream_sampler_of(sampler);
 	struct error err;
-	int new_cpus = perf_stream_take_new_cpus(self->stream, &err);
+	int gaps = self->stream->check_coverage(self->stream, &err);
 
-	if (new_cpus < 0)
+	if (gaps < 0)
 		notice_warn(sampler->options->notices, "%s", err.message);
-	sampler->has_new_cpus |= new_cpus != 0;
-	perf_stream_read(self->stream, now_ns, take_news, sampler);
+	sampler->needs_attach |= gaps != 0;
+	self->stream->read(self->stream, &(struct news_reader){ .until_ns = now_ns,
+								.end_ns = sampler->end_ns,
+								.handle = take_news,
+								.context = sampler });
 	first_samples_retire(&self->first_samples, sampler->table, now_ns);
 
 	size_t sleepers = replay_active(self, now_ns);
@@ -270,41 +284,13 @@ static void advance(struct sampler *sampler, int64_t now_ns)
 }
 
 /*
- * A thread that starts meanwhile inherits events only if its parent has them already, and nothing
- * tells which. So the threads are listed again, and a few may be covered twice.
- */
-static int cover_threads(struct perf_sampler *self, struct program *program, struct error *err)
-{
-	const struct sampling_rate *rate = &self->sampler.table->rate;
-	struct pids *tids = &program->process.threads;
-	CLEANUP(map_deinit) struct map covered = { 0 };
-
-	for (int listings = 1;; listings++) {
-		size_t before = covered.len;
-
-		VEC_FOR_EACH (tid, &tids->list) {
-			int rc = map_find(&covered, *tid)
-					 ? 0
-					 : perf_stream_add(self->stream, *tid,
-							   rate->period_ns * rate->slowdown, err);
-
-			if (rc < 0 && rc != -ESRCH)
-				return rc;
-			map_slot(&covered, *tid);
-		}
-		if (covered.len == before || listings == MAX_LISTINGS)
-			return 0;
-		list_pids(program->process.tasks_fd, tids);
-	}
-}
-
-/*
- * A process that is forked before its parent has events inherits none, and leaves no record. So the
+ * A process that is forked before its parent is followed leaves no news. So the
  * children of those that were just covered are looked for, until there are no new ones.
  */
-static int cover_programs(struct perf_sampler *self, struct error *err)
+static int cover_programs(struct stream_sampler *self, struct error *err)
 {
 	struct thread_table *table = self->sampler.table;
+	int64_t tick_ns = table->rate.period_ns * table->rate.slowdown;
 
 	for (size_t first = 0, end, searches = 0; first < table->programs.len; first = end) {
 		for (end = first; end < table->programs.len; end++) {
@@ -312,24 +298,26 @@ static int cover_programs(struct perf_sampler *self, struct error *err)
 			int rc = program_refresh(program, err);
 
 			if (rc == 0)
-				rc = cover_threads(self, program, err);
+				rc = self->stream->follow(self->stream, program->pid,
+							  program->process.tasks_fd,
+							  &program->process.threads, tick_ns, err);
 			else if (!is_shortage(rc))
 				rc = 0;
 			if (rc < 0)
 				return rc;
 		}
 		if (self->sampler.options->follow_children && !self->sampler.options->from_exec &&
-		    searches++ < MAX_LISTINGS)
+		    searches++ < MAX_CHILD_SEARCHES)
 			procfs_add_children(table, first);
 	}
 	return 0;
 }
 
-static int64_t choose_step(const struct perf_sampler *self)
+static int64_t choose_step(const struct stream_sampler *self)
 {
 	const struct sampling_rate *rate = &self->sampler.table->rate;
 	int64_t ns = rate->period_ns * rate->slowdown;
-	int64_t ring_ns = ns * (int64_t)perf_stream_capacity(self->stream);
+	int64_t ring_ns = ns * (int64_t)self->stream->capacity;
 
 	/* With no sleepers to catch, only the rings set the pace. */
 	if (self->sampler.options->mode == RECORD_CPU)
@@ -341,7 +329,7 @@ static void enrol_threads(struct thread_table *table, struct program *program, i
 {
 	if (program->awaits_exec)
 		return;
-	/* Once more, since code that was mapped before the events were there left no record. */
+	/* Once more, since code that was mapped before it was followed left no news. */
 	program->is_stale = true;
 	if (program_keep_current(program) == 0)
 		program_adopt_maps(program);
@@ -350,14 +338,14 @@ static void enrol_threads(struct thread_table *table, struct program *program, i
 
 static int attach(struct sampler *sampler, struct error *err)
 {
-	struct perf_sampler *self = perf_sampler_of(sampler);
+	struct stream_sampler *self = stream_sampler_of(sampler);
 	struct thread_table *table = sampler->table;
 
-	perf_stream_remove_all(self->stream);
+	self->stream->leave_all(self->stream);
 	if (self->was_attached)
 		step(sampler, monotonic_ns());
 	self->was_attached = true;
-	sampler->has_new_cpus = false;
+	sampler->needs_attach = false;
 
 	int rc = cover_programs(self, err);
 
@@ -380,21 +368,20 @@ static int attach(struct sampler *sampler, struct error *err)
 
 static void destroy(struct sampler *sampler)
 {
-	first_samples_deinit(&perf_sampler_of(sampler)->first_samples);
-	perf_stream_destroy(perf_sampler_of(sampler)->stream);
-	free(perf_sampler_of(sampler));
+	struct stream_sampler *self = stream_sampler_of(sampler);
+
+	first_samples_deinit(&self->first_samples);
+	kernel_symbols_deinit(&self->kernel_symbols);
+	self->stream->destroy(self->stream);
+	free(self);
 }
 
-int perf_sampler_create(struct thread_table *table, const struct recorder_options *options,
-			struct sampler **out, struct error *err)
+struct sampler *stream_sampler_create(struct thread_table *table,
+				      const struct recorder_options *options,
+				      struct news_stream *stream)
 {
-	struct perf_stream *stream;
-	int rc = perf_stream_create(options->hz, options->follow_children, &stream, err);
-
-	if (rc < 0)
-		return rc;
-
-	struct perf_sampler *self = must_alloc(1, sizeof(*self));
+	struct stream_sampler *self = must_alloc(1, sizeof(*self));
+	struct error err;
 
 	self->sampler = (struct sampler){ .attach = attach,
 					  .step = step,
@@ -402,9 +389,15 @@ int perf_sampler_create(struct thread_table *table, const struct recorder_option
 					  .remove = remove_thread,
 					  .destroy = destroy,
 					  .table = table,
-					  .options = options };
+					  .options = options,
+					  .end_ns = INT64_MAX };
 	self->stream = stream;
-	table->rate.kernel_is_unsampled = !perf_stream_samples_kernel(stream);
-	*out = &self->sampler;
-	return 0;
+	table->rate.kernel_is_unsampled = stream->kernel_is_unsampled;
+	table->rate.has_shared_clocks = stream->has_shared_clocks;
+	table->rate.method = stream->method;
+	if (options->kernel_frames && stream->has_kernel_frames &&
+	    kernel_symbols_read(&self->kernel_symbols, &err) < 0)
+		notice_warn(options->notices, "running threads' kernel frames have no names: %s",
+			    err.message);
+	return &self->sampler;
 }

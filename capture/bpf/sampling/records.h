@@ -1,0 +1,87 @@
+/* What sampling.bpf.c and its reader share. Ids are those of the reader's pid namespace. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "capture/record/sleep_classes.h"
+
+#define SAMPLING_KERNEL_DEPTH 127
+#define SAMPLING_NAME_SIZE 16
+#define SAMPLING_PATH_SIZE 1024
+#define SAMPLING_PATH_PART_SIZE 256
+
+/* A stay is the time from one of a thread's context switches to the next. */
+enum stay_kind { STAY_ON_CPU, STAY_PREEMPTED, STAY_ASLEEP };
+
+/* A stay's start and kind share a word, so that no reader can see one without the other. */
+#define STAY(start_ns, kind) (((start_ns) & ~3ULL) | (kind))
+#define STAY_START_NS(stay) ((stay) & ~3ULL)
+#define STAY_KIND(stay) ((stay)&3)
+
+/* One for each kind of stay, where a sleep has one for each class of length. */
+#define STAY_TOTALS (STAY_ASLEEP + SLEEP_CLASSES)
+
+/*
+ * How a thread has spent its time. The totals reach from `opened_ns` to the start of `stay`; in a
+ * copy that was torn they do not add up to that. A zeroed account stands for none.
+ */
+struct stay_account {
+	__u64 stay, previous_stay;
+	__u64 total_ns[STAY_TOTALS];
+	__u64 opened_ns;
+	__u32 cpu;
+	__u32 key; /* for the program send_account */
+};
+
+enum sampling_record_kind {
+	SAMPLING_ACCOUNT, /* only the head */
+	SAMPLING_TICK,
+	SAMPLING_PREEMPTION, /* a sample that belongs to no tick */
+	SAMPLING_FORK,
+	SAMPLING_EXIT, /* only the head */
+	SAMPLING_RENAME,
+	SAMPLING_EXEC,
+	SAMPLING_MAPPING,
+};
+
+struct sampling_head {
+	__u32 kind;
+	__u32 stack_offset; /* where a sample's struct user_stack begins */
+	__u32 pid, tid;
+	__u64 time_ns; /* monotonic */
+	struct stay_account account;
+};
+
+/* What an inspector copies in the same interrupt has its place between this and the stack. */
+struct sample_record {
+	struct sampling_head head;
+	__u64 kernel_depth;
+	__u64 kernel_addrs[SAMPLING_KERNEL_DEPTH];
+};
+
+struct fork_record {
+	struct sampling_head head; /* of the child */
+	__u32 parent_pid, parent_tid;
+};
+
+struct name_record {
+	struct sampling_head head;
+	char name[SAMPLING_NAME_SIZE];
+};
+
+struct mapping_record {
+	struct sampling_head head;
+	__u64 start, end, page_offset, inode;
+	__u32 device; /* in the kernel's own format */
+	__u32 path_len;
+	/* Each part ends in a NUL, and the last comes first. Without an inode it is a name. */
+	char path[SAMPLING_PATH_SIZE + SAMPLING_PATH_PART_SIZE];
+};
+
+/* The reader maps this into its memory. */
+struct sampling_control {
+	__u64 period_ns;
+	__u32 follows_children, wants_kernel_frames;
+	__u64 lost;	   /* records that the ring had no room for */
+	__u64 unaccounted; /* switches of threads that the table had no room for */
+};
