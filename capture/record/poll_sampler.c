@@ -33,13 +33,28 @@ static void list_threads(struct thread_table *table, struct program *program, in
 	procfs_sync_threads(table, program, now_ns, remove_thread);
 }
 
-/* /proc does not tell a thread that runs from one that waits for a CPU, but its totals do. */
-static double share_on_cpu(struct thread_table *table, struct recorded_thread *thread)
+/*
+ * /proc does not tell a thread that runs from one that waits for a CPU, but its totals do. A wait
+ * is added to them only when it ends, so while the thread does not sleep, its time on a CPU
+ * decides.
+ */
+static double share_on_cpu(struct thread_table *table, struct recorded_thread *thread,
+			   int64_t now_ns)
 {
 	struct sched_totals growth = thread_table_read_sched_totals(table, thread);
 	int64_t total_ns = growth.on_cpu_ns + growth.run_delay_ns;
+	int64_t elapsed_ns = thread->polled_running_ns ? now_ns - thread->polled_running_ns : 0;
 
-	return total_ns ? (double)growth.on_cpu_ns / (double)total_ns : 1;
+	thread->polled_running_ns = now_ns;
+	if (elapsed_ns <= 0 || !thread->sched_totals.on_cpu_ns) {
+		thread->unpolled_cpu_ns = 0;
+		return total_ns ? (double)growth.on_cpu_ns / (double)total_ns : 1;
+	}
+
+	int64_t on_cpu_ns = MIN(thread->unpolled_cpu_ns + growth.on_cpu_ns, elapsed_ns);
+
+	thread->unpolled_cpu_ns += growth.on_cpu_ns - on_cpu_ns;
+	return (double)on_cpu_ns / (double)elapsed_ns;
 }
 
 static void step(struct sampler *sampler, int64_t now_ns)
@@ -60,10 +75,13 @@ static void step(struct sampler *sampler, int64_t now_ns)
 		struct recorded_thread *thread = *each;
 		struct stack_state seen;
 
-		if (procfs_read_thread(table, thread, policy, options->kernel_frames, &seen))
-			timeline_assume(&thread->timeline, now_ns, &seen,
-					seen.state == STATE_RUNNING ? share_on_cpu(table, thread)
-								    : 0);
+		if (!procfs_read_thread(table, thread, policy, options->kernel_frames, &seen))
+			continue;
+		if (seen.state != STATE_RUNNING)
+			thread->polled_running_ns = 0;
+		timeline_assume(&thread->timeline, now_ns, &seen,
+				seen.state == STATE_RUNNING ? share_on_cpu(table, thread, now_ns)
+							    : 0);
 	}
 }
 

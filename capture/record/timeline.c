@@ -480,9 +480,15 @@ void timeline_assume(struct timeline *t, int64_t time_ns, const struct stack_sta
 	struct stack_state rest = *seen;
 
 	if (periods > 0 && seen->state == STATE_RUNNING) {
-		int64_t on_cpu = (int64_t)((double)periods * cpu_share + chance(t));
+		/* What is left of a period is carried over, from a start that is drawn by chance.
+		 */
+		if (!t->unpaid_cpu_ns)
+			t->unpaid_cpu_ns = (int64_t)(chance(t) * (double)period_ns);
+		t->unpaid_cpu_ns += (int64_t)((double)(periods * period_ns) * cpu_share);
 
-		cover(t, on_cpu, seen);
+		int64_t on_cpu = t->unpaid_cpu_ns / period_ns;
+
+		cover_on_cpu(t, on_cpu, seen);
 		periods -= on_cpu;
 		rest.state = STATE_RUNNABLE;
 	}
