@@ -105,6 +105,7 @@ static void fields_are_found(void **state)
 	assert_int_equal(flag.loads, 2);
 	assert_int_equal(flag.offsets[0], 0x1107);
 	assert_int_equal(flag.offsets[1], 0x20);
+	assert_int_equal(flag.size, 4);
 }
 
 static void thread_variables_are_found(void **state)

@@ -127,8 +127,10 @@ static bool describe_with_registers(uint32_t word, struct data_instruction *out)
 	if ((word & 0x1fe0fc00) == 0x0a000000) /* logic without a shift, which includes mov */
 		return describe_logic(word, to, (struct data_sum){ .base = sum.index }, out);
 	if ((word & 0x7fffffe0) == 0x1a9f07e0) { /* cset ne */
-		sum = (struct data_sum){ .base = DATA_COMPARED };
-	} else if ((word & 0x3fc00000) == 0x0b000000) { /* add or sub, shifted left or extended */
+		data_step_add(out, DATA_SET, to, 8, (struct data_sum){ .base = DATA_COMPARED });
+		return true;
+	}
+	if ((word & 0x3fc00000) == 0x0b000000) { /* add or sub, shifted left or extended */
 		bool is_extended = field(word, 21, 1);
 
 		sum.scale = UINT64_C(1) << field(word, 10, is_extended ? 3 : 6);

@@ -193,7 +193,14 @@ static void describe(const struct x86_64_instruction *decoded, struct data_instr
 		write_result(insn, (struct data_sum){ .base = DATA_UNKNOWN }, out);
 		break;
 	case X86_INS_SETNE:
-		write_result(insn, (struct data_sum){ .base = DATA_COMPARED }, out);
+		/* The result stands for all of the value that was compared, not for a byte of it.
+		 */
+		if (x86->operands[0].type == X86_OP_REG &&
+		    register_named(x86->operands[0].reg) != DATA_UNKNOWN)
+			data_step_add(out, DATA_SET, register_named(x86->operands[0].reg), 8,
+				      (struct data_sum){ .base = DATA_COMPARED });
+		else
+			write_result(insn, (struct data_sum){ .base = DATA_UNKNOWN }, out);
 		break;
 	case X86_INS_LEA:
 		write_result(insn, address_of(insn, &x86->operands[1].mem), out);
