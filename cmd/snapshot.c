@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
 #include "cmd/source.h"
@@ -134,10 +135,11 @@ static int take_with_fallback(struct series *series, struct error *err)
 	}
 }
 
-/* Not if the process is gone, is a kernel thread, or may not be traced. */
+/* Not if the process is gone, is a kernel thread or may not be traced, nor if we lack the means. */
 static bool gdb_may_help(int failure)
 {
-	return failure != -ESRCH && failure != -EINVAL && failure != -EPERM;
+	return failure != -ESRCH && failure != -EINVAL && failure != -EPERM &&
+	       !is_shortage(failure);
 }
 
 static enum watch_end explain_failure(const struct series *series, int rc, const struct error *err)

@@ -15,20 +15,26 @@ static int check_cgroup_is_alone(const struct target_settings *settings, struct 
 	return 0;
 }
 
+/* A thread's id is replaced at once by that of its process, which may outlive it. */
 static int set_pids(void *field, const char *value, struct error *err)
 {
+	static struct buf processes; /* settings are copied freely, and last until the end */
 	struct target_settings *settings = field;
 	AUTO_FREE char *copy = must_strdup(value);
 	uint32_t first = 0, pid;
 
-	for (char *rest = copy; rest; first = first ?: pid)
+	buf_clear(&processes);
+	for (char *rest = copy; rest; first = first ?: pid) {
 		if (set_positive(&pid, strsep(&rest, ","), err) < 0)
 			return -EINVAL;
+		pid = (uint32_t)process_of_thread((pid_t)pid);
+		buf_format(&processes, "%s%u", first ? "," : "", pid);
+	}
 	if (settings->pid)
 		say("of several -p only the last counts, %s; for several processes, give -p %u,%s",
 		    value, settings->pid, value);
 	settings->pid = first;
-	settings->pid_list = strchr(value, ',') ? value : NULL;
+	settings->pid_list = strchr(value, ',') ? buf_text(&processes) : NULL;
 	return check_cgroup_is_alone(settings, err);
 }
 

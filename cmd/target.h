@@ -5,7 +5,7 @@
 #include "cmd/options.h"
 
 struct target_settings {
-	uint32_t pid;	      /* the first of -p */
+	uint32_t pid;	      /* the first process of -p */
 	const char *pid_list; /* the whole of -p, if that names several; else NULL */
 	const char *cgroup;
 	const char *name;

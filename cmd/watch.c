@@ -67,9 +67,10 @@ static bool has_exited(pid_t pid)
 	struct pids threads = { 0 };
 	struct task_stat stat;
 	bool exited = true;
+	int rc = tasks_fd < 0 ? -errno : task_read_stat(tasks_fd, pid, &stat);
 
-	if (task_read_stat(tasks_fd, pid, &stat) < 0)
-		return true;
+	if (rc < 0)
+		return !is_shortage(rc);
 	if (!task_has_exited(&stat))
 		return false;
 	/* The main thread can end before the others. */

@@ -102,6 +102,15 @@ bool is_postmaster(pid_t pid)
 	       !has_name(proc_fd, stat.parent, POSTGRESQL_NAME);
 }
 
+pid_t process_of_thread(pid_t tid)
+{
+	CLEANUP(buf_deinit) struct buf status = { 0 };
+	AUTO_CLOSE int proc_fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	task_read_status(proc_fd, tid, &status);
+	return (pid_t)status_number(&status, "Tgid") ?: tid;
+}
+
 void find_postmasters(struct pids *out)
 {
 	size_t kept = 0;

@@ -22,5 +22,7 @@ void find_processes(const char *name, struct pids *out);
 /* PostgreSQL's main processes: those named postgres whose parent is not. Ascending. */
 void find_postmasters(struct pids *out);
 bool is_postmaster(pid_t pid);
+/* The process that a thread belongs to, or `tid` itself if that cannot be read. */
+pid_t process_of_thread(pid_t tid);
 /* Adds the start of the process's command line. */
 void describe_process(pid_t pid, struct buf *out);

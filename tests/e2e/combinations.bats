@@ -126,6 +126,40 @@ processes() {
 	expect_status 2 stackpmp -p "$first" --cgroup any
 }
 
+saved_samples() {
+	stackpmp saved.pmp -f folded 2>/dev/null | awk '{ sum += $NF } END { print sum + 0 }'
+}
+
+has_saved_more_than() {
+	(($(saved_samples) > $1))
+}
+
+@test "-p takes a thread's id for its process: once, with its children, and after the thread ends" {
+	local tid children recorder
+
+	start_target stalled
+	tid=$(tids_named "$TARGET_PID" flusher)
+	expect_status 0 stackpmp -p "$tid,$TARGET_PID,$(tids_named "$TARGET_PID" listener)"
+	assert_samples 19
+
+	start_target family brief_thread
+	tid=$(tids_named "$TARGET_PID" brief)
+	expect_status 0 stackpmp -p "$TARGET_PID" --all --group-by process
+	children=$(processes)
+	expect_status 0 stackpmp -p "$tid" --all --group-by process
+	assert_equal "$(processes)" "$children"
+
+	background "$STACKPMP" record -p "$tid" -k saved.pmp >/dev/null 2>messages
+	recorder=$!
+	wait_until has_saved_more_than 0
+	kill -USR2 "$TARGET_PID"
+	wait_until [ ! -e "/proc/$TARGET_PID/task/$tid" ]
+	wait_until has_saved_more_than "$(saved_samples)"
+	kill -INT "$recorder" || true
+	finish "$recorder"
+	refute_matches "$(<messages)" exited
+}
+
 teardown() {
 	common_teardown
 	[[ -z ${GROUP:-} ]] || wait_until rmdir "$GROUP/below" "$GROUP"

@@ -1,4 +1,6 @@
-/* A parent, three children and a grandchild, as a server of many processes has. SIGUSR1 adds one.
+/*
+ * A parent, three children and a grandchild, as a server of many processes has. SIGUSR1 adds one.
+ * With an argument the parent has a second thread, "brief", which SIGUSR2 ends.
  */
 #include "tests/targets/target.h"
 
@@ -23,9 +25,17 @@ static void start_child(int generations)
 	CHECK(read(ready[0], &byte, 1) == 1);
 }
 
-int main(void)
+static void *await_signal(void *set)
 {
-	sigset_t usr1;
+	int arrived;
+
+	CHECK(sigwait(set, &arrived) == 0);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	sigset_t usr1, usr2;
 	int arrived;
 
 	target_init();
@@ -35,6 +45,12 @@ int main(void)
 	start_child(1);
 	start_child(1);
 	start_child(2);
+	if (argc > 1) {
+		sigemptyset(&usr2);
+		sigaddset(&usr2, SIGUSR2);
+		sigprocmask(SIG_BLOCK, &usr2, NULL);
+		start_thread("brief", await_signal, &usr2);
+	}
 	announce("ready");
 	while (sigwait(&usr1, &arrived) == 0) {
 		start_child(1);
