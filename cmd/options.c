@@ -208,7 +208,8 @@ static int parse_letters(struct parser *parser, const char *letters)
 	return 0;
 }
 
-static bool answer(const char *word, const char *usage, const struct option_set *sets)
+static bool answer_help_or_version(const char *word, const char *usage,
+				   const struct option_set *sets)
 {
 	CLEANUP(buf_deinit) struct buf text = { 0 };
 
@@ -236,7 +237,7 @@ int options_parse(int argc, char **argv, const char *usage, const struct option_
 				VEC_PUSH(&arguments->words, *parser.next++);
 		} else if (word[0] != '-' || !word[1]) {
 			VEC_PUSH(&arguments->words, word);
-		} else if (answer(word, usage, sets)) {
+		} else if (answer_help_or_version(word, usage, sets)) {
 			rc = OPTIONS_ANSWERED;
 		} else {
 			rc = word[1] == '-' ? parse_long(&parser, word + 2)

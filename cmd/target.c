@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "capture/process/cgroup_members.h"
+#include "capture/process/cgroup_processes.h"
 #include "capture/process/family.h"
 #include "capture/process/kernel_stack.h"
 #include "cmd/messages.h"
@@ -134,7 +134,7 @@ static const char *find_named(const struct target_settings *settings, struct pid
 
 	pids->list.len = 0;
 	if (settings->cgroup) {
-		find_cgroup_members(settings->cgroup, pids);
+		find_cgroup_processes(settings->cgroup, pids);
 		return NULL;
 	}
 	/* With both, the pid wins, as in pt-pmp. */
@@ -227,7 +227,7 @@ static int check_listed(const char *pid_list)
 
 static int explain_empty_cgroup(const char *path, struct pids *pids)
 {
-	if (find_cgroup_members(path, pids))
+	if (find_cgroup_processes(path, pids))
 		say("no such process: the control group %s has none", path);
 	else
 		say("no such control group: %s", path);

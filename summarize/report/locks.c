@@ -65,8 +65,8 @@ static bool is_for_graph(const struct parties *parties, const struct event *even
 
 static bool has_other_waits(const struct profile *p, const struct stall *stall)
 {
-	VEC_FOR_EACH (member, &stall->members.list)
-		if ((*member)->cause || ((*member)->wait && !is_of_c_library(p, (*member)->wait)))
+	VEC_FOR_EACH (node, &stall->nodes.list)
+		if ((*node)->cause || ((*node)->wait && !is_of_c_library(p, (*node)->wait)))
 			return true;
 	return false;
 }

@@ -87,15 +87,15 @@ static bool add_hot_row(struct buf *out, const struct parties *parties, const st
 	int64_t shortest_ns = INT64_MAX, longest_ns = 0;
 	size_t count = 0;
 
-	VEC_FOR_EACH (member, &stall->members.list) {
-		if (!waits_for_row(p, *member))
+	VEC_FOR_EACH (node, &stall->nodes.list) {
+		if (!waits_for_row(p, *node))
 			continue;
 
-		size_t same = ++*map_slot(&count_by_statement, node_statement(*member));
+		size_t same = ++*map_slot(&count_by_statement, node_statement(*node));
 
 		count = MAX(count, same);
-		shortest_ns = MIN(shortest_ns, node_waited_ns(p, *member));
-		longest_ns = MAX(longest_ns, node_waited_ns(p, *member));
+		shortest_ns = MIN(shortest_ns, node_waited_ns(p, *node));
+		longest_ns = MAX(longest_ns, node_waited_ns(p, *node));
 	}
 	if (!holder || count < MIN_HOT_ROW_WAITERS || shortest_ns > longest_ns / 4)
 		return false;

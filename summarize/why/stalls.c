@@ -3,7 +3,7 @@
 void stalls_deinit(struct stalls *stalls)
 {
 	VEC_FOR_EACH (stall, &stalls->list) {
-		VEC_FREE(&(*stall)->members.list);
+		VEC_FREE(&(*stall)->nodes.list);
 		VEC_FREE(&(*stall)->ends.list);
 		free(*stall);
 	}
@@ -92,14 +92,14 @@ static void take(struct stall *stall, struct party_node *node)
 	if (node->stall != &undivided)
 		return;
 	node->stall = stall;
-	VEC_PUSH(&stall->members.list, node);
+	VEC_PUSH(&stall->nodes.list, node);
 }
 
 static void gather(struct stall *stall, struct party_node *first, struct division *division)
 {
 	take(stall, first);
-	for (size_t i = 0; i < stall->members.list.len; i++) {
-		const struct party_node *node = stall->members.list.items[i];
+	for (size_t i = 0; i < stall->nodes.list.len; i++) {
+		const struct party_node *node = stall->nodes.list.items[i];
 		uint64_t end = common_end_of(node);
 
 		for (size_t j = 0; node->wait && j < node->blockers.len; j++)
@@ -192,7 +192,7 @@ static struct party_node *mark_cycle(struct stalls *stalls, struct party_node *s
 	return node;
 }
 
-static int compare_ends(const void *a, const void *b)
+int compare_ends(const void *a, const void *b)
 {
 	const struct party_node *one = *(struct party_node *const *)a;
 	const struct party_node *other = *(struct party_node *const *)b;
@@ -208,18 +208,18 @@ static int compare_ends(const void *a, const void *b)
 
 static void find_ends(const struct profile *p, struct stalls *stalls, struct stall *stall)
 {
-	VEC_FOR_EACH (member, &stall->members.list) {
-		if (!has_next(*member))
-			add_end(stalls, stall, *member);
-		if (!node_is_stalled(*member))
+	VEC_FOR_EACH (node, &stall->nodes.list) {
+		if (!has_next(*node))
+			add_end(stalls, stall, *node);
+		if (!node_is_stalled(*node))
 			continue;
-		stall->waiter_count += (*member)->is_selected;
-		stall->longest_ns = MAX(stall->longest_ns, node_waited_ns(p, *member));
+		stall->waiter_count += (*node)->is_selected;
+		stall->longest_ns = MAX(stall->longest_ns, node_waited_ns(p, *node));
 	}
 	/* Counting has visited all that are behind an end. */
-	VEC_FOR_EACH (member, &stall->members.list)
-		if (!(*member)->visit)
-			add_end(stalls, stall, mark_cycle(stalls, *member));
+	VEC_FOR_EACH (node, &stall->nodes.list)
+		if (!(*node)->visit)
+			add_end(stalls, stall, mark_cycle(stalls, *node));
 	VEC_SORT(&stall->ends.list, compare_ends);
 }
 

@@ -9,7 +9,7 @@ struct node_list {
 
 /* Parties that are joined by chains, or that wait for one thing whose holder is unknown. */
 struct stall {
-	struct node_list members;
+	struct node_list nodes;
 	/* Where chains end, most waiters first: no blocker of theirs is known, or a cycle closes.
 	 */
 	struct node_list ends;
@@ -29,6 +29,8 @@ struct stalls {
 struct stalls stalls_find(struct parties *parties);
 void stalls_deinit(struct stalls *stalls);
 
+/* Sorts pointers to nodes: most waiters first, and then by their ids. */
+int compare_ends(const void *a, const void *b);
 /* Whether it is on a chain, and waits itself. */
 bool node_is_stalled(const struct party_node *node);
 /* How many parties wait behind it, at any distance. */

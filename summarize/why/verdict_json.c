@@ -54,18 +54,6 @@ static void add_wait(struct buf *out, const struct profile *p, const struct part
 	buf_add_char(out, '}');
 }
 
-static int compare_blockers(const void *a, const void *b)
-{
-	const struct party_node *one = *(struct party_node *const *)a;
-	const struct party_node *other = *(struct party_node *const *)b;
-
-	if (one->waiter_count != other->waiter_count)
-		return COMPARE(other->waiter_count, one->waiter_count);
-	if (one->party.connection_id != other->party.connection_id)
-		return COMPARE(one->party.connection_id, other->party.connection_id);
-	return COMPARE(one->party.tid, other->party.tid);
-}
-
 static void add_blockers(struct buf *out, const struct diagnosis *diagnosis)
 {
 	const struct profile *p = diagnosis->parties.profile;
@@ -75,7 +63,7 @@ static void add_blockers(struct buf *out, const struct diagnosis *diagnosis)
 		VEC_FOR_EACH (end, &(*stall)->ends.list)
 			if ((*end)->waiter_count || (*end)->is_in_cycle)
 				VEC_PUSH(&ends, *end);
-	VEC_SORT(&ends, compare_blockers);
+	VEC_SORT(&ends, compare_ends);
 	VEC_FOR_EACH (end, &ends) {
 		json_separate(out, "\n");
 		buf_add_char(out, '{');

@@ -60,14 +60,14 @@ static void find_mysql_followers(struct mysql_server *server)
 	free(roles);
 }
 
-/* In MariaDB, each member has one of these on its stack. */
+/* In MariaDB, each committer has one of these on its stack. */
 struct commit_entry {
 	uint64_t next, session, binary_log_data;
 };
 
-struct commit_member {
+struct committer {
 	bool is_follower;
-	size_t group; /* the index of another member, or its own if it stands for the group */
+	size_t group; /* the index of another committer, or its own if it stands for the group */
 	size_t leader_count, leader;
 };
 
@@ -90,10 +90,10 @@ static uint64_t wakeup_condition_offset(const struct server_program *program)
 	return 0;
 }
 
-static size_t group_of(struct commit_member *members, size_t index)
+static size_t group_of(struct committer *committers, size_t index)
 {
-	while (members[index].group != index)
-		index = members[index].group = members[members[index].group].group;
+	while (committers[index].group != index)
+		index = committers[index].group = committers[committers[index].group].group;
 	return index;
 }
 
@@ -106,11 +106,11 @@ static bool is_entry_of(const struct mysql_server *server, const struct commit_e
 }
 
 /* Joins the session's group with that of the session that its entry points to. */
-static void follow_entry(const struct mysql_server *server, struct commit_member *members,
+static void follow_entry(const struct mysql_server *server, struct committer *committers,
 			 size_t index, struct place binary_log_data)
 {
 	const struct mysql_session *session = &server->sessions.items[index];
-	size_t count = members[index].is_follower ? FOLLOWER_STACK_WORDS : LEADER_STACK_WORDS;
+	size_t count = committers[index].is_follower ? FOLLOWER_STACK_WORDS : LEADER_STACK_WORDS;
 	uint64_t stack[LEADER_STACK_WORDS];
 	struct commit_entry entry, next;
 
@@ -125,8 +125,8 @@ static void follow_entry(const struct mysql_server *server, struct commit_member
 
 		if (is_entry_of(server, &next, other, binary_log_data) && other->thread &&
 		    entry.next - other->thread->syscall.sp < sizeof(stack))
-			members[group_of(members, index)].group =
-				group_of(members, session_index(server, other));
+			committers[group_of(committers, index)].group =
+				group_of(committers, session_index(server, other));
 	}
 }
 
@@ -135,7 +135,7 @@ static bool sleeps_in_command(const struct mysql_session *session)
 	return session_is_active(session) && session->thread && session->thread->syscall.sp;
 }
 
-static void group_mariadb_sessions(struct mysql_server *server, struct commit_member *members)
+static void group_mariadb_sessions(struct mysql_server *server, struct committer *committers)
 {
 	struct place binary_log_data = mysql_engine_data(server, "binlog");
 	size_t count = server->sessions.len, possible_leaders = 0;
@@ -146,22 +146,22 @@ static void group_mariadb_sessions(struct mysql_server *server, struct commit_me
 	for (size_t i = 0; i < count; i++) {
 		const struct mysql_session *session = &server->sessions.items[i];
 
-		if (members[i].is_follower ||
+		if (committers[i].is_follower ||
 		    (sleeps_in_command(session) && !is_blocked[i] &&
 		     remote_place(&server->remote, session->address, binary_log_data) &&
 		     possible_leaders++ < MAX_POSSIBLE_LEADERS))
-			follow_entry(server, members, i, binary_log_data);
+			follow_entry(server, committers, i, binary_log_data);
 	}
 	for (size_t i = 0; i < count; i++) {
-		struct commit_member *group = &members[group_of(members, i)];
+		struct committer *group = &committers[group_of(committers, i)];
 
-		group->leader = members[i].is_follower ? group->leader : i;
-		group->leader_count += !members[i].is_follower;
+		group->leader = committers[i].is_follower ? group->leader : i;
+		group->leader_count += !committers[i].is_follower;
 	}
 	for (size_t i = 0; i < count; i++) {
-		const struct commit_member *group = &members[group_of(members, i)];
+		const struct committer *group = &committers[group_of(committers, i)];
 
-		if (members[i].is_follower)
+		if (committers[i].is_follower)
 			add_follower(server, i,
 				     group->leader_count == 1 ? (ssize_t)group->leader : -1);
 	}
@@ -171,25 +171,25 @@ static void group_mariadb_sessions(struct mysql_server *server, struct commit_me
 static void find_mariadb_followers(struct mysql_server *server)
 {
 	uint64_t condition_at = wakeup_condition_offset(&server->program);
-	struct commit_member *members = must_alloc(server->sessions.len + 1, sizeof(*members));
+	struct committer *committers = must_alloc(server->sessions.len + 1, sizeof(*committers));
 	bool has_followers = false;
 
 	coverage_add(server, SUBJECT, condition_at ? NULL : UNREADABLE);
 	for (size_t i = 0; i < server->sessions.len; i++) {
 		const struct mysql_session *session = &server->sessions.items[i];
 
-		members[i].group = i;
-		members[i].is_follower =
+		committers[i].group = i;
+		committers[i].is_follower =
 			condition_at && sleeps_in_command(session) &&
 			!session->thread->syscall.args[3] &&
 			(session->thread->syscall.number == SYS_futex || !server->process->live) &&
 			session->thread->syscall.args[0] - session->address - condition_at <
 				CONDITION_SIZE;
-		has_followers |= members[i].is_follower;
+		has_followers |= committers[i].is_follower;
 	}
 	if (has_followers)
-		group_mariadb_sessions(server, members);
-	free(members);
+		group_mariadb_sessions(server, committers);
+	free(committers);
 }
 
 void group_commit_waits_find(struct mysql_server *server)

@@ -189,7 +189,7 @@ static void derive_mariadb(const struct server_program *program, struct mysql_la
 	layout->ip = account_field(program, "thd_client_ip", layout);
 }
 
-/* The leader clears a flag in each member of the group, and follows a link to the next. */
+/* The leader clears a flag in each session of the group, and follows a link to the next. */
 static void derive_commit_group(const struct server_program *program, struct place *fields)
 {
 	DATA_FLOW_TRACE(

@@ -1,4 +1,4 @@
-#include "capture/process/cgroup_members.h"
+#include "capture/process/cgroup_processes.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #define MAX_LIST_SIZE (64 * MIB)
 
 /* Takes the descriptor over. A group of threads refuses to list processes; its parent has them. */
-static void add_members(int dir_fd, struct pids *out)
+static void add_processes(int dir_fd, struct pids *out)
 {
 	CLEANUP(buf_deinit) struct buf text = { 0 };
 	DIR *dir = fdopendir(dir_fd);
@@ -26,7 +26,7 @@ static void add_members(int dir_fd, struct pids *out)
 	for (const struct dirent *entry; (entry = readdir(dir));)
 		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
 		    strcmp(entry->d_name, "..") != 0)
-			add_members(
+			add_processes(
 				openat(dir_fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
 				out);
 	closedir(dir);
@@ -53,7 +53,7 @@ static int compare_pids(const void *a, const void *b)
 	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
 }
 
-bool find_cgroup_members(const char *path, struct pids *out)
+bool find_cgroup_processes(const char *path, struct pids *out)
 {
 	AUTO_CLOSE int proc_fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	int dir_fd = open_group(path);
@@ -62,7 +62,7 @@ bool find_cgroup_members(const char *path, struct pids *out)
 	size_t kept = 0;
 
 	out->list.len = 0;
-	add_members(dir_fd, out);
+	add_processes(dir_fd, out);
 	VEC_SORT(&out->list, compare_pids);
 	VEC_FOR_EACH (pid, &out->list)
 		if (*pid != last && *pid != getpid() &&

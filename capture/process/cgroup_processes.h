@@ -8,4 +8,4 @@
  * children. `path` is the group's folder, or a path as /proc/PID/cgroup shows it. Ascending.
  * Returns whether there is such a group.
  */
-bool find_cgroup_members(const char *path, struct pids *out);
+bool find_cgroup_processes(const char *path, struct pids *out);
