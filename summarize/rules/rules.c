@@ -47,15 +47,21 @@ struct rules *rules_create(struct profile *profile)
 	return rules;
 }
 
+void rules_forget_ids(struct rules *rules)
+{
+	labeler_deinit(&rules->labeler);
+	rules->labeler = (struct labeler){ .profile = rules->profile, .style = FRAMES_FUNCTION };
+	VEC_FREE(&rules->by_label);
+	VEC_FREE(&rules->matches);
+	VEC_FREE(&rules->by_stack);
+}
+
 void rules_destroy(struct rules *rules)
 {
 	if (!rules)
 		return;
 	rule_set_deinit(&rules->set);
-	labeler_deinit(&rules->labeler);
-	VEC_FREE(&rules->by_label);
-	VEC_FREE(&rules->matches);
-	VEC_FREE(&rules->by_stack);
+	rules_forget_ids(rules);
 	free(rules);
 }
 
@@ -205,6 +211,14 @@ static enum idleness idleness_of(struct rules *rules, const struct code_frames *
 	return NOT_IDLE;
 }
 
+static bool is_blocked(struct rules *rules, const struct code_frames *code)
+{
+	VEC_FOR_EACH (chain, &rules->set.blocked)
+		if (chain_matches(rules, chain, code))
+			return true;
+	return code->wait_roles & ROLE_LOCK;
+}
+
 /*
  * A library's frame without a name starts the thread only if no other code lies outside it: the
  * same label further in is a callback's caller, or a function that the program has called.
@@ -239,6 +253,7 @@ static struct judgement judge(struct rules *rules, stack_id stack)
 
 	if (verdict.waits)
 		verdict.idleness = idleness_of(rules, &code);
+	verdict.is_blocked = verdict.waits && !verdict.idleness && is_blocked(rules, &code);
 	/* Where all would be folded, the frames on both sides of the fold stay. */
 	if (verdict.first == verdict.end) {
 		verdict.first -= verdict.first > 0;

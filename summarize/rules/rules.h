@@ -14,7 +14,8 @@ struct judgement {
 	 * `end`, where start-up begins. Empty only if the stack has no frame of code.
 	 */
 	uint32_t first, end;
-	bool waits; /* it begins in a ROLE_WAIT or ROLE_LOCK frame */
+	bool waits;	 /* it begins in a ROLE_WAIT or ROLE_LOCK frame */
+	bool is_blocked; /* that wait is for a lock: by ROLE_LOCK, or by a `blocked` rule */
 	enum idleness idleness;
 };
 
@@ -24,6 +25,8 @@ struct rules;
 struct rules *rules_create(struct profile *profile);
 /* Accepts NULL. */
 void rules_destroy(struct rules *rules);
+/* Call it when the profile begins a new generation of ids. */
+void rules_forget_ids(struct rules *rules);
 
 /*
  * Both add rules that go before the shipped ones, and must precede every question. The message of

@@ -15,6 +15,7 @@ void rule_set_deinit(struct rule_set *set)
 	VEC_FREE(&set->roles);
 	VEC_FREE(&set->links);
 	VEC_FREE(&set->idle);
+	VEC_FREE(&set->blocked);
 	VEC_FREE(&set->advice);
 	interner_deinit(&set->advice_texts);
 }
@@ -124,6 +125,16 @@ static int parse_idle(struct parser *p, struct slice rest)
 	return rc;
 }
 
+static int parse_blocked(struct parser *p, struct slice rest)
+{
+	struct chain chain = { 0 };
+	int rc = parse_chain(p, rest, &chain);
+
+	if (rc == 0)
+		VEC_PUSH(&p->set->blocked, chain);
+	return rc;
+}
+
 static int parse_advice(struct parser *p, struct slice text)
 {
 	if (!text.len)
@@ -174,13 +185,15 @@ static int parse_line(struct parser *p, struct slice line)
 			return parse_names(p, rest, roles[i].role);
 	if (slice_is(keyword, "idle"))
 		return parse_idle(p, rest);
+	if (slice_is(keyword, "blocked"))
+		return parse_blocked(p, rest);
 	if (slice_is(keyword, "advice"))
 		return parse_advice(p, rest);
 	if (slice_is(keyword, "when"))
 		return parse_when(p, rest);
 	return error_set(
 		p->err, EINVAL,
-		"unknown rule '%.*s'; choose among wait, lock, wrapper, startup, omit, idle, advice and when",
+		"unknown rule '%.*s'; choose among wait, lock, wrapper, startup, omit, idle, blocked, advice and when",
 		(int)MIN(keyword.len, 40), keyword.ptr);
 }
 

@@ -20,7 +20,7 @@ struct rule_set {
 	struct interner patterns;
 	VEC(uint8_t) roles;  /* by pattern; may be shorter */
 	VEC(uint32_t) links; /* patterns, or ANY_FRAMES */
-	VEC(struct chain) idle, advice;
+	VEC(struct chain) idle, blocked, advice;
 	struct interner advice_texts;
 };
 
