@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/descriptors.h"
@@ -21,13 +23,26 @@ static const char *path_of(const struct owner *owner, const struct region *regio
 	return profile_text(owner->space->profile, region->path);
 }
 
+/* The kernel gives every 64-bit process the same vDSO. Returns the bytes that were copied. */
+static size_t copy_own_vdso(void *image, size_t size)
+{
+	struct iovec to = { .iov_base = image, .iov_len = size };
+	struct iovec from = { .iov_base = (void *)getauxval(AT_SYSINFO_EHDR), .iov_len = size };
+	ssize_t copied = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+
+	return MAX(copied, 0);
+}
+
 static struct binary *open_vdso(const struct owner *owner, const struct region *region)
 {
-	size_t size = MIN(region->end - region->start, MAX_VDSO_SIZE);
-	void *image = must_alloc(size, 1);
+	size_t mapped = MIN(region->end - region->start, MAX_VDSO_SIZE);
+	void *image = must_alloc(mapped, 1);
+	size_t size = owner->space->read(owner->space, region->start, image, mapped);
 	struct error ignored;
 
-	size = owner->space->read(owner->space, region->start, image, size);
+	/* A recording may come to a process's samples after its end. */
+	if (!size && region->start > UINT32_MAX)
+		size = copy_own_vdso(image, mapped);
 
 	struct binary **slot = unwinder_binary_slot(owner->unwinder, image, size);
 
