@@ -169,6 +169,13 @@ static void before_thread(struct inspector *inspector, struct observed_process *
 		copy_statement(&shared->source, &queries->early_copy);
 }
 
+/* A thread of a pool may have no session before and after a statement. */
+static bool has_pool(const struct statement_source *source)
+{
+	return remote_place(&source->remote, source->bias, source->layout->thread_handling) ==
+	       POOL_OF_THREADS;
+}
+
 /* For a thread that ran on: whether early_copy, be it of no session, holds for its stack. */
 static bool has_stayed(struct queries *queries, const struct observed_thread *thread)
 {
@@ -178,7 +185,7 @@ static bool has_stayed(struct queries *queries, const struct observed_thread *th
 	if (!queries->has_early_copy || copy->result < 0) {
 		copy_statement(source, copy);
 		if (copy->result < 0 || !thread->error)
-			return copy->result < 0;
+			return copy->result < 0 && (thread->error || !has_pool(source));
 	}
 	return statement_is_unchanged(source, &copy->statement);
 }

@@ -8,6 +8,8 @@
 #include "samples/sql_mask.h"
 #include "unwind/symbols/debug_file.h"
 
+#define POOL_OF_THREADS 2
+
 /* Those after STATEMENT_TEXT_LEN may be unknown. */
 enum statement_field {
 	STATEMENT_CONNECTION_ID,
@@ -30,6 +32,8 @@ struct statement_layout {
 	int64_t session_slot;
 	/* If it is known, that word is the value of this key of pthread_getspecific() instead. */
 	struct place session_key;
+	/* A variable that equals POOL_OF_THREADS if a thread has a session only while it works. */
+	struct place thread_handling;
 	uint16_t machine;
 	/* From the session's address, or else from the program's. */
 	struct place fields[STATEMENT_FIELD_COUNT];

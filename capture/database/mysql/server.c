@@ -117,8 +117,6 @@ uint64_t server_variable(const struct mysql_server *server, const char *name)
 
 bool server_has_pool(const struct mysql_server *server)
 {
-	enum { POOL_OF_THREADS = 2 };
-
 	return server_variable(server, "thread_handling") == POOL_OF_THREADS;
 }
 

@@ -73,6 +73,7 @@ static void derive_mariadb(const struct server_program *program, struct statemen
 	layout->session_slot = thread_local_returned_by(
 		program,
 		program_exports(program, "_current_thd") ? "_current_thd" : "_Z12_current_thdv");
+	layout->thread_handling = program_variable(program, "thread_handling");
 	fields[STATEMENT_TEXT] = field_of(place_load(string, 0, 8));
 	fields[STATEMENT_TEXT_LEN] = field_of(place_load(string, 8, 8));
 	fields[STATEMENT_STAMP] = field_of(program_getter(program, "thd_query_id").result);
