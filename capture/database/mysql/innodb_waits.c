@@ -4,6 +4,7 @@
 #include "capture/database/mysql/prepared.h"
 #include "capture/database/mysql/transactions.h"
 
+#define LINK_WORDS 2   /* MariaDB's transactions begin with the addresses of their neighbours */
 #define FRONT_WORDS 40 /* of a transaction, among which is the lock that it waits for */
 #define INDEX_WORDS 8  /* of a dict_index_t, among which is its table */
 #define FIRST_LOCK_WORD 8
@@ -47,7 +48,7 @@ static void learn_awaited_word(struct search *search, uint64_t transaction, cons
 
 	uint64_t *owners = server_read_each(search->server, pointers, FRONT_WORDS, sizeof(*owners));
 
-	for (size_t i = 1; i < FRONT_WORDS - 1 && !search->awaited_word; i++) {
+	for (size_t i = LINK_WORDS; i < FRONT_WORDS - 1 && !search->awaited_word; i++) {
 		if (owners[i] != transaction)
 			continue;
 

@@ -39,6 +39,7 @@ def main(runs):
         sysbench('reader', CHURN, '--threads=3', 'run'))]
     threading.Thread(target=alter_again_and_again, daemon=True).start()
     edges = unread = 0
+    gaps = set()
     try:
         wait_until('the load runs', lambda: len(stage.states()) >= 28)
         first_id, began = stage.connect().id, time.monotonic()
@@ -46,6 +47,7 @@ def main(runs):
             report = stage.why()
             users = {each.get('connection_id'): each.get('user') for each in report['sessions']}
             unread += bool(report['not_looked_at'])
+            gaps.update(map(str, report['not_looked_at']))
             assert report['not_looked_at'] or {each.id for each in stage.connections} <= set(users)
             for wait in report['waits']:
                 if wait['kind'] not in ('row lock', 'table lock', 'metadata lock'):
@@ -62,7 +64,7 @@ def main(runs):
     print(f'{runs} runs in {time.monotonic() - began:.0f} s: {edges} edges, {unread} runs with a gap, '
           f'{stage.connect().id - first_id} connections came and went')
     assert edges >= runs / 10, 'the load made too few waits'
-    assert unread <= runs / 20, 'the list of sessions could not be read'
+    assert unread <= runs / 20, gaps
 
 
 main(int(sys.argv[1]))
