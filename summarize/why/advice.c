@@ -74,6 +74,12 @@ static bool waits_for_row(const struct profile *p, const struct party_node *node
 			      wait_is_kind(p, node->wait, "transaction lock"));
 }
 
+/* PostgreSQL begins a new wait each time that the row changes hands. */
+static int64_t queued_ns(const struct profile *p, const struct party_node *node)
+{
+	return MAX(node_waited_ns(p, node), node->session ? node->session->statement_ns : 0);
+}
+
 /*
  * The lock of a hot row changes hands all the time: its holder has only just done something, and
  * new waiters keep coming. Behind a forgotten transaction or a long statement, all grow old.
@@ -94,8 +100,8 @@ static bool add_hot_row(struct buf *out, const struct parties *parties, const st
 		size_t same = ++*map_slot(&count_by_statement, node_statement(*node));
 
 		count = MAX(count, same);
-		shortest_ns = MIN(shortest_ns, node_waited_ns(p, *node));
-		longest_ns = MAX(longest_ns, node_waited_ns(p, *node));
+		shortest_ns = MIN(shortest_ns, queued_ns(p, *node));
+		longest_ns = MAX(longest_ns, queued_ns(p, *node));
 	}
 	if (!holder || count < MIN_HOT_ROW_WAITERS || shortest_ns > longest_ns / 4)
 		return false;
