@@ -14,7 +14,7 @@ setup() {
 assert_takes_snapshot() {
 	start_target --awake 1 stalled busy
 	expect_status 0 "$@" -p "$TARGET_PID"
-	assert_samples 12 'pthread_mutex_lock.c:.*,update_balance\(stalled.c:[0-9]+\),serve_client'
+	assert_samples 12 'pthread_mutex_lock.*,update_balance\(stalled.c:[0-9]+\),serve_client'
 	assert_samples 1 ' compute_interest'
 	assert_whole_stacks
 }

@@ -17,10 +17,18 @@ record() {
 		"$STACKPMP" record --frames function "$@"
 }
 
+stolen_us() {
+	awk -v hz="$(getconf CLK_TCK)" '$1 == "cpu" { printf "%.0f", $9 * 1000000 / hz }' /proc/stat
+}
+
 # usage: record_duty MODE THREADS ROUNDS UNIT_US   Keeps the target's figures in the file truth.
 record_duty() {
+	local stolen_before_us
+
+	stolen_before_us=$(stolen_us)
 	record --mode "$1" --hz 500 -k "$1.pmp" -- "$TARGETS/duty" "${@:2}"
 	grep -E '^[a-z_]+ [0-9]+$' <<<"$output" >truth
+	echo "stolen $(($(stolen_us) - stolen_before_us))" >>truth
 	[[ ${WITHOUT:-} == without_perf ]] || assert_matches "$stderr" '; 0 stopped;'
 }
 
@@ -49,12 +57,13 @@ assert_share() {
 		"$(truth "100 * ($2)")" 3
 }
 
-# usage: assert_total AWK_EXPRESSION [PERCENT]   At 500 Hz, within 3%.
+# usage: assert_total AWK_EXPRESSION [UPPER_AWK_EXPRESSION]   At 500 Hz, within 3%.
 assert_total() {
-	local expected
+	local least most
 
-	expected=$(truth "($1) / 2000")
-	assert_near "the total" "$(count_samples)" "$expected" "$expected * ${2:-3} / 100"
+	least=$(truth "($1) / 2000") most=$(truth "(${2:-$1}) / 2000")
+	assert_near "the total" "$(count_samples)" "($least + $most) / 2" \
+		"($least * 3 / 100 + ($most - $least) / 2)"
 }
 
 check_wall() {
@@ -75,7 +84,8 @@ check_wall() {
 check_cpu() {
 	record_duty cpu "$@"
 	workers cpu.pmp
-	assert_total cpu
+	# While a hypervisor takes the CPU, the sampler's clock runs and the target's own does not.
+	assert_total cpu 'cpu + stolen'
 	assert_share '[ ,]heavy,' 'cpu_heavy / cpu'
 	assert_share '[ ,]light,' 'cpu_light / cpu'
 }

@@ -179,9 +179,14 @@ prometheus_has() {
 	"$tools/promtool" check metrics <body
 }
 
-# usage: descriptors_are KIND COUNT   Of the service.
+# usage: count_descriptors KIND   Of the service.
+count_descriptors() {
+	find "/proc/$SERVICE_PID/fd" -lname "*$1*" | wc -l
+}
+
+# usage: descriptors_are KIND COUNT
 descriptors_are() {
-	[[ $(find "/proc/$SERVICE_PID/fd" -lname "*$1*" | wc -l) == "$2" ]]
+	[[ $(count_descriptors "$1") == "$2" ]]
 }
 
 @test "/recording turns sampling off, and saves adjoining intervals" {
@@ -220,15 +225,17 @@ descriptors_are() {
 	require_root
 	start_mariadb "$PWD"
 	TARGET_PID=$MARIADB_PID start_service --listen unix:http "${query[@]}" --slower-than 900ms
-	descriptors_are bpf 0
+	local of_sampler
+	of_sampler=$(count_descriptors bpf)
 	request 200 '/recording?type=perquery' -X POST
+	(($(count_descriptors bpf) > of_sampler))
 	sql 'SELECT 1'
 	sql 'SELECT SLEEP(1)' &
 	sql 'DO SLEEP(1)'
 	wait $!
 	await_saved query 2
 	request 200 '/recording?type=window' -X POST
-	descriptors_are bpf 0
+	descriptors_are bpf "$of_sampler"
 	stop_service
 
 	SAVED=$(grep -lF 'SELECT SLEEP(1)' saved/*.txt)

@@ -60,7 +60,7 @@ backends_are() {
 
 @test "max_connections is named, with who holds them, just when the server refuses" {
 	connect_as_app 13
-	wait_until pg_connections_are 13 "usename = 'app'"
+	# A connection that asks would take one of the places.
 	wait_until backends_are 13
 	why
 	refute_matches "$output" max_connections
@@ -68,7 +68,8 @@ backends_are() {
 	app_can_connect
 	wait_until backends_are 13
 	connect_as_app 1
-	wait_until pg_connections_are 14 "usename = 'app'"
+	wait_until backends_are 14
+	pg_connections_are 14 "usename = 'app'"
 	wait_until why_says 'All 14 connections that max_connections allows .*: 14 by app[^ ]* \(14 idle\)\.'
 	run ! app_can_connect
 }
