@@ -17,8 +17,19 @@ static const struct command *const commands[] = {
 	&serve_command, &diff_command,	 NULL,
 };
 
+/* Completion takes a line that begins with the program's name for a command, hence the prompts. */
+static const char examples[] =
+	"Examples, as root. Without -p or -b, the target is MariaDB, MySQL or PostgreSQL.\n"
+	"  $ stackpmp why                           it hangs: who blocks whom, and the cure\n"
+	"  $ stackpmp -p 4711 -i 10                 ten snapshots of any process, summarized\n"
+	"  $ stackpmp dump.txt --tids 4712,4713     two threads of a saved dump\n"
+	"  $ stackpmp record -o slow.html           it is slow: a flame graph, until Ctrl-C\n"
+	"  $ stackpmp serve --trigger 20:MDL_wait   save the stall that happens at night\n"
+	"\n";
+
 static const char *add_usage(struct buf *text)
 {
+	buf_add_text(text, examples);
 	buf_add_text(
 		text,
 		"Usage: stackpmp [-p PID | -b NAME] [OPTIONS]   what a process's threads are doing\n"

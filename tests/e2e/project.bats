@@ -13,7 +13,7 @@ load helpers/common
 
 # usage: options_of [COMMAND]
 options_of() {
-	stackpmp "$@" --help | grep -oP '(?<![\w-])--?[a-z][a-z-]*' | sort -u
+	stackpmp "$@" --help | grep -v '^  \$ ' | grep -oP '(?<![\w-])--?[a-z][a-z-]*' | sort -u
 }
 
 # usage: assert_in_page PAGE OPTION...
@@ -40,6 +40,44 @@ assert_in_page() {
 		mapfile -t own < <(comm -13 <(options_of) <(options_of "$command"))
 		assert_in_page "stackpmp-$command" "${own[@]}"
 	done
+}
+
+@test "--help begins with five examples, whose options their commands take" {
+	local examples example words
+
+	mapfile -t examples < <(stackpmp --help | head -n 6 | grep -oP '^  \$ stackpmp \K.*?(?=  )')
+	assert_equal "${#examples[@]}" 5
+	for example in "${examples[@]}"; do
+		read -ra words <<<"$example"
+		# Words are read in order, so a wrong one is refused before the last is answered.
+		expect_status 0 stackpmp "${words[@]}" --version
+	done
+	expect_status 2 stackpmp record --trigger 20:MDL_wait --version
+}
+
+# usage: anchors_of PAGE   As GitHub makes them from headings.
+anchors_of() {
+	sed -nE '/^#+ / { s/^#+ //; s/[^[:alnum:] _-]//g; s/ /-/g; s/.*/\L&/p }' "$1"
+}
+
+@test "every link in the manual, and every page that the sources name, exists" {
+	local page link file count=0
+
+	cd "$ROOT"
+	for page in README.md docs/*.md; do
+		while read -r link; do
+			file=${link%#*}
+			file=${page%"${page##*/}"}${file:-${page##*/}}
+			[[ -e $file ]] || fail "$page: no $link"
+			[[ $link != *'#'* ]] || grep -qxF -- "${link#*#}" <(anchors_of "$file") ||
+				fail "$page: no heading for $link"
+			count=$((count + 1))
+		done < <(grep -oP '\]\(\K[^):]+(?=\))' "$page")
+	done
+	((count > 20))
+	while read -r file; do
+		[[ -e $file ]] || fail "the sources name $file"
+	done < <(grep -rhoIE 'docs/[a-z-]+\.md' base capture cmd man packaging samples summarize unwind)
 }
 
 @test "assert_whole_stacks fails on empty output and on a cut stack" {
