@@ -1,5 +1,4 @@
-/* `-f json`: counted stacks, and each thread as it was last seen. docs/formats.md has the schema.
- */
+/* `-f json`: counted stacks, and each thread as it was last seen. See stackpmp-formats(5). */
 #include "base/json.h"
 
 #include <inttypes.h>

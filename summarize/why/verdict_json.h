@@ -1,4 +1,4 @@
-/* The keys that `why` adds to `-f json`. docs/formats.md has the schema. */
+/* The keys that `why` adds to `-f json`. stackpmp-formats(5) has the schema. */
 #pragma once
 
 #include "summarize/why/verdict.h"

@@ -1,4 +1,4 @@
-/* What to trace, as the user writes it. docs/trace.md gives the syntax. */
+/* What to trace, as the user writes it. stackpmp-trace(1) gives the syntax. */
 #pragma once
 
 #include "base/error.h"

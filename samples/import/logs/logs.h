@@ -1,4 +1,4 @@
-/* Logs of events, which docs/event-logs.md describes. */
+/* Logs of events, which stackpmp-inputs(7) describes. */
 #pragma once
 
 #include "samples/import/format.h"
