@@ -232,7 +232,9 @@ static void add_remarks(struct diagnosis *d)
 		    wait_class_of(d->parties.profile, node->wait) == WAIT_CLASS_SERVER)
 			is_all_known &= node->blockers.len > 0;
 		blames_session |= node->stall && node->session && node->waiter_count;
-		others += !node->stall && !node->waiters.len && node->session &&
+		/* A parallel worker, for one, is in the transaction of the session that it helps.
+		 */
+		others += !node->stall && !node->waiters.len && is_client(node) &&
 			  (node->session->flags & DB_SESSION_IN_TRANSACTION);
 	}
 	d->clears_open_transactions = is_all_known && blames_session && others;

@@ -181,6 +181,17 @@ stage_index() {
 	assert_json ".sessions[] | select(.active) | .statement_age | . > 1 and . < $age" true
 }
 
+@test "a blocker's parallel worker is not counted as another open transaction" {
+	PGAPPNAME=culprit pg_open_connections 1 "SELECT set_config(name, 'on', false) FROM pg_settings
+		WHERE name IN ('force_parallel_mode', 'debug_parallel_query'); SELECT pg_sleep(1000) FROM orders"
+	wait_until pg_connections_are 1 "backend_type = 'parallel worker' AND wait_event = 'PgSleep'"
+	block waiter 1 'TRUNCATE orders'
+	why
+	pg_sql "SELECT pg_terminate_backend($(pid_of waiter))"
+	assert_matches "$output" 'access share table lock on orders'
+	refute_matches "$output" 'other open transaction'
+}
+
 @test "open transactions that block nobody are no stall" {
 	hold writer 'UPDATE orders SET n = 1 WHERE id = 1'
 	hold neighbour 'UPDATE orders SET n = 1 WHERE id = 2'
@@ -249,7 +260,7 @@ cause_is() {
 @test "a missing synchronous standby is named, and not the disk" {
 	set_option synchronous_standby_names absent
 	pg_open_connections 3 'INSERT INTO other VALUES (0, 0)'
-	wait_until pg_connections_are 3 "wait_event = 'SyncRep'"
+	wait_until pg_connections_are 3 "wait_event = 'SyncRep' AND now() - query_start > '0.5 s'"
 	why
 	set_option synchronous_standby_names ''
 	assert_matches "$output" 'synchronous standby'
@@ -257,6 +268,24 @@ cause_is() {
 	wait_until pg_connections_are 0 "wait_event = 'SyncRep'"
 	why
 	assert_matches "$output" 'nothing is stalled'
+}
+
+@test "a synchronous standby that keeps up is not blamed" {
+	local waits=0 deadline=$((SECONDS + 60))
+
+	mkdir received
+	background "$POSTGRESQL_BIN/pg_receivewal" --host="$POSTGRESQL_DIR" --port=5432 \
+		--username=postgres --directory=received --synchronous
+	set_option synchronous_standby_names pg_receivewal
+	pg_sql 'INSERT INTO other VALUES (0, 0)'
+	commit_forever committer 3
+	while ((waits < 3 && SECONDS < deadline)); do
+		why -f json
+		# On a loaded machine it may really fall behind for a moment.
+		[[ $output != *IPC:SyncRep* || $output == *'standby to confirm'* ]] || waits=$((waits + 1))
+	done
+	set_option synchronous_standby_names ''
+	assert_equal "$waits" 3
 }
 
 @test "a standby's replay waits for the old snapshot, and not for the other transactions" {

@@ -1,5 +1,10 @@
 #include "capture/database/postgresql/facts.h"
 
+#include "base/clock.h"
+
+/* Every commit waits for a synchronous standby, but a healthy one answers sooner than this. */
+#define LASTING_STANDBY_WAIT_NS (200 * NS_PER_MS)
+
 struct emitter {
 	struct cluster_facts *facts;
 	const struct map *samples_by_pid;
@@ -250,6 +255,21 @@ static bool sleeps_for_commit_delay(struct emitter *e, const struct backend *bac
 	return false;
 }
 
+/* A core tells no times, and there the wait alone counts. */
+static bool has_waited_long(const struct emitter *e, const struct backend *backend)
+{
+	const struct sample *sample = sample_of(e, backend);
+
+	if (e->facts->is_core)
+		return true;
+	if (sample && sample->state != STATE_SLEEPING && sample->state != STATE_STOPPED)
+		return false;
+	return (sample && sample->asleep_ns
+			? sample->asleep_ns
+			: age_of_timestamp(&e->facts->sessions, backend->status.statement_start)) >=
+	       LASTING_STANDBY_WAIT_NS;
+}
+
 /* What a wait event says by itself, if the backend had it at both readings. */
 static void emit_for_wait_event(struct emitter *e, const struct backend *backend)
 {
@@ -267,7 +287,7 @@ static void emit_for_wait_event(struct emitter *e, const struct backend *backend
 		e->blockers.len = 0;
 		emit_with_blockers(e, backend, (struct wait){ .kind = text(e, "buffer pin") },
 				   "a page counts its pins, but does not say whose they are");
-	} else if (slice_is(event, "SyncRep")) {
+	} else if (slice_is(event, "SyncRep") && has_waited_long(e, backend)) {
 		emit_named_cause(
 			e, backend, "synchronous standby",
 			"Commits wait for a synchronous standby to confirm them.",
