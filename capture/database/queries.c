@@ -220,10 +220,12 @@ static bool has_client(const struct statement_layout *layout,
 }
 
 static void describe(struct queries *queries, const struct thread_copy *copy, bool belongs,
-		     const struct task_syscall *syscall, struct sample *sample)
+		     struct observed_thread *thread)
 {
 	const struct statement_copy *statement = &copy->statement;
+	struct sample *sample = &thread->sample;
 
+	thread->session_id = 0;
 	queries->server->invalid_sessions += copy->result == -EINVAL;
 	if (copy->result < 0)
 		return;
@@ -235,9 +237,10 @@ static void describe(struct queries *queries, const struct thread_copy *copy, bo
 	sample->query = statement_intern(
 		queries->profile, (struct slice){ statement->text, statement->text_len },
 		statement->is_cut, queries->mode, queries->server->layout.dialect);
-	if (!sample->query && !has_client(&queries->server->layout, statement, syscall))
+	thread->session_id = statement->fields[STATEMENT_CONNECTION_ID];
+	if (!sample->query && !has_client(&queries->server->layout, statement, &thread->syscall))
 		return;
-	sample->connection_id = statement->fields[STATEMENT_CONNECTION_ID];
+	sample->connection_id = thread->session_id;
 	if (statement->fields[STATEMENT_IN_TRANSACTION])
 		sample->flags |= SAMPLE_IN_TRANSACTION;
 }
@@ -254,7 +257,7 @@ static void after_thread(struct inspector *inspector, struct observed_process *p
 
 	bool belongs = thread->copy_is_current || has_stayed(queries, thread);
 
-	describe(queries, copy, belongs, &thread->syscall, &thread->sample);
+	describe(queries, copy, belongs, thread);
 	thread->needs_stop |= !belongs;
 	if (!process->live && copy->result == 0 && copy->statement.is_torn)
 		thread->sample.query =

@@ -26,7 +26,9 @@ struct observed_thread {
 	struct task_syscall syscall;
 	uint64_t progress; /* as in struct run_watch, or 0 if it cannot prove the stack unchanged */
 	uint64_t thread_pointer; /* known only in a core */
-	bool copy_is_current;	 /* the thread was in this stack throughout the last `copy` */
+	/* Of its database session, also if that has lost its client and the sample has none. */
+	uint64_t session_id;
+	bool copy_is_current; /* the thread was in this stack throughout the last `copy` */
 	/*
 	 * after_thread sets it if the thread ran on and its own copy may not belong to the stack.
 	 * Where stops are allowed, the thread then goes through the inspectors again, with one.

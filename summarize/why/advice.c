@@ -152,6 +152,34 @@ static void add_release_effect(struct buf *out, const struct profile *p,
 	}
 }
 
+/* FLUSH TABLES WITH READ LOCK has its lock while it waits, and keeps it afterwards. */
+static void add_pending_read_lock(struct buf *out, const struct parties *parties,
+				  const struct stall *stall)
+{
+	const struct profile *p = parties->profile;
+
+	VEC_FOR_EACH (each, &stall->nodes.list) {
+		const struct party_node *node = *each;
+
+		if (!node->wait || !node->session || !node->session->release ||
+		    !wait_is_kind(p, node->wait, "table flush"))
+			continue;
+		VEC_FOR_EACH (link, &node->waiters) {
+			if (link->blocker->role != BLOCKER_HOLDS ||
+			    !wait_is_kind(p, link->node->wait, "global read lock") ||
+			    wait_has_mode(p, link->node->wait, "shared"))
+				continue;
+			buf_add_text(out,
+				     "Writers then still wait for the global read lock, until ");
+			add_party_name(out, parties, node);
+			buf_add_text(out, " unlocks it or is ended: ");
+			add_string(out, p, node->session->release);
+			buf_add_text(out, ".\n");
+			return;
+		}
+	}
+}
+
 static void add_release(struct buf *out, const struct parties *parties, struct stalls *stalls,
 			const struct stall *stall)
 {
@@ -187,6 +215,7 @@ static void add_release(struct buf *out, const struct parties *parties, struct s
 		buf_add_char(out, '.');
 	}
 	buf_add_char(out, '\n');
+	add_pending_read_lock(out, parties, stall);
 }
 
 void add_advice(struct buf *out, const struct parties *parties, struct stalls *stalls,

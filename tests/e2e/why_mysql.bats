@@ -31,12 +31,12 @@ teardown() {
 	check_scenes mariadb 26 1 --core
 }
 
-@test "MariaDB: ages, workers' numbers, a hot row and max_connections" {
-	check_incident mariadb details hot_row replica_workers max_connections
+@test "MariaDB: ages, workers' numbers, a hot row, a rollback and max_connections" {
+	check_incident mariadb details names rollback hot_row replica_workers max_connections
 }
 
-@test "MySQL: ages, last statements, workers' numbers and max_connections" {
-	check_incident 8.4 details replica_workers max_connections
+@test "MySQL: ages, last statements, workers' numbers, a backup that waits and max_connections" {
+	check_incident 8.4 details names pending_read_lock replica_workers max_connections
 }
 
 @test "MariaDB: semi-sync" {

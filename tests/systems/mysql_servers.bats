@@ -43,7 +43,7 @@ check_stalls() {
 check_verdicts() {
 	local incident
 
-	on_fresh_server check_incident "$1" details crowd hot_row replica_workers max_connections
+	on_fresh_server check_incident "$1" details names rollback crowd hot_row replica_workers max_connections
 	for incident in semi_sync commit_delay full_disk slow_flush no_free_pages redo_log_space "${@:2}"; do
 		on_fresh_server check_incident "$1" "$incident"
 	done

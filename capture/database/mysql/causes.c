@@ -266,6 +266,43 @@ static void name_saturated_pool(const struct examination *exam)
 		});
 }
 
+static void mark_rollback(struct mysql_server *server, struct mysql_session *session,
+			  const struct observed_thread *thread)
+{
+	struct db_session *shown = &session->shown;
+
+	if (session->is_gone || session->has_moved_on || thread->sample.query != shown->statement)
+		return;
+	/* A short one is soon over, and KILL still ends what the session does next. */
+	if (thread->sample.query && !has_lasting_statement(server, session))
+		return;
+	session->thread = thread;
+	shown->party.tid = thread->tid;
+	shown->flags |= DB_SESSION_ACTIVE;
+	shown->state = profile_add_text(server->profile, "rolling back");
+	shown->idle_ns = 0;
+	shown->release = shown->cancel = shown->release_effect = 0;
+}
+
+void mysql_rollbacks_mark(struct mysql_server *server)
+{
+	const struct profile *profile = server->profile;
+	CLEANUP(map_deinit) struct map by_id = { 0 };
+
+	VEC_FOR_EACH (thread, &server->process->threads)
+		if (thread->session_id && !thread->error &&
+		    has_frame(profile, profile_stack(profile, thread->sample.stack),
+			      "ha_rollback_trans"))
+			*map_slot(&by_id, thread->session_id) =
+				thread - server->process->threads.items;
+	VEC_FOR_EACH (session, &server->sessions) {
+		const uint64_t *index = map_find(&by_id, session->fields[SESSION_ID]);
+
+		if (index)
+			mark_rollback(server, session, &server->process->threads.items[*index]);
+	}
+}
+
 void mysql_causes_emit(const struct mysql_server *server, const struct fact_sink *to)
 {
 	struct examination exam = { .server = server, .to = to };

@@ -1,5 +1,8 @@
 #include "capture/database/mysql/innodb_lock.h"
 
+#include <strings.h>
+#include <unistr.h>
+
 enum {
 	MODE_INTENTION_SHARED,
 	MODE_INTENTION_EXCLUSIVE,
@@ -209,6 +212,40 @@ const char *innodb_lock_mode_name(const struct innodb_lock *lock)
 	return lock->flags & FLAG_GAP ? "gap" : names[lock->flags & FLAG_MODE];
 }
 
+/*
+ * InnoDB spells a name as that of its file: "my@002dshop/orders#P#p1". Most characters are an @ and
+ * four hex digits. Some letters are an @ and two characters of a code, and those stay as they are.
+ */
+static string_id spell_as_sql(const struct mysql_server *server, const char *name)
+{
+	CLEANUP(buf_deinit) struct buf text = { 0 };
+
+	while (*name) {
+		size_t len = *name == '@' ? strnlen(name, 3) : 1;
+
+		if (*name == '@' && strspn(name + 1, "0123456789abcdef") >= 4) {
+			char digits[5] = { 0 };
+			uint8_t bytes[4];
+			ucs4_t code = strtoul(memcpy(digits, name + 1, 4), NULL, 16);
+			int size = code < ' ' ? 0 : u8_uctomb(bytes, code, sizeof(bytes));
+
+			buf_add_slice(&text, size > 0 ? (struct slice){ (char *)bytes, size }
+						      : (struct slice){ name, 5 });
+			len = 5;
+		} else if (strncasecmp(name, "#p#", 3) == 0) {
+			buf_add_text(&text, ", partition ");
+			len = 3;
+		} else if (strncasecmp(name, "#sp#", 4) == 0) {
+			buf_add_text(&text, ", subpartition ");
+			len = 4;
+		} else {
+			buf_add_slice(&text, (struct slice){ name, len });
+		}
+		name += len;
+	}
+	return server_name_in(server, buf_text(&text), text.len + 1);
+}
+
 string_id innodb_table_name(const struct mysql_server *server, uint64_t table)
 {
 	uint64_t words[TABLE_WORDS];
@@ -230,7 +267,7 @@ string_id innodb_table_name(const struct mysql_server *server, uint64_t table)
 		while (len < sizeof(name) - 1 && name[len] > ' ')
 			len++;
 		if (!name[len] && name + len > slash + 1)
-			return server_name_in(server, name, sizeof(name));
+			return spell_as_sql(server, name);
 	}
 	return 0;
 }

@@ -6,6 +6,7 @@
 
 #define LINK_WORDS 2   /* MariaDB's transactions begin with the addresses of their neighbours */
 #define FRONT_WORDS 40 /* of a transaction, among which is the lock that it waits for */
+#define LINK_WORDS 2   /* MariaDB's begin with links, and the one before points back */
 #define INDEX_WORDS 8  /* of a dict_index_t, among which is its table */
 #define FIRST_LOCK_WORD 8
 #define LAST_LOCK_WORD 24

@@ -230,6 +230,7 @@ static void emit_server(struct mysql_server *server, const struct fact_sink *to)
 
 	/* Another inspector may have added samples, which moves the threads. */
 	sessions_find_threads(server);
+	mysql_rollbacks_mark(server);
 	emit_db_server(to, &shown);
 	VEC_FOR_EACH (session, &server->sessions)
 		if (!session->is_gone && (session->is_orphan || session->fields[SESSION_ID]))

@@ -199,6 +199,8 @@ def judge_waits(stage, report, culprits):
     assert seen <= listed, f'InnoDB has none of {seen - listed}'
     assert {edge for edge in listed if edge[2]} <= seen, f'missed some of {listed - seen}'
 
+    assert not any('InnoDB' in subject for subject in report['not_looked_at']), report['not_looked_at']
+
     locks = stage.metadata_locks()
     for waiter, blocker, holds in edges_of(report, 'metadata lock', 'user lock', 'backup lock',
                                            'global read lock'):

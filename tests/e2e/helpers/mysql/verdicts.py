@@ -6,6 +6,7 @@ Stages one incident and its near miss on a server that was started for it, and c
 import ctypes
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -267,6 +268,55 @@ def details():
     holder = stage.connect('BEGIN', 'SELECT MAX(LENGTH(p)) FROM wide FOR UPDATE')
     stage.block('DELETE FROM wide WHERE id = 4499')
     assert [each['connection_id'] for each in stage.why()['blockers']] == [holder.id], screen()
+    stage.clear()
+
+
+def rollback():
+    """The holder is killed, as the screen says, and the screen is asked for again."""
+    admin.run('CREATE TABLE undone (id INT PRIMARY KEY)')
+
+    def is_named():
+        """The server runs in short steps, or the rollback would be over before it is seen."""
+        holder = stage.connect('BEGIN', 'UPDATE t SET v = 1 WHERE id = 1',
+                               'INSERT INTO undone SELECT a.id * 100 + b.id FROM t a, t b')
+        waiter = stage.block('UPDATE t SET v = 2 WHERE id = 1')
+        assert f'KILL {holder.id}' in screen() and 'rollback' not in screen(), screen()
+        admin.send(f'KILL {holder.id}')
+        seen = False
+        while not seen and not waiter.has_answer():
+            time.sleep(0.002)
+            os.kill(int(stage.pid), signal.SIGSTOP)
+            text = screen()
+            os.kill(int(stage.pid), signal.SIGCONT)
+            seen = 'A rollback keeps its locks' in text and f'behind connection {holder.id}' in text
+        admin.answer()
+        stage.finish_pending()
+        stage.clear()
+        assert not seen or ('rolling back' in text and f'KILL {holder.id}' not in text), text
+        return seen
+
+    wait_until('a rollback is seen', is_named)
+
+
+def names():
+    """InnoDB has them as its files do."""
+    admin.run('CREATE TABLE `my-注文` (id INT PRIMARY KEY) PARTITION BY HASH (id) PARTITIONS 2')
+    stage.connect('BEGIN', 'INSERT INTO `my-注文` VALUES (1)')
+    stage.block('INSERT INTO `my-注文` VALUES (1)')
+    assert 'row lock on shop.my-注文, partition p1 ' in screen(), screen()
+    stage.clear()
+
+
+def pending_read_lock():
+    """MySQL's backup waits for a long query, and all writers wait for the backup."""
+    reader = stage.connect().send('SELECT SLEEP(1000) FROM t')
+    wait_until('it reads', lambda: stage.states()[reader.id] == 'User sleep')
+    backup = stage.block('FLUSH TABLES WITH READ LOCK')
+    assert f'KILL {backup.id}' not in screen(), screen()
+    stage.block('UPDATE t SET v = 1 WHERE id = 1')
+    for statement in re.findall(r'KILL \d+', stage.why()['cause']):
+        stage.release(statement)
+    stage.finish_pending()
     stage.clear()
 
 
