@@ -6,7 +6,7 @@
 
 /* A zeroed one is empty. */
 struct statements {
-	struct interner keys;	 /* of struct statement_key */
+	struct interner keys;		    /* of struct statement_key */
 	struct interner listed_connections; /* statements' indexes, each with a connection id */
 	VEC(struct statement) list;
 	VEC(uint32_t) last_plus_one; /* by stack: the head of a chain through `list` */

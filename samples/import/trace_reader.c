@@ -294,7 +294,7 @@ bool trace_read_line(struct trace_reader *t, struct slice line)
 		form = NULL;
 	if (!form && !(form = find_sure_form(line, &tool, &fields)))
 		return false;
-	if (tool != t->tool) {
+	if (!t->tool || tool != t->tool) {
 		trace_reader_end(t);
 		t->threads.len = t->weight = 0;
 	}

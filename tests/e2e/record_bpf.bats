@@ -32,7 +32,7 @@ stop_recorder() {
 kernel_objects() {
 	local fd
 
-	for fd in $(find "/proc/$RECORDER/fd" -lname '*perf_event*' -o -lname '*bpf*'); do
+	find "/proc/$RECORDER/fd" -lname '*perf_event*' -o -lname '*bpf*' | while read -r fd; do
 		awk '$1 == "memlock:" { size = $2 } END { print size + 0 }' "${fd/\/fd\//\/fdinfo\/}"
 	done | awk '{ sum += $1 } END { print NR, sum }'
 }
@@ -110,7 +110,7 @@ has_rounds() {
 	expect_status 0 unshare --fork --pid --mount-proc "$STACKPMP" record --hz 500 --show-tids \
 		--frames function --thread-name worker -- sh -c "'$TARGETS/duty' 1 1 20000; true"
 	refute_matches "$stderr" 'sampling with perf'
-	assert_matches "$output" "[ ,]heavy,work,$THREAD_START[^"$'\n'"]*"$'\n'"? *.?tids: [0-9]{1,2}[^0-9]"
+	assert_matches "$output" "[ ,]heavy,work,${THREAD_START}[^"$'\n'"]*"$'\n'"? *.?tids: [0-9]{1,2}[^0-9]"
 	assert_matches "$output" ",rest,work,$THREAD_START"
 }
 

@@ -164,7 +164,7 @@ is_refused_before() {
 }
 
 assert_is_a_fifth_off_at_most() {
-	((5 * $1 >= 4 * $2 && 5 * $1 <= 6 * $2)) || fail "found $1, expected $2" "$output"
+	((5 * $1 >= 4 * $2 && 5 * $1 <= 6 * $2)) || fail "found $1, expected $2"
 }
 
 # BPF has one clock on each CPU. With perf, a thread has one event on each, and so has each ring.

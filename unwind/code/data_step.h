@@ -42,7 +42,7 @@ enum data_flow { DATA_GOES_ON, DATA_CALLS, DATA_BRANCHES, DATA_JUMPS, DATA_RETUR
 struct data_instruction {
 	struct data_step steps[MAX_DATA_STEPS];
 	uint64_t forgotten; /* a bit for each register that is unknown after the steps */
-	uint64_t target; /* an elf_addr; 0 if it is computed */
+	uint64_t target;    /* an elf_addr; 0 if it is computed */
 	enum data_flow flow;
 	uint8_t step_count, len;
 };
