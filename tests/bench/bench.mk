@@ -7,10 +7,11 @@ BENCH_NAMES := $(filter $(PARTS),$(patsubst tests/bench/%.sh,%,$(wildcard tests/
 BENCH_TOOLS := $(patsubst %.c,build/%,$(wildcard tests/bench/*.c))
 
 # BENCH_NEEDS_NAME lists the files that the part NAME needs.
-$(foreach name,locks mariadb queries record record-memory serve sysbench why,\
+$(foreach name,locks mariadb queries record record-memory serve sysbench target-cost why,\
 	$(eval BENCH_NEEDS_$(name) = $(MARIADB_DATA)))
 BENCH_NEEDS_offline = $(MARIADB_DATA) $(TARGETS)/stalled
 BENCH_NEEDS_trace = $(MARIADB_DATA) $(TARGETS)/call_loop
+BENCH_NEEDS_target-cost += $(TARGETS)/ping_pong $(TARGETS)/without_bpf
 
 .PHONY: bench
 
