@@ -6,7 +6,7 @@
 #include "capture/database/postgresql/statements.h"
 #include "capture/waits/kernel_waits.h"
 
-static const struct server_kind *const server_kinds[] = { &postgresql_kind, &mysql_kind, NULL };
+const struct server_kind *const server_kinds[] = { &postgresql_kind, &mysql_kind, NULL };
 
 /*
  * A server's waits are those of its sessions, so they need the statements too. Whoever did not ask

@@ -11,5 +11,8 @@ struct inspector_options {
 	const struct notices *notices;
 };
 
+/* The servers whose statements can be read. NULL ends them. */
+extern const struct server_kind *const server_kinds[];
+
 /* Returns a list for inspectors_destroy(). Borrows the profile and the notices. */
 struct inspector *inspectors_create(struct profile *profile, const struct inspector_options *given);

@@ -1,11 +1,14 @@
 #include "capture/samplers.h"
 
+#include "capture/inspectors.h"
+
 #if WITH_BPF
 #include "capture/bpf/sampling/sampling.h"
 #endif
 
 struct recorder_options with_all_samplers(struct recorder_options options)
 {
+	options.server_kinds = server_kinds;
 #if WITH_BPF
 	options.create_bpf_stream = bpf_stream_create;
 #endif

@@ -1,7 +1,7 @@
-/* Gives the recorder the sampler that it cannot include itself, since BPF's code uses its parts. */
+/* Gives the recorder the parts that it does not include itself. */
 #pragma once
 
 #include "capture/record/recorder_options.h"
 
-/* Returns the options with BPF's stream in them, if this build has BPF. */
+/* Returns the options with the known servers in them, and BPF's stream if this build has BPF. */
 struct recorder_options with_all_samplers(struct recorder_options options);

@@ -6,12 +6,10 @@
 #include "capture/samplers.h"
 #include "cmd/command.h"
 #include "cmd/messages.h"
+#include "cmd/snapshot.h"
 #include "cmd/unwind_options.h"
 
 #define DEFAULT_HZ 49
-#define NO_QUERIES                                                                                 \
-	"a recorded thread may be in its next statement by the time that its sample is read; "     \
-	"take snapshots: stackpmp --queries -i 100 -s 0.1"
 
 int set_record_hz(void *field, const char *value, struct error *err)
 {
@@ -45,7 +43,8 @@ static const struct option_spec specs[] = {
 	  "never stop a thread, even where perf is not allowed" },
 	{ "kernel", 0, NULL, set_flag, FIELD(kernel_frames),
 	  "put the kernel's frames on top of the stacks" },
-	REFUSED_OPTION("queries", 0, NO_QUERIES),
+	{ "queries", 0, "[=raw]", set_queries, FIELD(queries),
+	  "each sample's connection and SQL; raw keeps the literals" },
 	REFUSED_OPTION("iterations", 'i', "record has no snapshots; give --duration"),
 	REFUSED_OPTION("interval", 's', "record has no snapshots; give --hz"),
 	{ 0 },
@@ -162,15 +161,16 @@ struct recording recording_with(const struct recorder_options *options)
 
 /* Better now than after a long recording. */
 static int check_usage(const struct arguments *arguments, const struct pipeline_settings *settings,
-		       struct error *err)
+		       const struct recorder_options *options, struct error *err)
 {
 	const struct report_format *format = settings->output.format;
 
 	if (arguments->words.len > arguments->after_dashes)
 		return error_set(err, EINVAL, "unexpected '%s'; give -p PID, -b NAME or -- COMMAND",
 				 arguments->words.items[0]);
-	if (settings->filter.group_by == GROUP_QUERY)
-		return error_set(err, EINVAL, "--group-by query: " NO_QUERIES);
+	if (settings->filter.group_by == GROUP_QUERY && !options->queries)
+		return error_set(err, EINVAL,
+				 "--group-by query needs --queries, without which no SQL is read");
 	if (format && format->needs_waits)
 		return error_set(err, EINVAL, "record does not look at locks; stackpmp locks does");
 	return 0;
@@ -196,7 +196,7 @@ static int run(int argc, char **argv)
 	int rc = options_parse(argc, argv, usage, sets, &arguments, &err);
 
 	if (rc == 0)
-		rc = check_usage(&arguments, &pipeline_settings, &err);
+		rc = check_usage(&arguments, &pipeline_settings, &options, &err);
 	if (rc == 0)
 		rc = watch_check(&watch_settings, &arguments, &err);
 	if (rc != 0)

@@ -42,7 +42,7 @@ static int set_readnever(void *field, const char *value, struct error *err)
 	return set_dumpers(field, "readnever", err);
 }
 
-static int set_queries(void *field, const char *value, struct error *err)
+int set_queries(void *field, const char *value, struct error *err)
 {
 	if (value && strcmp(value, "raw") != 0)
 		return error_set(err, EINVAL, "unknown value '%s'; the only one is raw", value);

@@ -27,3 +27,6 @@ struct snapshot_settings default_snapshot_settings(void);
 int snapshot_run(const struct snapshot_settings *settings, const struct target_settings *target,
 		 const struct unwinder_options *unwinder_options,
 		 const struct pipeline_settings *pipeline_settings);
+
+/* The setter of --queries, for a field that is an enum query_mode. */
+int set_queries(void *field, const char *value, struct error *err);

@@ -49,6 +49,9 @@ struct sample {
 	int64_t duration_ns;
 	int64_t asleep_ns; /* how long the thread had not run, at time_ns */
 	uint64_t connection_id;
+	/* In a recording: PostgreSQL's wait event as TYPE:NAME, or the state in MySQL's process
+	 * list. */
+	string_id wait_event;
 };
 
 const char *weight_unit_name(enum weight_unit unit);

@@ -137,6 +137,7 @@ static void add_thread_header(struct thread_text *w, const struct sample *sample
 	if (sample->flags & SAMPLE_EARLIER_STACK)
 		buf_add_text(text, " earlier-stack=1");
 	add_string_field(w, " query=", sample->query);
+	add_string_field(w, " wait-event=", sample->wait_event);
 	if (sample->duration_ns > 0)
 		add_seconds_field(text, " duration=", sample->duration_ns, w->style);
 	if (sample->time_ns > 0 && w->style == FRAMES_FULL)

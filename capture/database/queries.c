@@ -4,11 +4,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/map.h"
 #include "capture/database/statement_copy.h"
 #include "capture/database/thread_pointer.h"
 
 struct server {
 	bool is_examined, is_readable;
+	const struct server_kind *kind;
+	struct map wait_events; /* names by their values, which hold for `wait_events_bias` */
+	uint64_t wait_events_bias;
 	struct statement_layout layout;
 	uint64_t thread_pointer_distance; /* of a live one */
 	uint64_t valid_sessions, invalid_sessions;
@@ -37,7 +41,11 @@ struct queries {
 	VEC(struct server) servers; /* by the index of the program's binary, plus one */
 	const struct server_kind *const *kinds;
 	struct shared *shared;
+	bool wants_wait_events;
+	/* Of the process that was begun last. */
 	struct server *server;
+	struct server_program program;
+	struct space *space;
 	bool has_early_copy;
 	struct thread_copy early_copy; /* for a thread that may run on while its stack is read */
 };
@@ -58,19 +66,22 @@ static void destroy(struct inspector *inspector)
 	struct queries *queries = queries_of(inspector);
 
 	/* One that is just being made or destroyed is invalid too. */
-	VEC_FOR_EACH (server, &queries->servers)
+	VEC_FOR_EACH (server, &queries->servers) {
+		map_deinit(&server->wait_events);
 		if (server->invalid_sessions && !server->valid_sessions)
 			warn(queries, server,
 			     "its sessions are not where its code says, or may not be read");
+	}
 	VEC_FREE(&queries->servers);
 	munmap(queries->shared, sizeof(*queries->shared));
 	free(queries);
 }
 
 static int derive(const struct queries *queries, const struct server_program *program,
-		  struct statement_layout *layout, struct error *err)
+		  struct server *server, struct error *err)
 {
 	const struct server_kind *const *kind = queries->kinds;
+	struct statement_layout *layout = &server->layout;
 
 	if (!program->binary)
 		return error_set(err, ENOENT, "the program's file cannot be read");
@@ -80,16 +91,31 @@ static int derive(const struct queries *queries, const struct server_program *pr
 		kind++;
 	if (!*kind)
 		return error_set(err, ENOTSUP, "it is not MariaDB, MySQL or PostgreSQL");
+	server->kind = *kind;
 	layout->machine = program->binary->machine;
 	return (*kind)->derive(program, &queries->debug_dirs, layout, err);
+}
+
+static void find_wait_event(const struct queries *queries, struct server *server,
+			    const struct server_program *program)
+{
+	struct place place = server->kind->find_wait_event(program);
+
+	server->layout.fields[STATEMENT_WAIT_EVENT] = place;
+	if (!place.base)
+		notice_warn(queries->notices,
+			    "no wait events from %s: it does not export where they are kept",
+			    profile_text(queries->profile, server->path));
 }
 
 /* `live_tid` is 0 for a core. */
 static int examine(const struct queries *queries, struct server *server,
 		   const struct server_program *program, pid_t live_tid, struct error *err)
 {
-	int rc = derive(queries, program, &server->layout, err);
+	int rc = derive(queries, program, server, err);
 
+	if (rc == 0 && queries->wants_wait_events)
+		find_wait_event(queries, server, program);
 	if (rc < 0 || !live_tid ||
 	    (!server->layout.session_slot && !server->layout.session_key.base))
 		return rc;
@@ -121,6 +147,8 @@ static void begin_process(struct inspector *inspector, struct observed_process *
 			warn(queries, server, err.message);
 	}
 	queries->server = server;
+	queries->program = program;
+	queries->space = process->space;
 	queries->shared->layout = server->layout;
 	queries->shared->source = (struct statement_source){
 		.layout = server->is_readable ? &queries->shared->layout : NULL,
@@ -147,23 +175,71 @@ static void copy_unmoving(struct inspector *inspector, const struct process *pro
 	copy_statement(&source, &shared->copy);
 }
 
-static void before_thread(struct inspector *inspector, struct observed_process *process,
-			  const struct observed_thread *thread, bool may_run_on)
+static void turn_to_thread(struct queries *queries, pid_t tid, uint64_t thread_pointer)
 {
-	struct queries *queries = queries_of(inspector);
 	struct shared *shared = queries->shared;
 	uint64_t distance = queries->server->thread_pointer_distance;
 
-	if (!shared->source.layout)
-		return;
-	shared->source.remote.tid = thread->tid;
+	shared->source.remote.tid = tid;
 	shared->source.thread_pointer =
-		distance ? thread_pointer_of(thread->tid, distance) : thread->thread_pointer;
+		distance ? thread_pointer_of(tid, distance) : thread_pointer;
 	if (shared->layout.session_key.base && !shared->layout.session_slot)
 		shared->layout.session_slot = thread_specific_slot(
 			&shared->source.remote, shared->source.thread_pointer,
 			remote_place(&shared->source.remote, shared->source.bias,
 				     shared->layout.session_key));
+}
+
+const struct statement_source *queries_source_of(struct inspector *inspector, pid_t tid)
+{
+	struct queries *queries = queries_of(inspector);
+
+	if (!queries->shared->source.layout)
+		return NULL;
+	turn_to_thread(queries, tid, 0);
+	return &queries->shared->source;
+}
+
+void queries_add_wait_events(struct inspector *inspector)
+{
+	queries_of(inspector)->wants_wait_events = true;
+}
+
+string_id queries_wait_event(struct inspector *inspector, const struct statement_copy *copy)
+{
+	struct queries *queries = queries_of(inspector);
+	struct server *server = queries->server;
+	uint64_t value = copy->fields[STATEMENT_WAIT_EVENT];
+
+	/* A MySQL session keeps its last state while it is idle. */
+	if (!value || (server->layout.dialect == SQL_MYSQL && !copy->text_len))
+		return 0;
+	if (server->wait_events_bias != queries->program.bias)
+		map_deinit(&server->wait_events);
+	server->wait_events_bias = queries->program.bias;
+
+	const uint64_t *known = map_find(&server->wait_events, value);
+
+	if (known)
+		return *known;
+
+	string_id name = server->kind->name_wait_event(&queries->program, queries->space,
+						       &queries->shared->source.remote, value);
+
+	if (name)
+		*map_slot(&server->wait_events, value) = name;
+	return name;
+}
+
+static void before_thread(struct inspector *inspector, struct observed_process *process,
+			  const struct observed_thread *thread, bool may_run_on)
+{
+	struct queries *queries = queries_of(inspector);
+	struct shared *shared = queries->shared;
+
+	if (!shared->source.layout)
+		return;
+	turn_to_thread(queries, thread->tid, thread->thread_pointer);
 	queries->has_early_copy = may_run_on;
 	if (queries->has_early_copy)
 		copy_statement(&shared->source, &queries->early_copy);
@@ -209,16 +285,6 @@ static bool waits_for_socket(const struct task_syscall *syscall)
 	}
 }
 
-/* A cached thread keeps the session of a closed connection, but it does not wait for a socket. */
-static bool has_client(const struct statement_layout *layout,
-		       const struct statement_copy *statement, const struct task_syscall *syscall)
-{
-	if (layout->fields[STATEMENT_CLIENT].base)
-		return statement->fields[STATEMENT_CLIENT];
-	return waits_for_socket(syscall) || (statement->fields[STATEMENT_IN_TRANSACTION] &&
-					     statement->fields[STATEMENT_CONNECTION_ID]);
-}
-
 static void describe(struct queries *queries, const struct thread_copy *copy, bool belongs,
 		     struct observed_thread *thread)
 {
@@ -234,15 +300,11 @@ static void describe(struct queries *queries, const struct thread_copy *copy, bo
 		sample->query = profile_add_text(queries->profile, CHANGED_STATEMENT);
 		return;
 	}
-	sample->query = statement_intern(
-		queries->profile, (struct slice){ statement->text, statement->text_len },
-		statement->is_cut, queries->mode, queries->server->layout.dialect);
 	thread->session_id = statement->fields[STATEMENT_CONNECTION_ID];
-	if (!sample->query && !has_client(&queries->server->layout, statement, &thread->syscall))
-		return;
-	sample->connection_id = thread->session_id;
-	if (statement->fields[STATEMENT_IN_TRANSACTION])
-		sample->flags |= SAMPLE_IN_TRANSACTION;
+	statement_describe(queries->profile, queries->mode, &queries->server->layout, statement,
+			   waits_for_socket(&thread->syscall), sample);
+	if (sample->connection_id)
+		sample->wait_event = queries_wait_event(&queries->inspector, statement);
 }
 
 static void after_thread(struct inspector *inspector, struct observed_process *process,

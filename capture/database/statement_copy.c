@@ -38,27 +38,33 @@ static bool is_plausible(const struct statement_source *source, const struct sta
 	       copy->fields[STATEMENT_TEXT_LEN] < LONGEST_POSSIBLE_STATEMENT;
 }
 
-static void read_text(const struct statement_source *source, struct statement_copy *copy)
+static uint64_t stated_len(const struct statement_source *source, const struct statement_copy *copy)
 {
-	bool has_len = source->layout->fields[STATEMENT_TEXT_LEN].base;
-	uint64_t len = has_len ? copy->fields[STATEMENT_TEXT_LEN] : UINT64_MAX;
+	if (!copy->fields[STATEMENT_TEXT])
+		return 0;
+	return source->layout->fields[STATEMENT_TEXT_LEN].base ? copy->fields[STATEMENT_TEXT_LEN]
+							       : UINT64_MAX;
+}
 
+int statement_check(const struct statement_source *source, struct statement_copy *copy, size_t got)
+{
+	uint64_t len = stated_len(source, copy);
+	size_t wanted = MIN(len, MAX_STATEMENT_LEN);
+
+	if (!is_plausible(source, copy))
+		return -EINVAL;
 	copy->text_len = 0;
 	copy->is_cut = copy->is_torn = false;
-	if (!copy->fields[STATEMENT_TEXT] || !len)
-		return;
-
-	size_t wanted = MIN(len, MAX_STATEMENT_LEN);
-	size_t got =
-		remote_read(&source->remote, copy->fields[STATEMENT_TEXT], copy->text, wanted + 1);
-
-	if (!has_len)
+	if (!len)
+		return 0;
+	if (len == UINT64_MAX)
 		len = strnlen(copy->text, got);
 	copy->text_len = MIN(MIN(len, wanted), got);
 	copy->is_cut = len > MAX_STATEMENT_LEN;
 	/* Address and length are not stored at once. One of several statements has no NUL. */
 	copy->is_torn = got <= MIN(len, wanted) ||
 			(!copy->is_cut && (uint8_t)copy->text[len] > ' ' && copy->text[len] != ';');
+	return 0;
 }
 
 int statement_read(const struct statement_source *source, struct statement_copy *copy)
@@ -69,8 +75,12 @@ int statement_read(const struct statement_source *source, struct statement_copy 
 		return rc;
 	if (!read_fields(source, copy->base, copy->fields) || !is_plausible(source, copy))
 		return -EINVAL;
-	read_text(source, copy);
-	return 0;
+
+	uint64_t len = stated_len(source, copy);
+
+	return statement_check(source, copy,
+			       remote_read(&source->remote, copy->fields[STATEMENT_TEXT],
+					   copy->text, len ? MIN(len, MAX_STATEMENT_LEN) + 1 : 0));
 }
 
 /*
@@ -104,5 +114,27 @@ string_id statement_intern(struct profile *profile, struct slice text, bool is_c
 		sql_add_masked(&shown, text, dialect);
 	if (is_cut)
 		buf_add_text(&shown, " ...");
-	return profile_add_string(profile, buf_slice(&shown));
+	return profile_add_temporary_string(profile, buf_slice(&shown));
+}
+
+static bool has_client(const struct statement_layout *layout, const struct statement_copy *copy,
+		       bool seems_connected)
+{
+	if (layout->fields[STATEMENT_CLIENT].base)
+		return copy->fields[STATEMENT_CLIENT];
+	return seems_connected ||
+	       (copy->fields[STATEMENT_IN_TRANSACTION] && copy->fields[STATEMENT_CONNECTION_ID]);
+}
+
+void statement_describe(struct profile *profile, enum query_mode mode,
+			const struct statement_layout *layout, const struct statement_copy *copy,
+			bool seems_connected, struct sample *sample)
+{
+	sample->query = statement_intern(profile, (struct slice){ copy->text, copy->text_len },
+					 copy->is_cut, mode, layout->dialect);
+	if (!sample->query && !has_client(layout, copy, seems_connected))
+		return;
+	sample->connection_id = copy->fields[STATEMENT_CONNECTION_ID];
+	if (copy->fields[STATEMENT_IN_TRANSACTION])
+		sample->flags |= SAMPLE_IN_TRANSACTION;
 }

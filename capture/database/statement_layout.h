@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "capture/database/remote.h"
 #include "capture/database/server_program.h"
 #include "samples/sql_mask.h"
 #include "unwind/symbols/debug_file.h"
@@ -20,6 +21,7 @@ enum statement_field {
 	STATEMENT_VTABLE,
 	STATEMENT_CLIENT, /* 0 in a process that serves none */
 	STATEMENT_IN_TRANSACTION,
+	STATEMENT_WAIT_EVENT, /* what server_kind.name_wait_event() takes; 0 for none */
 	STATEMENT_FIELD_COUNT,
 };
 
@@ -46,4 +48,9 @@ struct server_kind {
 	/* Fills a zeroed layout. The message of a failure says what is missing. */
 	int (*derive)(const struct server_program *program, const struct debug_dirs *dirs,
 		      struct statement_layout *layout, struct error *err);
+	/* An unknown place if the program does not reveal it. */
+	struct place (*find_wait_event)(const struct server_program *program);
+	/* Returns 0 if the value has no name. One that has keeps it while the server runs. */
+	string_id (*name_wait_event)(const struct server_program *program, struct space *space,
+				     const struct remote *memory, uint64_t value);
 };

@@ -13,6 +13,7 @@ static void move_stack_state(void *context, struct stack_state *seen)
 
 	if (!seen->state)
 		return;
+	generation_keep_string(&move->generation, seen->statement.query);
 	if (!seen->unread)
 		VEC_PUSH(&move->raw_stacks, &seen->stack);
 	if (seen->kernel_stack_plus_one)
@@ -28,6 +29,8 @@ void forget_unused(struct thread_table *table, struct sink *sink)
 	generation_begin(&move.generation, table->profile, sink);
 	VEC_FOR_EACH (thread, &table->threads) {
 		generation_keep_string(&move.generation, (*thread)->name);
+		generation_keep_string(&move.generation,
+				       (*thread)->timeline.running_statement.state.query);
 		move_stack_state(&move, &(*thread)->last_seen);
 		timeline_visit_stacks(&(*thread)->timeline, move_stack_state, &move);
 	}

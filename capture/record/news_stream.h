@@ -6,6 +6,7 @@
 
 #include <sys/types.h>
 
+#include "capture/database/statement_copy.h"
 #include "capture/process/find.h"
 #include "capture/record/recorder_options.h"
 #include "samples/sample.h"
@@ -33,6 +34,9 @@ struct sample_news {
 	const struct snapshot *snapshot;
 	const uint64_t *kernel_addrs; /* innermost first */
 	size_t kernel_depth;
+	/* NULL unless it was copied with the stack. The result is as that of statement_read(). */
+	const struct statement_copy *statement;
+	int statement_result;
 	bool is_extra; /* no clock's tick took it, so it may only stand in for others */
 };
 
@@ -84,6 +88,12 @@ struct news_stream {
 	 * itself.
 	 */
 	int (*sample_once)(struct news_stream *stream, pid_t tid, uint32_t cpu);
+	/*
+	 * Has every sample bring what lies where this server keeps its statement, whatever its
+	 * process is. It may be called once, and borrows the source. It is NULL if the stream
+	 * cannot do that.
+	 */
+	void (*copy_statements)(struct news_stream *stream, const struct statement_source *source);
 	/* Tells each thread's news in time order. */
 	void (*read)(struct news_stream *stream, const struct news_reader *reader);
 	void (*destroy)(struct news_stream *stream);

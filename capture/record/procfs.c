@@ -5,6 +5,7 @@
 
 #include "base/descriptors.h"
 #include "capture/process/observe.h"
+#include "capture/record/statements.h"
 
 static bool read_stack_state(struct thread_table *table, struct recorded_thread *thread,
 			     enum stop_policy policy, bool kernel_frames, struct stack_state *out)
@@ -16,6 +17,8 @@ static bool read_stack_state(struct thread_table *table, struct recorded_thread 
 	struct observed_thread seen = { .error = program_keep_current(program) };
 	const struct sample *sample = &seen.sample;
 
+	if (!seen.error)
+		statements_turn_to(table, program);
 	if (!seen.error && observe_thread(&program->reader, thread_table_files(thread), &options,
 					  &thread->progress, &seen) == OBSERVE_UNCHANGED) {
 		*out = thread->last_seen;
@@ -34,6 +37,7 @@ static bool read_stack_state(struct thread_table *table, struct recorded_thread 
 		.syscall = sample->syscall,
 		.state = sample->state ? sample->state : STATE_SLEEPING,
 		.method = seen.error ? CAPTURE_NO_STOP : sample->method,
+		.statement = statement_state_of(sample),
 	};
 	if (unread_advice(seen.error))
 		table->advice = unread_advice(seen.error);

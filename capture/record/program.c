@@ -210,8 +210,17 @@ void program_adopt_maps(struct program *program)
 	copy_code(program, &program->process.space);
 }
 
+uint64_t program_code_start(const struct program *program)
+{
+	VEC_FOR_EACH (index, &program->sampled.code)
+		if (program->sampled.regions.items[*index].is_executable_file)
+			return program->sampled.regions.items[*index].start;
+	return 0;
+}
+
 void program_inherit(struct program *child, const struct program *parent)
 {
+	child->is_descendant = true;
 	child->name = parent->name;
 	child->executable = parent->executable;
 	copy_code(child, &parent->sampled);

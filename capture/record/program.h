@@ -12,6 +12,7 @@ struct program {
 	string_id name;
 	uint32_t thread_count;
 	bool awaits_exec;
+	bool is_descendant;   /* it was found during the recording */
 	bool may_miss_code;   /* the news leave out memory that is only made executable */
 	struct space sampled; /* its code and stacks as of the last record that was read */
 	string_id executable;
@@ -49,6 +50,9 @@ void program_adopt_maps(struct program *program);
 
 /* Drops the reader's memory of each thread's last stack, which holds ids of the unwinder. */
 void program_forget_readings(struct program *program);
+
+/* Where the code of its executable begins, or 0. It differs between two starts of a program. */
+uint64_t program_code_start(const struct program *program);
 
 void program_inherit(struct program *child, const struct program *parent);
 void program_exec(struct program *program, string_id name);

@@ -4,11 +4,13 @@
 
 #include "base/clock.h"
 #include "base/descriptors.h"
+#include "capture/database/queries.h"
 #include "capture/process/kernel_stack.h"
 #include "capture/record/forget.h"
 #include "capture/record/perf_stream.h"
 #include "capture/record/procfs.h"
 #include "capture/record/sampler.h"
+#include "capture/record/statements.h"
 #include "samples/generation.h"
 
 #define FLUSH_INTERVAL_NS NS_PER_S
@@ -122,8 +124,9 @@ static int attach_by_perf(struct recorder *r, struct error *err)
 		return rc;
 	r->has_warned_of_perf = true;
 	notice_warn(notices,
-		    "%s; sampling with perf, which slows each context switch of the target%s",
+		    "%s; sampling with perf, which slows each context switch of the target%s%s",
 		    r->why_no_bpf.message,
+		    r->options.queries ? ", leaves brief statements without stacks" : "",
 		    r->options.kernel_frames ? ", and gives running threads no kernel frames" : "");
 	if (r->table.rate.kernel_is_unsampled)
 		notice_warn(notices,
@@ -204,7 +207,11 @@ static void emit(struct recorder *r, thread_id thread, const struct interval *in
 		.method = seen->method,
 		.syscall = seen->syscall,
 		.cpu_plus_one = interval->cpu_plus_one,
-		.flags = seen->is_earlier ? SAMPLE_EARLIER_STACK : 0,
+		.flags = (seen->is_earlier ? SAMPLE_EARLIER_STACK : 0) |
+			 (seen->statement.is_in_transaction ? SAMPLE_IN_TRANSACTION : 0),
+		.query = seen->statement.query,
+		.wait_event = seen->statement.wait_event,
+		.connection_id = seen->statement.connection_id,
 		.duration_ns = (int64_t)interval->periods * r->table.rate.period_ns,
 	};
 	enum stack_end end = profile_stack(r->profile, sample.stack).end;
@@ -366,6 +373,9 @@ static int open_programs(struct recorder *r, struct error *err)
 			*err = why;
 		}
 		program->awaits_exec = r->options.from_exec;
+		/* Learning a server's layout takes a while, which should not hold up a step. */
+		if (rc == 0 && !program->awaits_exec)
+			statements_turn_to(table, program);
 		if (rc == 0 && !thread_table_find_program(table, program->pid))
 			thread_table_add_program(table, program);
 		else
@@ -440,6 +450,14 @@ struct recorder *recorder_create(const struct pids *pids, const struct recorder_
 				       .unwinder = unwinder_create(profile, &r->options.unwinder),
 				       .rate = { .period_ns = NS_PER_S / options->hz,
 						 .slowdown = 1 } };
+	if (options->queries) {
+		r->table.query_mode = options->queries;
+		r->table.queries_inspector = queries_inspector_create(
+			profile, options->queries, options->server_kinds,
+			&options->unwinder.symbols.debug_dirs, options->notices);
+		queries_add_wait_events(r->table.queries_inspector);
+		inspectors_add(&r->table.inspectors, r->table.queries_inspector);
+	}
 	VEC_FOR_EACH (pid, &pids->list)
 		VEC_PUSH(&r->paused.list, *pid);
 	profile->origin =

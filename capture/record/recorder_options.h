@@ -1,6 +1,7 @@
 /* What a recording is to sample, and how often. */
 #pragma once
 
+#include "samples/sql_mask.h"
 #include "unwind/unwinder.h"
 
 #define MAX_RECORD_HZ 10000
@@ -12,11 +13,14 @@ enum record_mode {
 };
 
 struct news_stream;
+struct server_kind;
 
 struct recorder_options {
 	uint32_t hz; /* from 1 to MAX_RECORD_HZ */
 	enum record_mode mode;
-	bool no_stop;	      /* even where perf is not allowed */
+	enum query_mode queries;
+	const struct server_kind *const *server_kinds; /* for those; see capture/samplers.h */
+	bool no_stop;				       /* even where perf is not allowed */
 	bool kernel_frames;   /* on top of stacks; only BPF gives those of running threads */
 	bool follow_children; /* processes that the targets start from now on */
 	bool from_exec;	      /* the targets are held before an exec, and count from there */

@@ -4,6 +4,7 @@
 #include "capture/record/first_sample.h"
 #include "capture/record/procfs.h"
 #include "capture/record/sampler.h"
+#include "capture/record/statements.h"
 
 #define SHORTEST_STEP_NS (2 * NS_PER_MS)
 #define LONGEST_STEP_NS (100 * NS_PER_MS)
@@ -23,6 +24,13 @@ struct stream_sampler {
 	struct news_stream *stream;
 	struct first_samples first_samples;
 	struct kernel_symbols kernel_symbols;
+	/* The server whose statements come with the samples, if `executable` is not 0. */
+	struct {
+		string_id executable;
+		uint64_t code_start;
+		struct statement_layout layout;
+		struct statement_source source;
+	} server;
 	bool was_attached;
 	unsigned seed;
 };
@@ -45,6 +53,41 @@ static void remove_thread(struct thread_table *table, struct recorded_thread *th
 	replay(table, thread);
 	timeline_finish(&thread->timeline, time_ns);
 	thread_table_remove(table, thread);
+}
+
+/* The first server that is met has the stream's attention, together with its forks. */
+static void offer_server(struct stream_sampler *self, struct program *program)
+{
+	if (self->server.executable || !self->stream->copy_statements ||
+	    !statements_find_source(self->sampler.table, program, &self->server.source))
+		return;
+	self->server.executable = program->executable;
+	self->server.code_start = program_code_start(program);
+	self->server.layout = *self->server.source.layout;
+	self->server.source.layout = &self->server.layout;
+	self->stream->copy_statements(self->stream, &self->server.source);
+}
+
+static bool gets_statements(const struct stream_sampler *self, const struct program *program)
+{
+	return self->server.executable && self->server.executable == program->executable &&
+	       self->server.code_start == program_code_start(program);
+}
+
+static void add_statement(struct stream_sampler *self, struct recorded_thread *thread,
+			  const struct news *news, struct stack_state *seen)
+{
+	const struct sample_news *sample = &news->sample;
+	struct thread_table *table = self->sampler.table;
+
+	if (sample->statement && gets_statements(self, thread->program)) {
+		seen->statement =
+			statement_state_of_copy(table, thread, &self->server.layout,
+						sample->statement_result, sample->statement);
+		return;
+	}
+	offer_server(self, thread->program);
+	statements_tie_sample(table, thread, news->time_ns, seen);
 }
 
 static void take_sample(struct stream_sampler *self, struct recorded_thread *thread,
@@ -72,6 +115,8 @@ static void take_sample(struct stream_sampler *self, struct recorded_thread *thr
 			kernel_symbols_name_stack(&self->kernel_symbols, table->profile,
 						  sample->kernel_addrs, sample->kernel_depth) +
 			1;
+	if (table->query_mode)
+		add_statement(self, thread, news, &seen);
 	timeline_add_sample(&thread->timeline, news->time_ns, news->cpu, &seen);
 }
 
@@ -198,6 +243,17 @@ static bool may_put_off_replay(const struct recorded_thread *thread, int64_t now
 	       now_ns - thread->timeline.changes.items[0].time_ns < LONGEST_PUT_OFF_NS;
 }
 
+/* A sample's own statement is right for the time on a CPU, and a sleep's is read with its stack. */
+static bool wants_running_statement(const struct stream_sampler *self,
+				    const struct recorded_thread *thread)
+{
+	enum sched_state state = timeline_last_state(&thread->timeline);
+
+	if (state == SCHED_STATE_PREEMPTED && self->sampler.options->mode != RECORD_CPU)
+		return true;
+	return state != SCHED_STATE_ASLEEP && !gets_statements(self, thread->program);
+}
+
 /* Returns how many threads are in a sleep whose stack is not known. */
 static size_t replay_active(struct stream_sampler *self, int64_t now_ns)
 {
@@ -211,10 +267,15 @@ static size_t replay_active(struct stream_sampler *self, int64_t now_ns)
 
 		if (!thread || !thread->is_active)
 			continue;
+
+		bool reads_statement = table->query_mode && wants_running_statement(self, thread);
+
 		if (!wants_sleeps)
 			timeline_replay(&thread->timeline, 0);
-		else if (!may_put_off_replay(thread, now_ns))
+		else if (reads_statement || !may_put_off_replay(thread, now_ns))
 			replay(table, thread);
+		if (reads_statement)
+			statements_read_running(table, thread);
 
 		bool wants_stack = wants_sleeps && timeline_wants_sleep_stack(&thread->timeline);
 
@@ -358,8 +419,11 @@ static int attach(struct sampler *sampler, struct error *err)
 		replay(table, *thread);
 		timeline_lose_track(&(*thread)->timeline, now);
 	}
-	VEC_FOR_EACH (program, &table->programs)
+	VEC_FOR_EACH (program, &table->programs) {
 		enrol_threads(table, *program, now);
+		if (!(*program)->awaits_exec)
+			offer_server(self, *program);
+	}
 	VEC_FOR_EACH (thread, &table->threads)
 		thread_table_activate(table, *thread);
 	sampler->step_ns = choose_step(self);

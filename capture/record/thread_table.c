@@ -13,6 +13,7 @@ void thread_table_deinit(struct thread_table *table)
 		thread_table_remove(table, table->threads.items[0]);
 	VEC_FOR_EACH (program, &table->programs)
 		program_destroy(*program);
+	inspectors_destroy(table->inspectors);
 	VEC_FREE(&table->programs);
 	VEC_FREE(&table->threads);
 	map_deinit(&table->programs_by_pid);

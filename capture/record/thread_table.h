@@ -43,6 +43,12 @@ struct thread_table {
 	struct unwinder *unwinder;
 	struct sampling_rate rate;
 
+	/* These may be set too. The table owns the list, which has the one for queries in it. */
+	struct inspector *inspectors, *queries_inspector;
+	enum query_mode query_mode;
+	struct observed_process observed; /* the one that they began last */
+	int64_t observed_ns;		  /* when that had been refreshed */
+
 	VEC(struct program *) programs;
 	VEC(struct recorded_thread *) threads;
 	struct map programs_by_pid, threads_by_tid;

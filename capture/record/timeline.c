@@ -43,7 +43,11 @@ static bool is_same_stack_state(const struct stack_state *a, const struct stack_
 {
 	return a->unread == b->unread && a->stack == b->stack && a->state == b->state &&
 	       a->kernel_stack_plus_one == b->kernel_stack_plus_one && a->syscall == b->syscall &&
-	       a->method == b->method && a->is_earlier == b->is_earlier;
+	       a->method == b->method && a->is_earlier == b->is_earlier &&
+	       a->statement.query == b->statement.query &&
+	       a->statement.wait_event == b->statement.wait_event &&
+	       a->statement.connection_id == b->statement.connection_id &&
+	       a->statement.is_in_transaction == b->statement.is_in_transaction;
 }
 
 static void cover(struct timeline *t, int64_t periods, const struct stack_state *seen)
@@ -83,6 +87,26 @@ static struct stack_state stand_in(const struct timeline *t, const struct stack_
 	seen.state = state;
 	seen.is_earlier = !seen.unread;
 	return seen;
+}
+
+struct stack_state stack_state_untied(const struct stack_state *seen,
+				      const struct statement_state *statement)
+{
+	return (struct stack_state){ .unread = "not read in this statement",
+				     .state = seen->state,
+				     .method = seen->method,
+				     .statement = *statement };
+}
+
+/* A long statement is preempted more than its share of the samples says, so it is read apart. */
+static struct stack_state stack_of_preemption(const struct timeline *t)
+{
+	const struct running_statement *running = &t->running_statement;
+	struct stack_state seen = stand_in(t, &t->last_running, STATE_RUNNABLE);
+
+	if (!running->is_known || running->state.query == seen.statement.query)
+		return seen;
+	return stack_state_untied(&seen, &running->state);
 }
 
 static size_t rank_of_present_sleep(const struct timeline *t, int64_t length_ns)
@@ -195,7 +219,7 @@ static void spend_present_state(struct timeline *t, int64_t until_ns, int64_t wo
 		return;
 	}
 	if (t->sched_state == SCHED_STATE_PREEMPTED || t->found_running) {
-		off_cpu = stand_in(t, &t->last_running, STATE_RUNNABLE);
+		off_cpu = stack_of_preemption(t);
 	} else {
 		off_cpu = stack_of_sleep(t, until_ns - t->since_ns);
 		spend(t, until_ns - woken_ns, &off_cpu);
@@ -322,6 +346,11 @@ void timeline_lose_track(struct timeline *t, int64_t time_ns)
 	t->since_ns = t->spent_ns;
 	t->found_running = false;
 	t->sleep = (struct stack_state){ 0 };
+}
+
+enum sched_state timeline_last_state(const struct timeline *t)
+{
+	return t->changes.len ? t->changes.items[t->changes.len - 1].sched_state : t->sched_state;
 }
 
 int64_t timeline_last_change_ns(const struct timeline *t)

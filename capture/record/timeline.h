@@ -9,16 +9,36 @@
 #include "samples/sample.h"
 #include "unwind/unwinder.h"
 
+/* What a database thread works on. It is zeroed without --queries. */
+struct statement_state {
+	string_id query, wait_event;
+	bool is_in_transaction;
+	uint64_t connection_id;
+};
+
+/* The statement that a thread was last seen in while it ran or waited for a CPU. */
+struct running_statement {
+	bool is_known;
+	struct statement_state state;
+	int64_t read_ns;
+	uint64_t fingerprint; /* of this one execution; 0 if the thread has no session */
+};
+
 /* A thread's stack and state at one moment. A zeroed one means that none is known. */
 struct stack_state {
 	const char *unread; /* why there is no stack, or NULL; a literal */
 	raw_stack_id stack;
 	stack_id kernel_stack_plus_one;
 	string_id syscall;
-	uint8_t state;	 /* enum thread_state */
-	uint8_t method;	 /* enum capture_method */
-	bool is_earlier; /* it stands in for a stack that was not seen */
+	uint8_t state;			  /* enum thread_state */
+	uint8_t method;			  /* enum capture_method */
+	bool is_earlier;		  /* it stands in for a stack that was not seen */
+	struct statement_state statement; /* of the same moment as the stack */
 };
+
+/* The same state under a statement that the stack may not belong to, and so without the stack. */
+struct stack_state stack_state_untied(const struct stack_state *seen,
+				      const struct statement_state *statement);
 
 /* Consecutive periods with the same stack and state. */
 struct interval {
@@ -80,6 +100,7 @@ struct timeline {
 	struct stack_state sleep; /* of the present one */
 	int64_t sleep_seen_ns;
 	struct stack_state last_running, last_sleeps[SLEEP_CLASSES];
+	struct running_statement running_statement; /* set by the caller, for preemptions */
 	uint64_t random;
 };
 
@@ -112,7 +133,8 @@ void timeline_replay(struct timeline *t, int64_t run_delay_ns);
 /* Switches may have been missed since the last replay. */
 void timeline_lose_track(struct timeline *t, int64_t time_ns);
 
-/* These two also consider the changes that have not been replayed. */
+/* These three also consider the changes that have not been replayed. */
+enum sched_state timeline_last_state(const struct timeline *t);
 int64_t timeline_last_change_ns(const struct timeline *t);
 /* Whether it may be in a sleep whose stack is not known. */
 bool timeline_wants_sleep_stack(const struct timeline *t);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "cmd/messages.h"
 #include "cmd/record.h"
+#include "cmd/snapshot.h"
 #include "cmd/unwind_options.h"
 
 #define DEFAULT_HZ 19
@@ -82,8 +83,8 @@ static const struct option_spec recording_specs[] = {
 	{ "keep", 0, "TIME", set_keep, FIELD(keep_ns), "how far back the window reaches (5m)" },
 	{ "kernel", 0, NULL, set_flag, FIELD(recorder.kernel_frames),
 	  "put the kernel's frames on top of the stacks" },
-	REFUSED_OPTION("queries", 0,
-		       "serve reads no SQL; snapshots do: stackpmp -p PID --queries -i 20"),
+	{ "queries", 0, "[=raw]", set_queries, FIELD(recorder.queries),
+	  "each sample's connection and SQL; raw keeps the literals" },
 	{ 0 },
 };
 

@@ -104,6 +104,8 @@ void gdb_parse_sample_fields(struct profile *p, struct slice text, struct sample
 			sample->connection_id = text_field_number(&field);
 		else if (slice_is(field.key, "query"))
 			sample->query = gdb_add_string(p, field.value, true);
+		else if (slice_is(field.key, "wait-event"))
+			sample->wait_event = gdb_add_string(p, field.value, true);
 		else if (slice_is(field.key, "in-transaction") && text_field_number(&field))
 			sample->flags |= SAMPLE_IN_TRANSACTION;
 		else if (slice_is(field.key, "earlier-stack") && text_field_number(&field))

@@ -243,6 +243,7 @@ static void read_sample(struct record *r)
 		.duration_ns = as_duration(values[COLUMN_DURATION]),
 		.asleep_ns = as_duration(values[COLUMN_ASLEEP]),
 		.connection_id = values[COLUMN_CONNECTION],
+		.wait_event = id_of(r, RECORD_STRING, values[COLUMN_WAIT_EVENT]),
 	};
 
 	if (r->cursor.failed)

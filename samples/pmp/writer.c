@@ -281,6 +281,8 @@ static void add_sample(struct sink *sink, const struct sample *sample)
 					      [COLUMN_FLAGS] = sample->flags,
 					      [COLUMN_QUERY] = string_number(w, sample->query),
 					      [COLUMN_CONNECTION] = sample->connection_id,
+					      [COLUMN_WAIT_EVENT] =
+						      string_number(w, sample->wait_event),
 				      } };
 	uint64_t changed[COLUMN_COUNT], mask = 0;
 	size_t count = 0;

@@ -189,6 +189,7 @@ static void add_last_sample(struct json_report *r, const struct sample *last)
 	if (last->flags & SAMPLE_IN_TRANSACTION)
 		buf_add_text(text, ", \"in_transaction\": true");
 	json_add_text(text, "query", profile_string(r->profile, last->query));
+	json_add_text(text, "wait_event", profile_string(r->profile, last->wait_event));
 }
 
 static void add_thread(struct json_report *r, const struct seen_thread *seen, uint32_t stack_index)

@@ -388,8 +388,8 @@ refused() {
 	refused 2 '--duration' --duration 0 -- true
 	refused 2 'not both' -p $$ -- true
 	refused 2 "unexpected 'true'" true
-	refused 2 '--queries: .*take snapshots' --queries -- true
-	refused 2 '--group-by query: .*take snapshots' --group-by query -- true
+	refused 2 'the only one is raw' --queries=all -- true
+	refused 2 '--group-by query needs --queries' --group-by query -- true
 	refused 2 '--iterations: .*give --duration' -i 3 -- true
 	refused 2 'stackpmp locks does' -f locks -- true
 	refused 1 'cannot run ./absent: No such file' -- ./absent

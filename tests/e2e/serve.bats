@@ -260,8 +260,7 @@ heap_kib() {
 	touch file
 	refuses 1 'cannot save in file' --dir file
 	refuses 1 'no such process|exited' -p 2147483647
-	refuses 2 'serve reads no SQL; snapshots do' --queries
-	refuses 2 'serve reads no SQL; snapshots do' --queries=raw
+	refuses 2 'the only one is raw' --queries=all
 	refuses 2 'query needs --listen' --query main
 	[[ ${BPF:-1} == 0 ]] || refuses 2 'is an instant' --listen unix:http --query usdt:start
 	[[ ${HTTP:-1} == 1 ]] || refuses 1 'made with HTTP=0' --listen unix:http

@@ -9,6 +9,11 @@
 #define SAMPLING_NAME_SIZE 16
 #define SAMPLING_PATH_SIZE 1024
 #define SAMPLING_PATH_PART_SIZE 256
+#define SAMPLING_STATEMENT_FIELDS 9
+#define SAMPLING_TEXT_FIELD 1
+#define SAMPLING_TEXT_LEN_FIELD 2
+#define SAMPLING_TEXT_SIZE 4104
+#define SAMPLING_MAX_LOADS 5
 
 /* A stay is the time from one of a thread's context switches to the next. */
 enum stay_kind { STAY_ON_CPU, STAY_PREEMPTED, STAY_ASLEEP };
@@ -59,6 +64,14 @@ struct sample_record {
 	__u64 kernel_addrs[SAMPLING_KERNEL_DEPTH];
 };
 
+/* It follows a sample_record if statements are wanted. */
+struct sampled_statement {
+	__s32 result; /* as of statement_read(), or -EAGAIN while no places are set */
+	__u32 bytes_read;
+	__u64 fields[SAMPLING_STATEMENT_FIELDS];
+	char text[SAMPLING_TEXT_SIZE];
+};
+
 struct fork_record {
 	struct sampling_head head; /* of the child */
 	__u32 parent_pid, parent_tid;
@@ -78,10 +91,29 @@ struct mapping_record {
 	char path[SAMPLING_PATH_SIZE + SAMPLING_PATH_PART_SIZE];
 };
 
+/* A struct place, of which every load takes a whole word. A zeroed one gives 0. */
+struct sampled_place {
+	__u64 loads, offsets[SAMPLING_MAX_LOADS];
+	__u64 size_mask, addend, mask;
+};
+
+struct statement_places {
+	__u32 is_set, has_text_len;
+	__s64 session_slot;
+	__u64 bias;
+	struct sampled_place fields[SAMPLING_STATEMENT_FIELDS];
+};
+
+/* These are set before the programs are loaded, so that what is not wanted takes no room. */
+struct sampling_settings {
+	__u32 statement_size; /* that of struct sampled_statement, or 0 */
+};
+
 /* The reader maps this into its memory. */
 struct sampling_control {
 	__u64 period_ns;
 	__u32 follows_children, wants_kernel_frames;
 	__u64 lost;	   /* records that the ring had no room for */
 	__u64 unaccounted; /* switches of threads that the table had no room for */
+	struct statement_places statement;
 };

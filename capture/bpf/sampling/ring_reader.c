@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "capture/bpf/sampling/statements.h"
 #include "capture/bpf/user_stack.h"
 #include "capture/bpf/user_stack_record.h"
 
@@ -97,6 +98,7 @@ static void tell_sample(const struct ring_reader *reader, struct slice bytes, st
 {
 	const struct sample_record *record = (const void *)bytes.ptr;
 	struct slice stack = slice_between(bytes.ptr + record->head.stack_offset, slice_end(bytes));
+	struct statement_copy statement;
 	struct snapshot snapshot;
 
 	news->kind = NEWS_SAMPLE;
@@ -104,6 +106,13 @@ static void tell_sample(const struct ring_reader *reader, struct slice bytes, st
 					     .kernel_addrs = (const uint64_t *)record->kernel_addrs,
 					     .kernel_depth = record->kernel_depth,
 					     .is_extra = record->head.kind == SAMPLING_PREEMPTION };
+	if (reader->statement_source) {
+		int rc = statement_from_sample(reader->statement_source, (const void *)(record + 1),
+					       &statement);
+
+		news->sample.statement = rc == -EAGAIN ? NULL : &statement;
+		news->sample.statement_result = rc;
+	}
 	if (!user_stack_load(stack, &snapshot) || !snapshot.regs.pc)
 		news->sample.error = -ENODATA;
 	else if (runs_32_bit_code((const void *)stack.ptr))

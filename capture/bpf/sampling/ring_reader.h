@@ -13,6 +13,7 @@ struct known_thread {
 /* A zeroed one is empty. */
 struct ring_reader {
 	const struct news_reader *news_reader; /* set by the caller before records are taken */
+	const struct statement_source *statement_source; /* set by the caller, or NULL */
 	struct map threads_by_tid;
 	VEC(pid_t) lively; /* threads with requests left; some may have gone */
 	struct buf path;

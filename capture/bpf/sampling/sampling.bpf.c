@@ -10,6 +10,7 @@
 
 #include "capture/bpf/maps.bpf.h"
 #include "capture/bpf/sampling/mapping.bpf.h"
+#include "capture/bpf/sampling/statement.bpf.h"
 #include "capture/bpf/user_stack.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -36,6 +37,8 @@ struct followed_thread {
 
 /* The kernel lets no other program read a process's memory. */
 char program_license[] SEC("license") = "Dual BSD/GPL";
+
+const volatile struct sampling_settings settings SEC(".rodata.settings") = {};
 
 MAP(control_page, BPF_MAP_TYPE_ARRAY, __u32, struct sampling_control, 1, BPF_F_MMAPABLE);
 /* A bit for each pid, since every switch on the host looks here. */
@@ -158,13 +161,16 @@ static __always_inline void send_sample(struct followed_thread *thread,
 {
 	const struct sampling_control *shared = control();
 	const void *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	struct sample_record *record = user_stack_reserve(&ring, sizeof(*record), regs);
+	__u32 stack_offset = sizeof(struct sample_record) + settings.statement_size;
+	struct sample_record *record = user_stack_reserve(&ring, stack_offset, regs);
 
 	if (!record) {
 		count_loss();
 		return;
 	}
-	record->head.stack_offset = sizeof(*record);
+	record->head.stack_offset = stack_offset;
+	if (settings.statement_size && shared)
+		copy_statement(&shared->statement, (void *)(record + 1));
 	record->kernel_depth = 0;
 	if (kind == SAMPLING_TICK && shared && shared->wants_kernel_frames) {
 		long size =

@@ -9,6 +9,7 @@
 #include "base/embed.h"
 #include "capture/bpf/bpf_loader.h"
 #include "capture/bpf/sampling/ring_reader.h"
+#include "capture/bpf/sampling/statements.h"
 #include "capture/process/online_cpus.h"
 #include "capture/process/perf_ring.h"
 
@@ -111,6 +112,15 @@ static int check_coverage(struct news_stream *news, struct error *err)
 	return start_clocks(stream, err);
 }
 
+static void copy_statements(struct news_stream *news, const struct statement_source *source)
+{
+	struct bpf_stream *stream = bpf_stream_of(news);
+
+	stream->ring_reader.statement_source = source;
+	stream->control->statement = statement_places_of(source);
+	__atomic_store_n(&stream->control->statement.is_set, true, __ATOMIC_RELEASE);
+}
+
 /* A ring that is filled as fast as it is read would never be found empty. */
 static int take_record(void *context, void *bytes, size_t len)
 {
@@ -177,10 +187,14 @@ static size_t size_of_ring(uint32_t hz, size_t cpu_count)
 	return size;
 }
 
-static int load(struct bpf_stream *stream, uint32_t hz, struct error *err)
+static int load(struct bpf_stream *stream, const struct recorder_options *options,
+		struct error *err)
 {
 	size_t cpu_count = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	size_t ring_size = size_of_ring(hz, cpu_count);
+	size_t ring_size = size_of_ring(options->hz, cpu_count);
+	const struct sampling_settings settings = {
+		.statement_size = options->queries ? sizeof(struct sampled_statement) : 0
+	};
 	int rc = bpf_loader_open(&stream->bpf, sampling_image(), err);
 
 	if (rc < 0)
@@ -189,6 +203,9 @@ static int load(struct bpf_stream *stream, uint32_t hz, struct error *err)
 				 ring_size);
 	bpf_map__set_max_entries(bpf_object__find_map_by_name(stream->bpf.object, "threads"),
 				 stream->thread_limit);
+	bpf_map__set_initial_value(
+		bpf_object__find_map_by_name(stream->bpf.object, ".rodata.settings"), &settings,
+		sizeof(settings));
 	stream->news.capacity = MAX(ring_size / cpu_count / USUAL_SAMPLE_SIZE, 4);
 	rc = bpf_loader_load(&stream->bpf, OLDEST_LINUX, err);
 	return rc < 0 ? rc : bpf_loader_open_ring(&stream->bpf, take_record, stream, err);
@@ -224,6 +241,7 @@ int bpf_stream_create(const struct recorder_options *options, size_t thread_coun
 	stream->news = (struct news_stream){ .follow = follow,
 					     .leave_all = leave_all,
 					     .check_coverage = check_coverage,
+					     .copy_statements = copy_statements,
 					     .read = read_news,
 					     .destroy = destroy,
 					     .method = CAPTURE_BPF,
@@ -232,7 +250,7 @@ int bpf_stream_create(const struct recorder_options *options, size_t thread_coun
 					     .has_shared_clocks = true };
 	stream->thread_limit = MAX(USUAL_THREAD_LIMIT, 2 * thread_count);
 
-	int rc = load(stream, options->hz, err);
+	int rc = load(stream, options, err);
 
 	if (rc == 0)
 		rc = attach(stream, options, err);

@@ -22,22 +22,6 @@ static struct place field_returned_by(const struct server_program *program, cons
 	return plain_field(result_loaded_by(program_function(program, name)));
 }
 
-/* The pointer that the function stores through its second argument, or gets through it. */
-static struct place pointer_exchanged_by(struct traced_code code)
-{
-	DATA_FLOW_TRACE(trace, code, NULL);
-
-	for (const struct finding *found; (found = data_flow_next(&trace));) {
-		if (found->kind != FOUND_STORE || found->field.size != 8)
-			continue;
-		if (found->field.base == BASE_SECOND_ARGUMENT && plain_field(found->values[0]).base)
-			return found->values[0];
-		if (found->values[0].base == BASE_SECOND_ARGUMENT && plain_field(found->field).base)
-			return found->field;
-	}
-	return (struct place){ 0 };
-}
-
 /* The field whose object the function calls a virtual function of. */
 static struct place field_called_through(struct traced_code code)
 {
@@ -177,8 +161,7 @@ static void derive_mariadb(const struct server_program *program, struct mysql_la
 	struct place *fields = layout->fields;
 
 	fields[SESSION_COMMAND] = field_returned_by(program, "thd_current_command");
-	fields[SESSION_STATE] =
-		pointer_exchanged_by(program_function(program, "set_thd_stage_info"));
+	fields[SESSION_STATE] = mysql_state_field(program);
 	fields[SESSION_START_S] =
 		lowest_field_used_by(program_function(program, "thd_start_utime"), FOUND_LOAD);
 	fields[SESSION_DATABASE] =
@@ -223,8 +206,7 @@ static void derive_mysql(const struct server_program *program, struct mysql_layo
 	fields[SESSION_COMMAND] = plain_field(field_set_by(
 		program_function(program, "_ZN3THD11set_commandE19enum_server_command"),
 		BASE_SECOND_ARGUMENT));
-	fields[SESSION_STATE] = pointer_exchanged_by(
-		program_function(program, "_ZN3THD11enter_stageEPK17PSI_stage_info_v1PS0_PKcS5_j"));
+	fields[SESSION_STATE] = mysql_state_field(program);
 	fields[SESSION_START_S] = fields[SESSION_STAMP];
 	fields[SESSION_DATABASE] = lowest_field_used_by(
 		program_function(program, "_ZN3THD6set_dbERK17MYSQL_LEX_CSTRING"), FOUND_STORE);

@@ -7,6 +7,8 @@
 #define SERVER_STATUS_IN_TRANS_READONLY 0x2000
 #define OPTION_BEGIN (1 << 20)
 
+#define MAX_STATE_SIZE 128
+
 #define QUERY_OF_MYSQL_8 "_Z16thd_query_unsafeP3THD"
 #define QUERY_OF_MYSQL_5 "thd_query_unsafe"
 
@@ -197,4 +199,46 @@ static int derive(const struct server_program *program, const struct debug_dirs 
 				     : "and it has no debug information");
 }
 
-const struct server_kind mysql_kind = { .telltale = "thd_get_thread_id", .derive = derive };
+static bool is_plain_field(struct place place)
+{
+	return place.loads == 1 && field_of(place).base;
+}
+
+struct place pointer_exchanged_by(struct traced_code code)
+{
+	DATA_FLOW_TRACE(trace, code, NULL);
+
+	for (const struct finding *found; (found = data_flow_next(&trace));) {
+		if (found->kind != FOUND_STORE || found->field.size != 8)
+			continue;
+		if (found->field.base == BASE_SECOND_ARGUMENT && is_plain_field(found->values[0]))
+			return found->values[0];
+		if (found->values[0].base == BASE_SECOND_ARGUMENT && is_plain_field(found->field))
+			return found->field;
+	}
+	return (struct place){ 0 };
+}
+
+struct place mysql_state_field(const struct server_program *program)
+{
+	return pointer_exchanged_by(program_function(
+		program, is_mariadb(program)
+				 ? "set_thd_stage_info"
+				 : "_ZN3THD11enter_stageEPK17PSI_stage_info_v1PS0_PKcS5_j"));
+}
+
+/* A state that is no constant of a file may have changed by now, and may hold a client's data. */
+static string_id name_state(const struct server_program *program, struct space *space,
+			    const struct remote *memory, uint64_t addr)
+{
+	const struct region *region = space_region_at(space, addr);
+	char text[MAX_STATE_SIZE];
+	size_t got = region && region->inode ? remote_read(memory, addr, text, sizeof(text)) : 0;
+
+	return memchr(text, '\0', got) ? profile_add_text(space->profile, text) : 0;
+}
+
+const struct server_kind mysql_kind = { .telltale = "thd_get_thread_id",
+					.derive = derive,
+					.find_wait_event = mysql_state_field,
+					.name_wait_event = name_state };

@@ -12,3 +12,7 @@ extern const struct server_kind mysql_kind;
 bool is_mariadb(const struct server_program *program);
 /* Fills a zeroed layout as far as the program's code tells. */
 void mysql_statement_layout(const struct server_program *program, struct statement_layout *layout);
+/* Where a session points to the words that the process list shows as its state. */
+struct place mysql_state_field(const struct server_program *program);
+/* The pointer that the function stores through its second argument, or gets through it. */
+struct place pointer_exchanged_by(struct traced_code code);

@@ -1,5 +1,7 @@
 #include "capture/database/postgresql/statements.h"
 
+#include "capture/database/postgresql/variables.h"
+
 static int derive(const struct server_program *program, const struct debug_dirs *dirs,
 		  struct statement_layout *layout, struct error *err)
 {
@@ -19,4 +21,28 @@ static int derive(const struct server_program *program, const struct debug_dirs 
 	return 0;
 }
 
-const struct server_kind postgresql_kind = { .telltale = "debug_query_string", .derive = derive };
+/* The variable came with PostgreSQL 14. */
+static struct place find_wait_event(const struct server_program *program)
+{
+	return place_load(program_variable(program, "my_wait_event_info"), 0, 4);
+}
+
+static string_id name_wait_event(const struct server_program *program, struct space *space,
+				 const struct remote *memory, uint64_t value)
+{
+	struct profile *profile = space->profile;
+	string_id name = text_returned_by(profile, program, memory, "pgstat_get_wait_event", value);
+	string_id type =
+		text_returned_by(profile, program, memory, "pgstat_get_wait_event_type", value);
+	CLEANUP(buf_deinit) struct buf text = { 0 };
+
+	if (!name || !type)
+		return name;
+	buf_format(&text, "%s:%s", profile_text(profile, type), profile_text(profile, name));
+	return profile_add_string(profile, buf_slice(&text));
+}
+
+const struct server_kind postgresql_kind = { .telltale = "debug_query_string",
+					     .derive = derive,
+					     .find_wait_event = find_wait_event,
+					     .name_wait_event = name_wait_event };

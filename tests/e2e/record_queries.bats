@@ -1,0 +1,117 @@
+#!/usr/bin/env bats
+# --queries in recordings. These tests need root and BPF, and fail without.
+# tests/systems/statement_shares.bats has the long runs, with every sampler.
+# shellcheck disable=SC2154,SC2034,SC2119 # bats sets $stderr; the helpers read the settings
+
+load helpers/common
+load helpers/mariadb
+load helpers/mysql
+load helpers/postgresql
+load helpers/statement_shares
+
+# Few samples, on a machine that other tests keep busy.
+LOAD_SECONDS=2 POINTS=20
+
+teardown() {
+	stop_postgresql
+	common_teardown
+}
+
+# usage: assert_recorded REGEX   For the headers of saved.pmp's samples.
+assert_recorded() {
+	stackpmp -q saved.pmp -f threads | grep '^Thread' >headers
+	grep -qE "$1" headers || fail "no sample matches $1" "$(tail -n 20 headers)"
+}
+
+@test "MariaDB: statements have their shares and their own stacks, and a stall its wait event" {
+	local waiter
+
+	start_mariadb "$PWD" --performance-schema=ON
+	TARGET_PID=$MARIADB_PID
+	check_mysql_shares
+
+	stall_on_metadata_lock 1 1
+	waiter=$(sql "SELECT id FROM information_schema.processlist WHERE state LIKE 'Waiting for table%'")
+	for WITHOUT in '' without_bpf without_perf; do
+		rm saved.pmp
+		${WITHOUT:+"$TARGETS/$WITHOUT"} "$STACKPMP" record -q -p "$TARGET_PID" --queries --duration 100ms \
+			-k saved.pmp -f json >json
+		assert_matches "$(<json)" '"query": "SELECT \* FROM shop.orders", "wait_event": "Waiting for table metadata lock"'
+		assert_recorded " connection=$waiter .*query=\"SELECT \\* FROM shop.orders\" wait-event=\"Waiting for table metadata lock\""
+	done
+	stackpmp -q saved.pmp -k saved.txt >/dev/null
+	expect_status 0 stackpmp saved.txt -f json
+	assert_matches "$output" '"wait_event": "Waiting for table metadata lock"'
+}
+
+@test "MySQL: the same shares" {
+	require_mysql 8.4
+	start_stripped_mysql 8.4 "$PWD" --performance-schema=ON
+	TARGET_PID=$MYSQL_PID
+	check_mysql_shares
+	assert_recorded 'query="DO SLEEP\(\?\)" wait-event="User sleep"'
+}
+
+@test "PostgreSQL: the same, with wait events by their names in pg_stat_activity" {
+	start_postgresql "${POSTGRESQL_ACCOUNTING[@]}"
+	TARGET_PID=$POSTGRESQL_PID
+	check_postgresql_shares
+	[[ $(uname -m) != x86_64 ]] || assert_recorded 'query="SELECT pg_sleep\(\?\)" wait-event="?Timeout:PgSleep'
+}
+
+has_statements() {
+	stackpmp -q saved.pmp --group-by query --frames function -f folded >folded 2>/dev/null
+	(($(wc -l <folded) >= $1))
+}
+
+refute_foreign_stacks() {
+	assert_equal "$(grep ';run_left' folded | grep -v -e '^SELECT left_' -e '^.statement changed')" ''
+	assert_equal "$(grep ';run_right' folded | grep -v -e '^SELECT right_' -e '^.statement changed')" ''
+}
+
+# The recorder forgets its tables at the first flush after about 8,200 statements.
+@test "statements of microseconds keep their stacks, also when old ones are forgotten" {
+	local count
+
+	start_target --awake 1 false_server busy
+	start_recorder --queries --hz 10000
+	for count in {1000..10000..1500}; do
+		wait_until has_statements "$count"
+	done
+	wait_until has_statements $(($(wc -l <folded) + 100))
+	stop_recorder
+	has_statements 1
+	refute_foreign_stacks
+	(($(grep -cE '^SELECT (left|right)_[0-9]{100} WHERE a = \?;.*;run_' folded) > 5000))
+	assert_matches "$(<messages)" 'no wait events from .*false_server'
+}
+
+@test "with perf, their stacks are left out, and that is said" {
+	start_target --awake 1 false_server busy
+	WITHOUT=without_bpf start_recorder --queries --hz 200
+	wait_until has_statements 20
+	stop_recorder
+	has_statements 20
+	refute_foreign_stacks
+	grep -q '^SELECT .*\[no stack: not read in this statement\]' folded
+	assert_matches "$(<messages)" 'leaves brief statements without stacks'
+}
+
+@test "a literal is kept only with =raw, and no SQL without --queries" {
+	start_target false_server
+	expect_status 0 stackpmp record -p "$TARGET_PID" --duration 100ms -f threads
+	refute_matches "$output" 'SELECT|connection'
+	expect_status 0 stackpmp record -p "$TARGET_PID" --duration 100ms --queries -k masked.pmp -f threads
+	assert_matches "$output" 'connection=7 .*query="SELECT \?"'
+	expect_status 0 stackpmp masked.pmp --queries=raw -f threads
+	refute_matches "$output" 'SELECT 42'
+	expect_status 0 stackpmp record -p "$TARGET_PID" --duration 100ms --queries=raw -f threads
+	assert_matches "$output" 'connection=7 .*query="SELECT 42"'
+}
+
+@test "another program is recorded as ever, with one warning" {
+	start_target stalled
+	expect_status 0 stackpmp record -p "$TARGET_PID" --duration 100ms --queries
+	assert_matches "$output" update_balance
+	assert_equal "$(grep -c 'no queries from .*stalled: it is not MariaDB' <<<"$stderr")" 1
+}
