@@ -14,7 +14,7 @@ RELEASE := 33a99c6
 RELEASED := build/released/complete
 
 # The tests that BPF=0 leaves out, and the end-to-end tests that test-sanitize leaves out.
-BPF_TESTS := linux_% apportion locks_hold locks_watch probe record_bpf stays trace trace_programs
+BPF_TESTS := linux_% apportion locks_hold locks_watch probe record_bpf record_queries stays trace trace_programs
 UNSANITIZED := runtime_dumps linux_% healthy_servers elfutils released completion every_instruction old_libraries packages
 
 # NEEDS_NAME lists the files to build before the test NAME runs.
@@ -40,6 +40,7 @@ NEEDS_probe_places = $(BUILD)/tests/tools/probe_places
 NEEDS_production = $(TARGETS)/plugin-old.so $(TARGETS)/plugin-new.so
 NEEDS_queries = $(MARIADB_DATA)
 NEEDS_record_bpf = $(addprefix $(BUILD)/tests/tools/,dump_sampling_ring fill_bpf_table)
+NEEDS_record_queries = $(MARIADB_DATA)
 NEEDS_released = $(RELEASED) $(MADE_UP_SAMPLES)
 NEEDS_ros2 = $(ROS_NODES)
 NEEDS_serve = $(MARIADB_DATA)

@@ -1,7 +1,9 @@
 #!/bin/bash
 # What `stackpmp serve` costs its target: time at each context switch, MariaDB's throughput, and the
-# kernel's descriptors and memory. A quarter of the error takes 16 times the ROUNDS.
+# kernel's descriptors and memory; and what --queries adds. A quarter of the error takes 16 times the
+# ROUNDS. COSTS chooses among the tables.
 : "${ROUNDS:=3}" "${LOAD_SECONDS:=1}" "${SLEEPERS:=10000}"
+: "${COSTS:=switches throughput queries resources}"
 # shellcheck source=tests/bench/helpers/common.bash
 source "$(dirname "$0")/helpers/common.bash"
 # shellcheck source=tests/bench/helpers/sysbench.bash
@@ -87,27 +89,49 @@ selects_a_second() {
 	echo "$before $(selects_and_time)" | awk '{ print ($3 - $1) / ($4 - $2) }'
 }
 
-# Each measurement under serve is set against the mean of those just before and after it.
-compare_throughput() {
+alone() {
+	selects_a_second
+}
+
+under_serve() {
+	beside selects_a_second "${SERVE[@]}" "$TARGET_PID" "$@"
+}
+
+under_queries() {
+	under_serve --queries
+}
+
+# usage: compare_selects BASE OTHER BASE_TITLE OTHER_TITLE
+#
+# Each measurement of the other kind is set against the mean of those just before and after it.
+compare_selects() {
 	local pair before under after
 
 	start_sysbench_server
 	SYSBENCH[1]=oltp_point_select
 	start_load
-	beside selects_a_second "${SERVE[@]}" "$TARGET_PID" >/dev/null # warms the server and our cache
-	after=$(selects_a_second)
+	"$2" >/dev/null # warms the server and our cache
+	after=$("$1")
 	for ((pair = 0; pair < ROUNDS * PAIRS_A_ROUND; pair++)); do
 		before=$after
-		under=$(beside selects_a_second "${SERVE[@]}" "$TARGET_PID")
-		after=$(selects_a_second)
+		under=$("$2")
+		after=$("$1")
 		echo "$before $under $after"
 	done >rates
 	table "MariaDB's point selects, $CLIENTS clients, in turns of $LOAD_SECONDS s" \
-		Turns "Selects/s alone" "Under stackpmp serve" Kept "Two standard errors"
+		Turns "Selects/s $3" "$4" Kept "Two standard errors"
 	awk '{ alone += ($1 + $3) / 2; under += $2; kept = 2 * $2 / ($1 + $3); sum += kept; squares += kept ^ 2 }
 	     END { printf "| %d | %.0f | %.0f | %.3f | %.3f |\n", NR, alone / NR, under / NR, sum / NR,
 			2 * sqrt((squares - sum ^ 2 / NR) / (NR - 1) / NR) }' rates
 	stop_started
+}
+
+compare_throughput() {
+	compare_selects alone under_serve alone "Under stackpmp serve"
+}
+
+compare_queries() {
+	compare_selects under_serve under_queries "under stackpmp serve" "With --queries"
 }
 
 # The whole host's, but for the pages of rings.
@@ -156,6 +180,6 @@ compare_resources() {
 	done
 }
 
-compare_switches
-compare_throughput
-compare_resources
+for cost in $COSTS; do
+	"compare_$cost"
+done

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # --queries in recordings. These tests need root and BPF, and fail without.
 # tests/systems/statement_shares.bats has the long runs, with every sampler.
-# shellcheck disable=SC2154,SC2034,SC2119 # bats sets $stderr; the helpers read the settings
+# shellcheck disable=SC2154,SC2034,SC2119,SC2030,SC2031 # bats sets $stderr; the helpers read the settings
 
 load helpers/common
 load helpers/mariadb
@@ -35,8 +35,8 @@ assert_recorded() {
 	for WITHOUT in '' without_bpf without_perf; do
 		rm saved.pmp
 		${WITHOUT:+"$TARGETS/$WITHOUT"} "$STACKPMP" record -q -p "$TARGET_PID" --queries --duration 100ms \
-			-k saved.pmp -f json >json
-		assert_matches "$(<json)" '"query": "SELECT \* FROM shop.orders", "wait_event": "Waiting for table metadata lock"'
+			-k saved.pmp -f json >report
+		assert_matches "$(<report)" '"query": "SELECT \* FROM shop.orders", "wait_event": "Waiting for table metadata lock"'
 		assert_recorded " connection=$waiter .*query=\"SELECT \\* FROM shop.orders\" wait-event=\"Waiting for table metadata lock\""
 	done
 	stackpmp -q saved.pmp -k saved.txt >/dev/null
@@ -60,13 +60,13 @@ assert_recorded() {
 }
 
 has_statements() {
-	stackpmp -q saved.pmp --group-by query --frames function -f folded >folded 2>/dev/null
-	(($(wc -l <folded) >= $1))
+	stackpmp -q saved.pmp --group-by query --frames function -f folded >stacks 2>/dev/null
+	(($(wc -l <stacks) >= $1))
 }
 
 refute_foreign_stacks() {
-	assert_equal "$(grep ';run_left' folded | grep -v -e '^SELECT left_' -e '^.statement changed')" ''
-	assert_equal "$(grep ';run_right' folded | grep -v -e '^SELECT right_' -e '^.statement changed')" ''
+	assert_equal "$(grep ';run_left' stacks | grep -v -e '^SELECT left_' -e '^.statement changed')" ''
+	assert_equal "$(grep ';run_right' stacks | grep -v -e '^SELECT right_' -e '^.statement changed')" ''
 }
 
 # The recorder forgets its tables at the first flush after about 8,200 statements.
@@ -78,11 +78,11 @@ refute_foreign_stacks() {
 	for count in {1000..10000..1500}; do
 		wait_until has_statements "$count"
 	done
-	wait_until has_statements $(($(wc -l <folded) + 100))
+	wait_until has_statements $(($(wc -l <stacks) + 100))
 	stop_recorder
 	has_statements 1
 	refute_foreign_stacks
-	(($(grep -cE '^SELECT (left|right)_[0-9]{100} WHERE a = \?;.*;run_' folded) > 5000))
+	(($(grep -cE '^SELECT (left|right)_[0-9]{100} WHERE a = \?;.*;run_' stacks) > 5000))
 	assert_matches "$(<messages)" 'no wait events from .*false_server'
 }
 
@@ -93,7 +93,7 @@ refute_foreign_stacks() {
 	stop_recorder
 	has_statements 20
 	refute_foreign_stacks
-	grep -q '^SELECT .*\[no stack: not read in this statement\]' folded
+	grep -q '^SELECT .*\[no stack: not read in this statement\]' stacks
 	assert_matches "$(<messages)" 'leaves brief statements without stacks'
 }
 

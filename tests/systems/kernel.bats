@@ -4,7 +4,7 @@
 #
 # A new command needs a test here whose title begins with its name, and a new BPF program needs one
 # that loads it and checks its result. `stackpmp` and `start_target` run in the machine.
-# shellcheck disable=SC2154 # bats sets $stderr
+# shellcheck disable=SC2154,SC2030,SC2031 # bats sets $stderr, and $output anew in each test
 
 load ../e2e/helpers/common
 load ../e2e/helpers/locks
@@ -161,6 +161,15 @@ is_refused_before() {
 	fi
 	assert_is_a_fifth_off_at_most $(($(count_samples '[ ,]heavy,work,') * 1000000 / 99)) "$heavy_us"
 	assert_is_a_fifth_off_at_most $(($(count_samples ',rest,work,') * 1000000 / 99)) "$rest_us"
+}
+
+@test "record: follows statements of microseconds, where BPF samples" {
+	start_target --awake 1 false_server busy
+	expect_status 0 stackpmp record -p "$TARGET_PID" --queries --duration 2s --hz 99 \
+		--group-by query --frames function -f folded
+	assert_matches "$output" 'SELECT right_[0-9]+ WHERE a = \?;|no stack: (not read in this statement|not sampled)'
+	refute_matches "$output" $'left_[^\n]*;run_right|right_[^\n]*;run_left'
+	is_older_than 6.1 || assert_matches "$output" $'SELECT right_[^\n]*;run_right'
 }
 
 assert_is_a_fifth_off_at_most() {

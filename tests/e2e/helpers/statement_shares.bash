@@ -1,6 +1,6 @@
 # Records a known mix of statements, and lets the server's own accounting judge the shares. Needs
 # common.bash and the servers' helpers, and LOAD_SECONDS and POINTS, the error that is allowed.
-# shellcheck disable=SC2154 # bats sets $status and $output
+# shellcheck disable=SC2154,SC2034 # bats sets $status and $output; the tests use the options
 
 has_samples() {
 	stackpmp saved.pmp "$@" >/dev/null 2>&1
@@ -38,9 +38,9 @@ record_mixes() {
 
 # Of saved.pmp and the file accounts. Leaves the verdict in $output.
 assert_shares() {
-	stackpmp -q saved.pmp --group-by query --frames function -f folded >folded
+	stackpmp -q saved.pmp --group-by query --frames function -f folded >stacks
 	assert_equal "$(stackpmp -q saved.pmp -f threads | grep -c secret)" 0
-	output=$(awk -v points="$POINTS" -f "$ROOT/tests/e2e/helpers/check_shares.awk" accounts folded)
+	output=$(awk -v points="$POINTS" -f "$ROOT/tests/e2e/helpers/check_shares.awk" accounts stacks)
 	[[ -z ${SHOW_SHARES:-} ]] || printf '# %s\n' "${output//$'\n'/$'\n# '}" >&3
 	refute_matches "$output" wrong
 	assert_equal "$(grep -c 'by the server' <<<"$output")" 5
