@@ -57,6 +57,7 @@ static FRAME void run_right(void)
 static void *idle(void *unused)
 {
 	sleep_forever();
+	return NULL;
 }
 
 static void run_statements(volatile struct string *query)

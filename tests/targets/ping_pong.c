@@ -1,5 +1,4 @@
-/* ping_pong [SLEEPERS]: two threads wake each other through pipes for ever, and the others sleep.
- */
+/* ping_pong [SLEEPERS]: two threads wake each other through pipes, and the others sleep. */
 #include "tests/targets/target.h"
 
 static int there[2], back[2];
