@@ -9,6 +9,10 @@
 #include "cmd/interrupt.h"
 #include "cmd/messages.h"
 
+#if WITH_BPF
+#include "capture/bpf/tasks/task_iterator.h"
+#endif
+
 #define GDB_TIME_LIMIT_NS (120 * NS_PER_S)
 
 const struct dumper_kind dumper_kinds[] = {
@@ -36,6 +40,9 @@ void dumper_deinit(struct dumper *dumper)
 	inspectors_destroy(dumper->inspectors);
 	dumper->inspectors = NULL;
 	age_reader_deinit(&dumper->ages);
+	if (dumper->scanner)
+		dumper->scanner->destroy(dumper->scanner);
+	dumper->scanner = NULL;
 	unwinder_destroy(dumper->unwinder);
 	dumper->unwinder = NULL;
 }
@@ -62,6 +69,7 @@ static struct live_options live_options_of(struct dumper *dumper)
 			     .ages = in_detail ? &dumper->ages : NULL,
 			     .context = dumper },
 		.use_perf = true,
+		.scanner = dumper->scanner,
 		.inspectors = dumper->inspectors,
 		.notices = &stderr_notices,
 	};
@@ -69,7 +77,8 @@ static struct live_options live_options_of(struct dumper *dumper)
 	if (dumper->no_stop)
 		options.threads.stop_policy = STOP_NEVER;
 	if (!pipeline_needs_every_thread(pipeline)) {
-		options.wants_tid = wants_tid;
+		options.wants_tid =
+			patterns_given(&pipeline->filter.options->tids) ? wants_tid : NULL;
 		options.threads.wants_thread = wants_thread;
 	}
 	return options;
@@ -99,6 +108,9 @@ static void start_native(struct dumper *dumper)
 	unwinding.symbols.no_lines = dumper->kind->no_lines;
 	dumper->inspectors = inspectors_create(profile, &inspecting);
 	dumper->unwinder = unwinder_create(profile, &unwinding);
+#if WITH_BPF
+	dumper->scanner = task_iterator_create(&stderr_notices);
+#endif
 
 	struct live_options options = live_options_of(dumper);
 

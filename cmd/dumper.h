@@ -35,6 +35,7 @@ struct dumper {
 
 	struct inspector *inspectors;
 	struct age_reader ages;
+	struct task_scanner *scanner;
 	bool warned_of_process, warned_of_filter;
 	struct unwinder *unwinder;
 	struct live *live;

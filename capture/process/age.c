@@ -65,8 +65,11 @@ static struct cpu_clock visit(int cpu)
 }
 
 /* 0 if it is not known. */
-static int64_t task_clock_now(struct age_reader *reader, int cpu)
+static int64_t task_clock_at(struct age_reader *reader, int cpu, int64_t moment_ns)
 {
+	if (cpu < 0 || cpu >= CPU_SETSIZE)
+		return 0;
+
 	struct cpu_clock *clock = VEC_SLOT(&reader->clocks, cpu);
 	int64_t now = monotonic_ns();
 
@@ -79,17 +82,25 @@ static int64_t task_clock_now(struct age_reader *reader, int cpu)
 			return 0;
 		*clock = visit(cpu);
 		reader->spent_ns += clock->read_at_ns - now;
-		now = clock->read_at_ns;
 	}
-	return clock->task_ns ? clock->task_ns + (now - clock->read_at_ns) : 0;
+	return clock->task_ns ? clock->task_ns + (moment_ns - clock->read_at_ns) : 0;
 }
 
 int64_t age_read(struct age_reader *reader, int tasks_fd, pid_t tid, int cpu)
 {
-	if (cpu < 0 || cpu >= CPU_SETSIZE)
-		return 0;
-
 	int64_t left_cpu_at = read_exec_start(task_open(tasks_fd, tid, "sched"));
 
-	return left_cpu_at ? MAX(task_clock_now(reader, cpu) - left_cpu_at, 0) : 0;
+	return age_of_summary(reader, &(struct task_summary){ .cpu = cpu,
+							      .left_cpu_at = left_cpu_at,
+							      .read_at_ns = monotonic_ns() });
+}
+
+int64_t age_of_summary(struct age_reader *reader, const struct task_summary *summary)
+{
+	if (!summary->left_cpu_at)
+		return 0;
+
+	int64_t then = task_clock_at(reader, summary->cpu, summary->read_at_ns);
+
+	return MAX(then - summary->left_cpu_at, 0);
 }

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "base/vec.h"
+#include "capture/process/task_scanner.h"
 
 struct cpu_clock {
 	int64_t read_at_ns; /* monotonic; 0 before the first try */
@@ -27,3 +28,5 @@ void age_reader_deinit(struct age_reader *reader);
  * caller then finds that the thread has not run since `cpu` was read.
  */
 int64_t age_read(struct age_reader *reader, int tasks_fd, pid_t tid, int cpu);
+/* How long it had not run when the summary was read, or 0. */
+int64_t age_of_summary(struct age_reader *reader, const struct task_summary *summary);

@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "capture/process/access.h"
+#include "capture/process/read_ahead.h"
 
 #define MAX_EXECS 3
 
@@ -65,6 +66,7 @@ static int open_process(struct live *live, pid_t pid, struct live_process **out,
 	p->reader = (struct thread_reader){ .process = &p->process,
 					    .cost = &live->cost,
 					    .use_perf = live->options.use_perf,
+					    .scanner = live->options.scanner,
 					    .inspectors = live->options.inspectors,
 					    .observed = &p->observed };
 	*out = p;
@@ -90,13 +92,68 @@ static stack_id add_unread_stack(struct live_process *p, const struct observed_t
 					traced ? traced : unread_reason(thread->error));
 }
 
+static bool wants_tid(const struct live_options *options, pid_t tid)
+{
+	return !options->wants_tid || options->wants_tid(options->threads.context, tid);
+}
+
+struct selection {
+	const struct live_options *options;
+	const struct process *process;
+};
+
+static bool is_selected(void *context, const struct task_summary *summary)
+{
+	const struct selection *selection = context;
+
+	return wants_tid(selection->options, summary->tid) &&
+	       observe_wants(selection->process, &selection->options->threads, summary);
+}
+
+static size_t count_wanted(const struct live_options *options, const struct pids *threads)
+{
+	size_t wanted = 0;
+
+	VEC_FOR_EACH (tid, &threads->list)
+		wanted += wants_tid(options, *tid);
+	return wanted;
+}
+
+/* Refreshes the process, and reads ahead if that pays. A scan also saves listing the threads. */
+static int begin_capture(const struct live_options *options, struct live_process *p,
+			 struct error *err)
+{
+	struct process *process = &p->process;
+	struct selection selection = { .options = options, .process = process };
+	bool may_scan = options->threads.stop_policy != STOP_ALWAYS &&
+			task_scanner_may_work(options->scanner);
+	size_t total = may_scan ? process_count_threads(process) : 0;
+
+	if (!options->wants_tid && read_ahead_pays(&p->reader, total, total) &&
+	    task_scanner_works(options->scanner) && process_refresh_without_threads(process))
+		return read_ahead(&p->reader, is_selected, &selection, &process->threads)
+			       ? 0
+			       : process_refresh(process, err);
+
+	int rc = process_refresh(process, err);
+
+	if (rc == 0 && may_scan &&
+	    read_ahead_pays(&p->reader, count_wanted(options, &process->threads), total)) {
+		struct pids unwanted = { 0 };
+
+		read_ahead(&p->reader, is_selected, &selection, &unwanted);
+		VEC_FREE(&unwanted.list);
+	}
+	return rc;
+}
+
 static void capture_thread(const struct live_options *options, struct live_process *p, pid_t tid)
 {
 	CLEANUP(task_files_close)
 	struct task_files files = { .tasks_fd = p->process.tasks_fd, .tid = tid };
 	struct observed_thread thread;
 
-	if ((options->wants_tid && !options->wants_tid(options->threads.context, tid)) ||
+	if (!wants_tid(options, tid) ||
 	    observe_thread(&p->reader, &files, &options->threads, NULL, &thread) != OBSERVED)
 		return;
 	if (thread.error)
@@ -106,7 +163,7 @@ static void capture_thread(const struct live_options *options, struct live_proce
 
 static int capture_threads(struct live *live, struct live_process *p, struct error *err)
 {
-	int rc = process_refresh(&p->process, err);
+	int rc = begin_capture(&live->options, p, err);
 
 	if (rc < 0)
 		return rc;
@@ -114,6 +171,7 @@ static int capture_threads(struct live *live, struct live_process *p, struct err
 	p->refusal.message[0] = '\0';
 	p->is_refused = false;
 	INSPECT(live->options.inspectors, begin_process, &p->observed);
+	VEC_RESERVE(&p->observed.threads, p->process.threads.list.len);
 	VEC_FOR_EACH (tid, &p->process.threads.list)
 		capture_thread(&live->options, p, *tid);
 	thread_reader_end_snapshot(&p->reader);

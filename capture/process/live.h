@@ -5,7 +5,8 @@
 
 struct live_options {
 	struct observe_options threads;
-	bool use_perf; /* for running threads, before any stop */
+	bool use_perf;		      /* for running threads, before any stop */
+	struct task_scanner *scanner; /* borrowed; it may be NULL */
 	/* A thread that it refuses is not touched. It may be NULL, and gets threads.context. */
 	bool (*wants_tid)(void *context, pid_t tid);
 	struct inspector *inspectors; /* borrowed */

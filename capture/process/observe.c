@@ -2,6 +2,7 @@
 
 #include "capture/process/freezer.h"
 #include "capture/process/kernel_stack.h"
+#include "capture/process/read_ahead.h"
 #include "capture/process/syscalls.h"
 
 static enum thread_state state_of_letter(char letter)
@@ -22,27 +23,52 @@ static enum thread_state state_of_letter(char letter)
 	}
 }
 
-static void describe(const struct process *process, struct task_files *files, bool in_detail,
-		     struct sample *sample)
+static void describe(const struct process *process, pid_t tid, const char *name, char state,
+		     int cpu, struct sample *sample)
 {
 	struct profile *profile = process->space.profile;
-	struct thread thread = { .pid = process->pid,
-				 .tid = files->tid,
-				 .process_name = process->name };
-	struct task_stat stat;
+	struct thread thread = { .pid = process->pid, .tid = tid, .process_name = process->name };
 
-	if (in_detail && task_read_open_stat(task_file(files, TASK_STAT), &stat) == 0) {
-		thread.name = profile_add_temporary_string(profile, slice_of(stat.name));
-		sample->state = state_of_letter(stat.state);
-		sample->cpu_plus_one = stat.cpu + 1;
+	if (name) {
+		thread.name = profile_add_temporary_string(profile, slice_of(name));
+		sample->state = state_of_letter(state);
+		sample->cpu_plus_one = cpu + 1;
 	}
 	sample->thread = profile_add_thread(profile, &thread);
+}
+
+static void describe_by_summary(const struct process *process, const struct task_summary *summary,
+				bool in_detail, struct sample *sample)
+{
+	describe(process, summary->tid, in_detail ? summary->name : NULL, summary->state,
+		 summary->cpu, sample);
+}
+
+static void describe_by_files(const struct process *process, struct task_files *files,
+			      bool in_detail, struct sample *sample)
+{
+	struct task_stat stat = { 0 };
+	bool has_stat = in_detail && task_read_open_stat(task_file(files, TASK_STAT), &stat) == 0;
+
+	describe(process, files->tid, has_stat ? stat.name : NULL, stat.state, stat.cpu, sample);
 }
 
 static bool is_wanted(const struct observe_options *options, thread_id thread,
 		      enum thread_state state)
 {
 	return !options->wants_thread || options->wants_thread(options->context, thread, state);
+}
+
+bool observe_wants(const struct process *process, const struct observe_options *options,
+		   const struct task_summary *summary)
+{
+	struct sample sample = { 0 };
+
+	/* A thread in state D may count as stopped, which the summary does not tell. */
+	if (!options->wants_thread || summary->state == 'D')
+		return true;
+	describe_by_summary(process, summary, options->thread_details, &sample);
+	return is_wanted(options, sample.thread, sample.state);
 }
 
 static enum stop_policy stop_policy_for(const struct observe_options *options,
@@ -91,12 +117,15 @@ static void take_reading(struct profile *profile, const struct thread_reading *r
 
 /* What only a sleeper has. It counts if the thread has not run since `watch` was started. */
 static void add_sleep_details(struct profile *profile, const struct observe_options *options,
-			      struct run_watch *watch, struct observed_thread *out)
+			      const struct task_summary *summary, struct run_watch *watch,
+			      struct observed_thread *out)
 {
 	struct sample *sample = &out->sample;
 	stack_id kernel;
 
-	if (options->ages && sample->cpu_plus_one)
+	if (options->ages && sample->cpu_plus_one && summary)
+		sample->asleep_ns = age_of_summary(options->ages, summary);
+	else if (options->ages && sample->cpu_plus_one)
 		sample->asleep_ns = age_read(options->ages, watch->tasks_fd, out->tid,
 					     (int)sample->cpu_plus_one - 1);
 	if (options->kernel_frames &&
@@ -110,7 +139,8 @@ static void add_sleep_details(struct profile *profile, const struct observe_opti
 
 static void read_and_inspect(struct thread_reader *reader, struct task_files *files,
 			     const struct observe_options *options, enum stop_policy policy,
-			     struct run_watch *watch, struct observed_thread *out)
+			     const struct task_summary *summary, struct run_watch *watch,
+			     struct observed_thread *out)
 {
 	struct profile *profile = reader->process->space.profile;
 	bool may_run_on = policy == STOP_NEVER || (policy == STOP_WHEN_NEEDED && reader->use_perf &&
@@ -123,8 +153,27 @@ static void read_and_inspect(struct thread_reader *reader, struct task_files *fi
 	if (out->error && out->error != -EBUSY && has_exited(files))
 		out->error = -ESRCH;
 	if (!reading.was_running && watch->progress)
-		add_sleep_details(profile, options, watch, out);
+		add_sleep_details(profile, options, summary, watch, out);
 	INSPECT(reader->inspectors, after_thread, reader->observed, out);
+}
+
+/* Whether anything is read of a thread that must be of the same sleep as its stack. */
+static bool reads_more_than_stack(const struct thread_reader *reader,
+				  const struct observe_options *options)
+{
+	for (const struct inspector *each = reader->inspectors; each; each = each->next)
+		if (each->before_thread || each->copy || each->after_thread)
+			return true;
+	return options->kernel_frames;
+}
+
+static void take_read_ahead(const struct thread_reader *reader,
+			    const struct remembered_thread *known,
+			    const struct observe_options *options, struct observed_thread *out)
+{
+	take_reading(reader->process->space.profile, &known->reading, out);
+	if (options->ages && !known->reading.was_running)
+		out->sample.asleep_ns = age_of_summary(options->ages, &known->summary);
 }
 
 enum observe_result observe_thread(struct thread_reader *reader, struct task_files *files,
@@ -132,9 +181,14 @@ enum observe_result observe_thread(struct thread_reader *reader, struct task_fil
 				   struct observed_thread *out)
 {
 	bool always_stops = options->stop_policy == STOP_ALWAYS;
-	struct run_watch watch;
+	const struct remembered_thread *ahead = read_ahead_result(reader, files->tid);
+	bool is_done = ahead && !reads_more_than_stack(reader, options) &&
+		       (ahead->reading.progress ||
+			!observe_wants(reader->process, options, &ahead->summary));
+	struct run_watch watch = { .progress = is_done ? ahead->summary.progress : 0 };
 
-	run_watch_start_open(&watch, files);
+	if (!is_done)
+		run_watch_start_open(&watch, files);
 	if (progress && *progress && *progress == watch.progress)
 		return OBSERVE_UNCHANGED;
 	*out = (struct observed_thread){
@@ -143,7 +197,15 @@ enum observe_result observe_thread(struct thread_reader *reader, struct task_fil
 			    .method = always_stops ? CAPTURE_PTRACE : CAPTURE_NO_STOP },
 		.syscall.number = NO_SYSCALL,
 	};
-	describe(reader->process, files, options->thread_details || always_stops, &out->sample);
+
+	const struct task_summary *summary =
+		ahead && ahead->summary.progress == watch.progress ? &ahead->summary : NULL;
+	bool in_detail = options->thread_details || always_stops;
+
+	if (summary)
+		describe_by_summary(reader->process, summary, in_detail, &out->sample);
+	else
+		describe_by_files(reader->process, files, in_detail, &out->sample);
 
 	enum stop_policy policy = stop_policy_for(options, &out->sample);
 
@@ -154,11 +216,14 @@ enum observe_result observe_thread(struct thread_reader *reader, struct task_fil
 
 	struct observed_thread described = *out;
 
-	read_and_inspect(reader, files, options, policy, &watch, out);
+	if (is_done)
+		take_read_ahead(reader, ahead, options, out);
+	else
+		read_and_inspect(reader, files, options, policy, summary, &watch, out);
 	if (out->needs_stop && policy == STOP_WHEN_NEEDED) {
 		*out = described;
 		run_watch_start_open(&watch, files);
-		read_and_inspect(reader, files, options, STOP_IF_RUNNING, &watch, out);
+		read_and_inspect(reader, files, options, STOP_IF_RUNNING, NULL, &watch, out);
 	}
 	if (progress)
 		*progress = out->progress;

@@ -20,6 +20,10 @@ enum observe_result {
 	OBSERVE_UNCHANGED, /* it has not run since `*progress` was set */
 };
 
+/* Whether observe_thread() would read the thread that this describes. */
+bool observe_wants(const struct process *process, const struct observe_options *options,
+		   const struct task_summary *summary);
+
 /*
  * Reads the thread's state and stack, and passes it through the reader's inspectors. All that is
  * said of a sleeper belongs to one and the same sleep. `progress` may be NULL; otherwise it is 0

@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "capture/process/perf_ring.h"
 
-#define PATIENCE_NS (500 * NS_PER_MS)
 /* After this much time on a CPU, the first tick in its own code is no fair sample of the thread. */
 #define MAX_UNSAMPLED_NS (500 * NS_PER_US)
 
@@ -40,11 +39,11 @@ static bool has_run_unsampled(int fd)
 }
 
 static int wait_for_sample(struct task_files *files, int fd, bool samples_kernel,
-			   struct perf_ring *ring, struct buf *storage)
+			   int64_t patience_ns, struct perf_ring *ring, struct buf *storage)
 {
 	struct task_syscall syscall;
 
-	for (int64_t end = monotonic_ns() + PATIENCE_NS; monotonic_ns() < end;) {
+	for (int64_t end = monotonic_ns() + patience_ns; monotonic_ns() < end;) {
 		poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 1);
 		if (!samples_kernel && has_run_unsampled(fd))
 			return -EINPROGRESS;
@@ -59,7 +58,8 @@ static int wait_for_sample(struct task_files *files, int fd, bool samples_kernel
 	return -EBUSY;
 }
 
-int perf_peek(struct task_files *files, struct buf *storage, struct snapshot *snap)
+int perf_peek(struct task_files *files, int64_t patience_ns, struct buf *storage,
+	      struct snapshot *snap)
 {
 	struct perf_event_attr attr = perf_sampling_attr(PERF_AT_ONCE_NS);
 
@@ -74,7 +74,7 @@ int perf_peek(struct task_files *files, struct buf *storage, struct snapshot *sn
 	    ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) < 0)
 		return fd == -ESRCH ? fd : -ENOTSUP;
 
-	int rc = wait_for_sample(files, fd, !attr.exclude_kernel, &ring, storage);
+	int rc = wait_for_sample(files, fd, !attr.exclude_kernel, patience_ns, &ring, storage);
 	struct cursor sample = cursor_over(storage->data, storage->len);
 
 	cursor_take(&sample, 2 * sizeof(uint64_t)); /* pid, tid and time */

@@ -14,4 +14,5 @@
  *     -EINPROGRESS  if it is busy in the kernel, where we may not sample
  *     -ENOTSUP      if perf cannot be used
  */
-int perf_peek(struct task_files *files, struct buf *storage, struct snapshot *snap);
+int perf_peek(struct task_files *files, int64_t patience_ns, struct buf *storage,
+	      struct snapshot *snap);

@@ -1,6 +1,7 @@
 #include "capture/process/process.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -228,6 +229,21 @@ int process_refresh(struct process *process, struct error *err)
 			"process %d is a 32-bit program, which the native dumper does not read",
 			process->pid);
 	return 0;
+}
+
+bool process_refresh_without_threads(struct process *process)
+{
+	process->threads.list.len = 0;
+	return open_program_through(process, process->pid) == 0 && !is_32_bit(process);
+}
+
+size_t process_count_threads(const struct process *process)
+{
+	struct stat status;
+
+	/* A directory has two links, and one more for each directory in it. */
+	return fstat(process->tasks_fd, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2
+									     : 0;
 }
 
 bool process_has_left_program(struct process *process)

@@ -30,6 +30,13 @@ void process_close(struct process *process);
 
 /* Lists the threads, then reads the memory map. -ESRCH once the process has exited. */
 int process_refresh(struct process *process, struct error *err);
+/*
+ * As process_refresh(), but it leaves the list of threads empty, and the map may lack the stacks
+ * of new ones. False if only process_refresh() can succeed, or tell what is wrong.
+ */
+bool process_refresh_without_threads(struct process *process);
+/* How many threads it has now, without listing them; 0 if that is not known. */
+size_t process_count_threads(const struct process *process);
 /* Reads the memory map alone again, as after a library was loaded. */
 int process_reread_maps(struct process *process);
 /* Gives up two of its three descriptors. Nothing can be read from it until the next refresh. */

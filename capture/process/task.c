@@ -186,15 +186,25 @@ int task_read_open_syscall(int syscall_fd, struct task_syscall *syscall)
 }
 
 /* schedstat counts switches in. Its times go into the digest too, against a reused thread id. */
+uint64_t task_progress(uint64_t run_time, uint64_t run_delay, uint64_t run_count)
+{
+	const uint64_t numbers[] = { run_time, run_delay, run_count };
+
+	return run_count ? hash_bytes(numbers, sizeof(numbers)) | 1 : 0;
+}
+
 static bool read_schedstat(int fd, uint64_t *progress)
 {
 	char bytes[96];
 	struct slice text;
 
-	if (read_short_file(fd, bytes, sizeof(bytes), &text) < 0 || slice_ends_with(text, " 0\n"))
+	if (read_short_file(fd, bytes, sizeof(bytes), &text) < 0)
 		return false;
-	*progress = hash_bytes(text.ptr, text.len) | 1;
-	return true;
+
+	uint64_t run_time = take_decimal_word(&text), run_delay = take_decimal_word(&text);
+
+	*progress = task_progress(run_time, run_delay, take_decimal_word(&text));
+	return *progress;
 }
 
 static int read_switches_out(const struct run_watch *watch, uint64_t *progress)

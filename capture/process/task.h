@@ -66,6 +66,9 @@ int task_read_syscall(int tasks_fd, pid_t tid, struct task_syscall *syscall);
 int task_read_open_stat(int stat_fd, struct task_stat *stat);
 int task_read_open_syscall(int syscall_fd, struct task_syscall *syscall);
 
+/* A digest of the three numbers in schedstat; 0 if the kernel counts no runs there. */
+uint64_t task_progress(uint64_t run_time, uint64_t run_delay, uint64_t run_count);
+
 /* Tells whether a thread has run between two moments. */
 struct run_watch {
 	int tasks_fd;

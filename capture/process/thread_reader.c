@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "capture/process/perf_peek.h"
 #include "capture/process/perf_ring.h"
 #include "capture/process/seccomp.h"
@@ -13,6 +14,8 @@
 #define MAX_TORN_COPIES 3
 #define MAX_ATTEMPTS 12
 #define MAX_PERF_SAMPLES 3
+#define PATIENCE_NS (500 * NS_PER_MS)
+#define BRIEF_PATIENCE_NS NS_PER_MS
 
 /* One thread, through all the attempts that it takes. */
 struct attempt {
@@ -24,6 +27,8 @@ struct attempt {
 	enum stop_policy policy;
 	bool must_stop;
 	bool was_stopped;
+	bool uses_scanner; /* in place of /proc */
+	bool scanner_has_failed;
 	int perf_samples;
 	struct copy_plan plan;
 	struct snapshot snap;
@@ -34,35 +39,37 @@ void thread_reader_deinit(struct thread_reader *reader)
 {
 	tracer_end(&reader->tracer);
 	buf_deinit(&reader->stack);
-	map_deinit(&reader->last_by_tid);
-	VEC_FREE(&reader->last);
+	map_deinit(&reader->known_by_tid);
+	VEC_FREE(&reader->known);
 }
 
 void thread_reader_end_snapshot(struct thread_reader *reader)
 {
 	tracer_end(&reader->tracer);
 	reader->reread_maps = false;
+	VEC_FOR_EACH (known, &reader->known)
+		known->stage = AHEAD_NOTHING;
 	/* Threads come and go; forget them all before the dead ones add up. */
-	if (reader->last.len > 2 * reader->process->threads.list.len + 64) {
-		map_deinit(&reader->last_by_tid);
-		reader->last.len = 0;
+	if (reader->known.len > 2 * reader->process->threads.list.len + 64) {
+		map_deinit(&reader->known_by_tid);
+		reader->known.len = 0;
 	}
 }
 
-static const struct thread_reading *last_reading(const struct thread_reader *reader, pid_t tid)
+struct remembered_thread *thread_reader_find(const struct thread_reader *reader, pid_t tid)
 {
-	const uint64_t *index_plus_one = map_find(&reader->last_by_tid, tid);
+	const uint64_t *index_plus_one = map_find(&reader->known_by_tid, tid);
 
-	return index_plus_one ? &reader->last.items[*index_plus_one - 1] : NULL;
+	return index_plus_one ? &reader->known.items[*index_plus_one - 1] : NULL;
 }
 
-static void remember(struct thread_reader *reader, pid_t tid, const struct thread_reading *reading)
+struct remembered_thread *thread_reader_entry(struct thread_reader *reader, pid_t tid)
 {
-	uint64_t *index_plus_one = map_slot(&reader->last_by_tid, tid);
+	uint64_t *index_plus_one = map_slot(&reader->known_by_tid, tid);
 
 	if (!*index_plus_one)
-		*index_plus_one = reader->last.len + 1;
-	*VEC_SLOT(&reader->last, *index_plus_one - 1) = *reading;
+		*index_plus_one = reader->known.len + 1;
+	return VEC_SLOT(&reader->known, *index_plus_one - 1);
 }
 
 static void load_registers(struct registers *regs, const struct arch *arch,
@@ -87,14 +94,14 @@ static bool inspectors_copy(const struct inspector *list)
 /* Returns 0, UNCHANGED, -EAGAIN if the thread ran meanwhile, or -EBUSY if it is running. */
 static int copy_sleeping_once(struct attempt *a)
 {
-	const struct thread_reading *last = last_reading(a->reader, a->tid);
+	const struct remembered_thread *known = thread_reader_find(a->reader, a->tid);
 	struct task_syscall *syscall = &a->reading.syscall;
 	struct inspector *inspectors = a->reader->inspectors;
 	struct run_watch watch = a->watch;
 	int rc = watch.progress ? 0 : run_watch_start_open(&watch, a->files);
 
 	a->watch.progress = 0;
-	if (rc == 0 && last && last->progress == watch.progress) {
+	if (rc == 0 && known && known->reading.progress == watch.progress) {
 		INSPECT(inspectors, copy, a->process);
 		return !inspectors_copy(inspectors) || run_watch_unmoved(&watch) ? UNCHANGED
 										 : -EAGAIN;
@@ -118,6 +125,51 @@ static int copy_sleeping_once(struct attempt *a)
 	return copied ? 0 : -EFAULT;
 }
 
+static bool can_scan(const struct attempt *a)
+{
+	return task_scanner_may_work(a->reader->scanner) && !a->scanner_has_failed;
+}
+
+static void keep_scanned(void *out, const struct scanned_task *task)
+{
+	*(struct scanned_task *)out = *task;
+}
+
+static bool scan_thread(struct attempt *a, struct scanned_task *out)
+{
+	struct task_scanner *scanner = a->reader->scanner;
+
+	*out = (struct scanned_task){ 0 };
+	if (task_scanner_works(scanner))
+		scanner->scan(scanner, SCAN_THREAD, a->tid, keep_scanned, out);
+	a->scanner_has_failed = out->summary.tid != a->tid;
+	return !a->scanner_has_failed;
+}
+
+/* Returns 0, -EAGAIN if the thread ran meanwhile or the scanner failed, or -EBUSY. */
+static int copy_scanned_once(struct attempt *a)
+{
+	struct scanned_task before, after;
+
+	if (!scan_thread(a, &before))
+		return -EAGAIN;
+	if (!scanned_task_is_still(&before))
+		return before.is_on_cpu ? -EBUSY : -ENODATA;
+	a->snap.regs = before.regs;
+
+	uint8_t *buffer = (uint8_t *)buf_reserve(&a->reader->stack, copy_plan_size(&a->plan));
+	bool copied = copy_stacks(a->process, &a->plan, buffer, &a->snap);
+
+	INSPECT(a->reader->inspectors, copy, a->process);
+	if (!scan_thread(a, &after) || !scanned_task_has_stayed(before.switches_before, &after))
+		return -EAGAIN;
+	a->reading.was_running = after.summary.state == 'R';
+	a->reading.syscall = before.syscall;
+	a->reading.method = CAPTURE_NO_STOP;
+	a->reading.progress = after.summary.progress;
+	return copied ? 0 : -EFAULT;
+}
+
 /* As ps shows it, or 0. */
 static char state_of(const struct attempt *a)
 {
@@ -126,16 +178,28 @@ static char state_of(const struct attempt *a)
 	return task_read_open_stat(task_file(a->files, TASK_STAT), &stat) < 0 ? '\0' : stat.state;
 }
 
-static int copy_sleeping(struct attempt *a)
+/* For a thread that is off its CPU. Through /proc that must be a sleeper. */
+static int copy_still(struct attempt *a)
 {
 	int rc = -EAGAIN;
 
-	for (int i = 0; i < MAX_TORN_COPIES && rc == -EAGAIN; i++)
-		rc = copy_sleeping_once(a);
+	for (int i = 0; i < MAX_TORN_COPIES && rc == -EAGAIN; i++) {
+		a->uses_scanner &= can_scan(a);
+		a->reading.was_running = false;
+		rc = a->uses_scanner ? copy_scanned_once(a) : copy_sleeping_once(a);
+	}
 	if (rc == -ENOSYS && state_of(a) == 'R')
 		rc = -EBUSY;
-	a->reading.was_running = rc == -EAGAIN || rc == -EBUSY;
-	return a->reading.was_running ? -EBUSY : rc;
+	if (rc != -EAGAIN && rc != -EBUSY)
+		return rc;
+	a->reading.was_running = true;
+	return -EBUSY;
+}
+
+static int copy_still_by_scanner(struct attempt *a)
+{
+	a->uses_scanner = true;
+	return copy_still(a);
 }
 
 static int copy_stopped(struct attempt *a)
@@ -173,20 +237,31 @@ static int copy_stopped(struct attempt *a)
 	return 0;
 }
 
+/* A thread that gets no sample at once probably waits for a CPU, where the scanner can read it. */
 static int copy_running(struct attempt *a)
 {
-	for (int i = 0; i < MAX_ATTEMPTS; i++) {
-		int rc = perf_peek(a->files, &a->reader->stack, &a->snap);
+	int64_t end = monotonic_ns() + PATIENCE_NS;
+
+	if (can_scan(a) && a->reader->scanner->state == SCANNER_READY && !a->uses_scanner) {
+		int rc = copy_still_by_scanner(a);
+
+		if (rc != -EBUSY)
+			return rc;
+	}
+	for (int i = 0; can_scan(a) ? monotonic_ns() < end : i < MAX_ATTEMPTS; i++) {
+		bool is_brief = can_scan(a);
+		int rc = perf_peek(a->files, is_brief ? BRIEF_PATIENCE_NS : PATIENCE_NS,
+				   &a->reader->stack, &a->snap);
 
 		if (rc == -ENOTSUP)
-			break;
-		if (rc != -EAGAIN) {
+			return rc;
+		if (rc != -EAGAIN && (rc != -EBUSY || !is_brief)) {
 			a->reading.method = CAPTURE_PERF;
 			a->reading.progress = 0;
 			a->perf_samples++;
 			return rc;
 		}
-		rc = copy_sleeping(a);
+		rc = rc == -EBUSY ? copy_still_by_scanner(a) : copy_still(a);
 		if (rc != -EBUSY)
 			return rc;
 	}
@@ -195,7 +270,7 @@ static int copy_running(struct attempt *a)
 
 static int copy(struct attempt *a)
 {
-	int rc = a->must_stop ? -EBUSY : copy_sleeping(a);
+	int rc = a->must_stop ? -EBUSY : copy_still(a);
 	bool may_sample = a->policy == STOP_NEVER || a->policy == STOP_WHEN_NEEDED;
 
 	/* A thread that gets no CPU for a sample would get none for a stop. */
@@ -205,6 +280,8 @@ static int copy(struct attempt *a)
 			return rc;
 		rc = -EBUSY;
 	}
+	if (rc == -EBUSY && !a->must_stop && can_scan(a))
+		rc = copy_still_by_scanner(a);
 	if (rc != -EBUSY || a->policy == STOP_NEVER)
 		return rc;
 	rc = copy_stopped(a);
@@ -215,7 +292,7 @@ static int copy(struct attempt *a)
 	a->policy = STOP_NEVER;
 	a->must_stop = false;
 
-	int second = copy_sleeping(a);
+	int second = copy_still(a);
 
 	return second == -EBUSY ? rc : second;
 }
@@ -282,8 +359,11 @@ static bool can_do_better(struct attempt *a, const struct walk *walk)
 	case STACK_PAST_COPY:
 		return copy_plan_widen(&a->plan, a->process, &a->snap, walk->last_sp);
 	case STACK_UNKNOWN_REG:
-		a->must_stop = a->reading.method == CAPTURE_NO_STOP && may_stop_sleeper(a);
-		return a->must_stop;
+		if (a->reading.method != CAPTURE_NO_STOP || a->uses_scanner)
+			return false; /* there are no more registers */
+		a->uses_scanner = can_scan(a);
+		a->must_stop = !a->uses_scanner && may_stop_sleeper(a);
+		return a->uses_scanner || a->must_stop;
 	case STACK_BAD_ADDRESS: /* a library may have been loaded since the map was read */
 		if (a->reader->reread_maps || process_has_left_program(a->process))
 			return false;
@@ -325,7 +405,7 @@ void thread_read(struct thread_reader *reader, struct task_files *files,
 		int rc = copy(&a);
 
 		if (rc == UNCHANGED) {
-			*out = *last_reading(reader, tid);
+			*out = thread_reader_find(reader, tid)->reading;
 			out->copy_is_current = true;
 			return;
 		}
@@ -346,5 +426,5 @@ void thread_read(struct thread_reader *reader, struct task_files *files,
 		if (attempts == MAX_ATTEMPTS || !can_do_better(&a, walk))
 			break;
 	}
-	remember(reader, tid, out);
+	thread_reader_entry(reader, tid)->reading = *out;
 }

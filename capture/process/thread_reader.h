@@ -1,11 +1,12 @@
 /*
  * Gets one thread's stack with the least harm: from /proc if it sleeps, through perf if it runs,
- * and by a brief stop as the last resort.
+ * from the task scanner if it waits for a CPU or /proc lacks a register, and by a brief stop as the
+ * last resort.
  */
 #pragma once
 
 #include "base/map.h"
-#include "capture/process/task.h"
+#include "capture/process/task_scanner.h"
 #include "capture/process/tracer.h"
 #include "samples/sample.h"
 
@@ -32,25 +33,37 @@ struct stop_cost {
 	int64_t longest_ns;
 };
 
-/* Set the first two fields, and perhaps the next three, and zero the rest. All are borrowed. */
+struct remembered_thread {
+	struct thread_reading reading; /* the last one */
+	/* For read_ahead.h, in the current snapshot: */
+	enum { AHEAD_NOTHING, AHEAD_SEEN, AHEAD_COPIED, AHEAD_PROVED } stage;
+	uint64_t switches;	     /* as the first scan had them */
+	struct task_summary summary; /* as the second scan had it */
+};
+
+/* Set the first two fields, and perhaps the next four, and zero the rest. All are borrowed. */
 struct thread_reader {
 	struct process *process;
 	struct stop_cost *cost; /* it is added to */
 	bool use_perf;		/* for running threads */
+	struct task_scanner *scanner;
 	struct inspector *inspectors;
 	struct observed_process *observed; /* `process`, as the inspectors see it */
 
 	struct tracer tracer;
 	struct buf stack;
 	bool reread_maps;
-	bool restarted_timeout; /* a stop did, so the process's filter is not to be tried again */
-	struct map last_by_tid; /* index into `last`, plus one */
-	VEC(struct thread_reading) last;
+	bool restarted_timeout;	 /* a stop did, so the process's filter is not to be tried again */
+	struct map known_by_tid; /* index into `known`, plus one */
+	VEC(struct remembered_thread) known;
 };
 
 void thread_reader_deinit(struct thread_reader *reader);
 /* Call it after the last thread of a snapshot, and before the process is refreshed. */
 void thread_reader_end_snapshot(struct thread_reader *reader);
+/* For a thread that is not known, the first returns NULL, and the second adds a zeroed entry. */
+struct remembered_thread *thread_reader_find(const struct thread_reader *reader, pid_t tid);
+struct remembered_thread *thread_reader_entry(struct thread_reader *reader, pid_t tid);
 
 /*
  * `watch` was started on `files`, and saves the first copy from starting one. A thread that has

@@ -21,6 +21,7 @@ struct graph {
 	struct wait *waits;	     /* by thread */
 	struct map index_by_own_tid; /* filled when first needed */
 	struct map caller_by_stack;  /* plus one */
+	struct map first_by_futex;   /* the index of its first waiter, plus one */
 };
 
 static const struct observed_thread *thread_of(const struct graph *g, const struct wait *wait)
@@ -90,6 +91,25 @@ static enum futex_caller caller_of(struct graph *g, stack_id stack)
 	return *caller_plus_one - 1;
 }
 
+/* A thousand threads that wait for one lock need it read once. Returns NULL for the first. */
+static const struct wait *earlier_alike(struct graph *g, const struct wait *wait)
+{
+	uint64_t *index_plus_one = map_slot(&g->first_by_futex, wait->call.addr);
+
+	if (!*index_plus_one) {
+		*index_plus_one = wait - g->waits + 1;
+		return NULL;
+	}
+
+	const struct wait *first = &g->waits[*index_plus_one - 1];
+
+	return first->caller == wait->caller && first->call.op == wait->call.op &&
+			       first->call.expected == wait->call.expected &&
+			       first->call.has_timeout == wait->call.has_timeout
+		       ? first
+		       : NULL;
+}
+
 static void identify(struct graph *g, struct wait *wait)
 {
 	const struct observed_thread *thread = thread_of(g, wait);
@@ -101,6 +121,14 @@ static void identify(struct graph *g, struct wait *wait)
 	/* After a stop, a timed futex, poll or sleep goes on under this number. */
 	if (thread->syscall.number == SYS_restart_syscall && wait->caller == CALLER_UNKNOWN)
 		return;
+
+	const struct wait *alike = earlier_alike(g, wait);
+
+	if (alike) {
+		wait->lock = alike->lock;
+		wait->owner = alike->owner;
+		return;
+	}
 	wait->lock = futex_lock_of(g->process->space, &wait->call, wait->caller);
 	if (!wait->lock.owner)
 		return;
@@ -234,6 +262,7 @@ static void emit_process(const struct observed_process *process, enum wait_inter
 			emit(&g, &g.waits[i], sink);
 	map_deinit(&g.index_by_own_tid);
 	map_deinit(&g.caller_by_stack);
+	map_deinit(&g.first_by_futex);
 	free(g.waits);
 }
 

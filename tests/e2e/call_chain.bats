@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # A known call chain, whose functions and lines the target itself states, in many builds.
 # tests/targets/targets.mk says what the words in a build's name mean.
+# shellcheck disable=SC2154 # bats sets $stderr
 
 load helpers/common
 
@@ -141,10 +142,14 @@ split_debug_file() {
 	check_snapshot --unwinder libunwind --no-stop
 }
 
-@test "a frame whose size the code does not tell costs a stop, or is marked" {
+@test "a frame whose size the code does not tell needs BPF or a stop, or is marked" {
 	start_chains call_chain.gcc-O2 alloca_pointer
 	check_snapshot
-	snapshot --no-stop --thread-name alloca_pointer
+	expect_status 0 "$TARGETS/without_bpf" "$STACKPMP" -p "$TARGET_PID" --thread-name alloca_pointer
+	assert_whole_stacks
+	assert_matches "$stderr" '; 1 stopped'
+	expect_status 0 "$TARGETS/without_bpf" "$STACKPMP" -p "$TARGET_PID" --thread-name alloca_pointer \
+		--no-stop
 	assert_samples 1 'poll[^,]*,alloca_by_pointer\(call_chain.c:[0-9]+\),\[truncated\]$'
 }
 

@@ -129,7 +129,7 @@ refused() {
 
 	snapshot
 	assert_whole_stacks
-	expect_status 0 "$TARGETS/without_perf" "$STACKPMP" -p "$TARGET_PID"
+	expect_status 0 "$TARGETS/without_bpf" "$TARGETS/without_perf" "$STACKPMP" -p "$TARGET_PID"
 	assert_samples 12 "update_balance.*$THREAD_START"
 	assert_samples 1 " \[no stack: traced by $debugger\]$"
 	assert_matches "$stderr" "traced.*$debugger"

@@ -5,8 +5,8 @@
 load helpers/common
 
 DUMPERS=(native ptrace)
-# Where perf is allowed, the default dumper would make no stop.
-STOPPING=("$TARGETS/without_perf" "$STACKPMP")
+# Where perf or BPF is allowed, the default dumper would make no stop, or fewer.
+STOPPING=("$TARGETS/without_bpf" "$TARGETS/without_perf" "$STACKPMP")
 
 cpu_time_of() {
 	cut -d' ' -f1 "/proc/$1/schedstat"

@@ -20,7 +20,7 @@ WORKER='lock_ledger\(stalled.c:[0-9]+\),update_balance\(stalled.c:[0-9]+\),serve
 
 @test "one line on stderr states the cost, unless -q" {
 	start_target --awake 1 stalled busy
-	expect_status 0 "$TARGETS/without_perf" "$STACKPMP" -p "$TARGET_PID"
+	expect_status 0 "$TARGETS/without_bpf" "$TARGETS/without_perf" "$STACKPMP" -p "$TARGET_PID"
 	assert_matches "$stderr" '^20 threads in [0-9.]+ [um]?s; 1 stopped, longest [0-9.]+ [um]?s; 0 truncated$'
 	snapshot -q
 	assert_equal "$stderr" ""
@@ -120,7 +120,7 @@ WORKER='lock_ledger\(stalled.c:[0-9]+\),update_balance\(stalled.c:[0-9]+\),serve
 
 @test "--no-stop counts a running thread without its stack where perf is not allowed" {
 	start_target --awake 1 stalled busy
-	expect_status 0 "$TARGETS/without_perf" "$STACKPMP" -p "$TARGET_PID" --no-stop
+	expect_status 0 "$TARGETS/without_bpf" "$TARGETS/without_perf" "$STACKPMP" -p "$TARGET_PID" --no-stop
 	assert_samples 1 ' \[no stack: running\]$'
 	assert_samples 20
 	assert_matches "$stderr" '; (0|none) stopped'

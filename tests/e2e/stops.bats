@@ -4,9 +4,16 @@
 
 load helpers/common
 
-# Its filter also keeps stackpmp from reading the target's, as in a container.
-snapshot_without_perf() {
-	expect_status 0 "$TARGETS/without_perf" "$STACKPMP" -p "$TARGET_PID" "$@"
+# stackpmp runs below its filter, which keeps it from reading the target's, as in a container.
+snapshot_in_container() {
+	expect_status 0 "$TARGETS/without_bpf" "$TARGETS/without_perf" "$STACKPMP" -p "$TARGET_PID" "$@"
+}
+
+# Without the kernel's BTF there is no task iterator. Unlike a filter, this lets filters be read.
+snapshot_without_btf() {
+	# shellcheck disable=SC2016 # the inner shell expands it
+	expect_status 0 unshare --mount sh -c 'mount -t tmpfs none /sys/kernel && exec "$@"' sh \
+		"$STACKPMP" -p "$TARGET_PID" "$@"
 }
 
 # A call that the filter refuses is made at once, so a target that sleeps again has survived.
@@ -29,7 +36,7 @@ require_repeated_calls() {
 	for filter in strict lenient; do
 		for sleep in timed untimed; do
 			start_target filtered "$filter" "$sleep"
-			snapshot --frames function
+			snapshot_without_btf --frames function
 			assert_samples 1 'poll,idle,main,'
 			assert_matches "$stderr" '; 1 stopped'
 			assert_survived
@@ -42,12 +49,12 @@ require_repeated_calls() {
 	require_repeated_calls
 	grep -q '^Seccomp:.0' /proc/self/status || skip "we have a filter ourselves"
 	start_target filtered strict timed
-	snapshot -i 5 -s 0.01
+	snapshot_without_btf -i 5 -s 0.01
 	assert_matches "$stderr" '; 1 stopped'
 	assert_survived
 
 	start_target filtered lenient timed
-	snapshot
+	snapshot_without_btf
 	assert_survived
 	assert_matches "$(<"/proc/$TARGET_PID/syscall")" '^219 ' # restart_syscall keeps the deadline
 }
@@ -57,12 +64,12 @@ require_repeated_calls() {
 	start_target filtered strict timed
 	local before
 	before=$(run_counts "$TARGET_PID")
-	snapshot_without_perf
+	snapshot_in_container
 	assert_samples 1 'truncated'
 	assert_equal "$(run_counts "$TARGET_PID")" "$before"
 
 	start_target filtered strict untimed
-	snapshot_without_perf --frames function
+	snapshot_in_container --frames function
 	assert_samples 1 'poll,idle,main,'
 	assert_survived
 }
@@ -70,7 +77,7 @@ require_repeated_calls() {
 @test "a running thread with a filter survives the stops that are made without perf" {
 	require_repeated_calls
 	start_target --awake 1 filtered strict busy
-	snapshot_without_perf -i 600 -s 0 --frames function
+	snapshot_in_container -i 600 -s 0 --frames function
 	assert_samples 600 'main,'
 	assert_matches "$stderr" '; [1-9][0-9]* stopped'
 	expect_status 0 "$TARGETS/without_perf" "$STACKPMP" record -p "$TARGET_PID" --hz 500 --duration 500ms
@@ -97,12 +104,12 @@ require_repeated_calls() {
 @test "with perf no call is cut short, as some are by stops" {
 	require_root
 	start_target --awake 3 long_calls
-	snapshot -i 100 -s 0 --frames function
+	snapshot_without_btf -i 100 -s 0 --frames function
 	assert_matches "$stderr" '; 0 stopped; 0 truncated'
 	(($(count_samples 'getrandom,draw_random,') > 50))
 	assert_equal "$(<"$TARGET_LOG")" ready
 
-	snapshot_without_perf -i 10 -s 0
+	snapshot_in_container -i 10 -s 0
 	wait_until announced short
 }
 
@@ -121,15 +128,15 @@ require_repeated_calls() {
 @test "only a stack that is too deep for perf takes a stop" {
 	require_root
 	start_target --awake 2 large_frames
-	snapshot --thread-name sparse --frames function
+	snapshot_without_btf --thread-name sparse --frames function
 	assert_samples 1 ' spin,sparse,'
 	assert_whole_stacks
 	assert_matches "$stderr" '; 0 stopped'
-	snapshot --thread-name deep --frames function
+	snapshot_without_btf --thread-name deep --frames function
 	assert_samples 1 ' spin,deep,'
 	assert_whole_stacks
 	assert_matches "$stderr" '; 1 stopped'
-	snapshot --thread-name deep --no-stop
+	snapshot_without_btf --thread-name deep --no-stop
 	assert_matches "$stderr" '; 0 stopped; 1 truncated'
 }
 

@@ -47,6 +47,7 @@ FUZZ_FLAGS_postgresql := -max_len=128
 # It plays a server, whose variables are exported.
 $(FUZZ_BUILD)/tests/fuzz/postgresql_fuzz: ALL_LDFLAGS += -rdynamic
 FUZZ_FLAGS_why := -max_len=384
+FUZZ_FLAGS_kernel_btf := -max_len=256
 FUZZ_FLAGS_kernel_text := -max_len=512
 FUZZ_FLAGS_pmp := -max_len=2048
 FUZZ_SEEDS_pmp := tests/data/pmp

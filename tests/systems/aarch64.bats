@@ -52,6 +52,19 @@ check_build() {
 	assert_equal "$(run_counts "$TARGET_PID")" "$before"
 }
 
+@test "the task iterator gives every register, and the system call" {
+	local count
+
+	for count in 1 160; do
+		start_target --awake 4 many_sleeps "$count"
+		snapshot --no-stop --frames function --thread-name still
+		assert_samples "$count" 'in_grown_frame,stay,'
+		snapshot --no-stop -f threads --thread-name still
+		assert_equal "$(grep -c 'still.*sleeping.*epoll_pwait' <<<"$output")" "$count"
+		kill -KILL "$TARGET_PID"
+	done
+}
+
 @test "a stripped Go program" {
 	start_target --awake 1 "$TARGETS/other/aarch64-go"
 	snapshot
@@ -72,7 +85,8 @@ check_build() {
 	echo "# $stderr" >&3
 	assert_samples 3 'MDL_wait::timed_wait.*,do_command'
 	# liburing sleeps in a function that keeps its return address in the link register.
-	output=$(grep -v 'liburing\|runs in the kernel only' <<<"$output")
+	refute_matches "$output" 'liburing[^,]*,\[truncated\]'
+	output=$(grep -v 'runs in the kernel only' <<<"$output")
 	assert_whole_stacks
 	expect_status 0 stackpmp -p "$MARIADB_PID" --queries --group-by query
 	assert_samples 3 'MDL_wait::timed_wait.*,SELECT \* FROM shop.orders$'

@@ -14,7 +14,7 @@ $(AARCH64)/machine: tests/systems/aarch64.mk
 $(AARCH64)/kernel:
 	tests/scripts/unpack-packages arm64 $@ linux-image-cloud-arm64
 
-AARCH64_LIVE_TARGETS := $(addprefix $(AARCH64)/targets/,duty lock_scenes lock_timing)
+AARCH64_LIVE_TARGETS := $(addprefix $(AARCH64)/targets/,duty lock_scenes lock_timing many_sleeps)
 
 $(AARCH64_LIVE_TARGETS): $(AARCH64)/targets/%: tests/targets/%.c $(TARGET_HEADERS)
 	@mkdir -p $(@D)

@@ -58,6 +58,20 @@ is_refused_before() {
 	done
 }
 
+@test "the task iterator gives the registers that /proc lacks, for one thread and for many" {
+	local count expected='epoll_wait,in_grown_frame,stay,'
+
+	if is_older_than 6.1; then expected='epoll_wait,in_grown_frame,\[truncated\]'; fi
+	for count in 1 160; do
+		start_target --awake 4 many_sleeps "$count"
+		snapshot --no-stop --frames function --thread-name still --state sleeping
+		assert_samples "$count" "$expected"
+		snapshot --no-stop -f brief --thread-name still
+		assert_matches "$output" "$count [a-z]+ +[0-9.]+ m?s .*epoll_wait"
+		in_machine kill -KILL "$TARGET_PID"
+	done
+}
+
 @test "why: names the thread at the end of a chain of waits" {
 	start_target lock_scenes chain
 	expect_status 0 stackpmp why -p "$TARGET_PID"
