@@ -76,7 +76,17 @@ static inline bool drop_suffix(struct slice *text, const char *suffix)
 
 static inline const char *find_text(struct slice text, const char *wanted)
 {
-	return memmem(text.ptr, text.len, wanted, strlen(wanted));
+	enum { SHORT_LEN = 128 };
+
+	if (text.len > SHORT_LEN || !wanted[0])
+		return memmem(text.ptr, text.len, wanted, strlen(wanted));
+	/* memmem() first fills a table, which takes longer than searching one line. */
+	for (const char *at; text.len && (at = memchr(text.ptr, wanted[0], text.len));) {
+		if (slice_starts_with(slice_between(at, slice_end(text)), wanted))
+			return at;
+		text = slice_between(at + 1, slice_end(text));
+	}
+	return NULL;
 }
 
 static inline const char *find_last_text(struct slice text, const char *wanted)

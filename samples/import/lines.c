@@ -262,7 +262,15 @@ static size_t count_clean_bytes(struct slice bytes)
 	return len;
 }
 
-/* Nearly all lines of a large dump are undamaged frames, which one search of many lines proves. */
+/* Whether nothing precedes it or follows it. */
+static bool is_bare_gdb_line(struct slice line)
+{
+	if (is_frame(line))
+		return is_digit(last_char(line)) || last_char(line) == ')';
+	return !line.len || (slice_starts_with(line, "Thread ") && slice_ends_with(line, "):"));
+}
+
+/* Nearly all lines of a large dump are undamaged, which one search of many lines proves. */
 static inline bool take_clean_line(struct lines *lines, struct slice *line)
 {
 	struct slice bytes = lines->input->unread;
@@ -271,7 +279,7 @@ static inline bool take_clean_line(struct lines *lines, struct slice *line)
 	if (!end)
 		return false;
 	*line = slice_between(bytes.ptr, end);
-	if (line->len && (!is_frame(*line) || !(is_digit(end[-1]) || end[-1] == ')')))
+	if (!is_bare_gdb_line(*line))
 		return false;
 	lines->clean_len -= line->len + 1;
 	input_take(lines->input, line->len + 1);

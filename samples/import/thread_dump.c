@@ -124,6 +124,18 @@ static bool read_console_record(struct dump_reader *d, struct slice line)
 	return true;
 }
 
+/* What read_line() would do with the commonest line, without its many other questions. */
+static bool read_next_gdb_frame(struct dump_reader *d, struct slice line)
+{
+	uint64_t number;
+
+	if (d->backtraces.current.dialect != DIALECT_GDB || d->gdb.line_count ||
+	    !take_frame_number(&line, &number) || !backtrace_continues(&d->backtraces, number))
+		return false;
+	gdb_read_frame(&d->gdb, number, line);
+	return true;
+}
+
 static int read_thread_dump(struct reader *r, struct error *err)
 {
 	struct dump_reader d = {
@@ -134,7 +146,7 @@ static int read_thread_dump(struct reader *r, struct error *err)
 	struct slice line;
 
 	while (reader_next_line(r, &line))
-		if (!read_console_record(&d, line))
+		if (!read_next_gdb_frame(&d, line) && !read_console_record(&d, line))
 			read_line(&d, line);
 	if (!r->too_deep) {
 		read_line(&d, slice_of(""));

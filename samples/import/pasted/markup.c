@@ -41,11 +41,22 @@ static const struct mark {
 	{ " \u2190", "", '\n' },
 };
 
+/* One pass, in which two bytes rule out nearly every place. */
 bool has_markup(struct slice text)
 {
-	for (size_t i = 0; i < ARRAY_LEN(marks); i++)
-		if (find_text(text, marks[i].start))
-			return true;
+	_Static_assert(ARRAY_LEN(marks) <= 64, "each mark has a bit");
+	uint64_t by_first[UINT8_MAX + 1] = { 0 }, by_second[UINT8_MAX + 1] = { 0 };
+	const uint8_t *bytes = (const uint8_t *)text.ptr;
+
+	for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+		by_first[(uint8_t)marks[i].start[0]] |= UINT64_C(1) << i;
+		by_second[(uint8_t)marks[i].start[1]] |= UINT64_C(1) << i;
+	}
+	for (size_t at = 0; at + 1 < text.len; at++)
+		for (uint64_t left = by_first[bytes[at]] & by_second[bytes[at + 1]]; left;
+		     left &= left - 1)
+			if (slice_starts_with(after(text, at), marks[__builtin_ctzll(left)].start))
+				return true;
 	return false;
 }
 
