@@ -29,11 +29,11 @@ uint64_t *map_find(const struct map *m, uint64_t key)
 	return slot && slot->used ? &slot->value : NULL;
 }
 
-static void grow(struct map *m)
+static void resize(struct map *m, size_t slot_count)
 {
 	struct map old = *m;
 
-	m->slot_count = MAX(old.slot_count * 2, 16);
+	m->slot_count = slot_count;
 	m->slots = must_alloc(m->slot_count, sizeof(*m->slots));
 	for (size_t i = 0; i < old.slot_count; i++)
 		if (old.slots[i].used)
@@ -41,10 +41,20 @@ static void grow(struct map *m)
 	free(old.slots);
 }
 
+void map_reserve(struct map *m, size_t count)
+{
+	size_t slot_count = MAX(m->slot_count, 16);
+
+	while (slot_count < count * 2)
+		slot_count *= 2;
+	if (slot_count > m->slot_count)
+		resize(m, slot_count);
+}
+
 uint64_t *map_slot(struct map *m, uint64_t key)
 {
 	if (m->len * 2 >= m->slot_count)
-		grow(m);
+		map_reserve(m, m->len + 1);
 
 	struct map_slot *slot = probe(m, key);
 

@@ -18,4 +18,6 @@ void map_deinit(struct map *m);
 uint64_t *map_find(const struct map *m, uint64_t key);
 /* The key's value, which is added as 0 if it is absent. */
 uint64_t *map_slot(struct map *m, uint64_t key);
+/* Makes room for `count` keys in all, so that the table need not grow step by step. */
+void map_reserve(struct map *m, size_t count);
 void map_remove(struct map *m, uint64_t key);

@@ -130,10 +130,11 @@ bool read_ahead(struct thread_reader *reader,
 	pid_t pid = reader->process->pid;
 	size_t count = process_count_threads(reader->process);
 
-	VEC_RESERVE(&reader->known, count);
 	threads->list.len = 0;
 	if (!task_scanner_works(scanner))
 		return false;
+	VEC_RESERVE(&reader->known, count);
+	map_reserve(&reader->known_by_tid, count);
 	scanner->scan(scanner, SCAN_PROCESS, pid, take_from_first_scan, &scan);
 
 	/* A scan ends early if the thread that it has reached exits. */
@@ -143,7 +144,7 @@ bool read_ahead(struct thread_reader *reader,
 	return has_all && !scan.met_unmapped_stack;
 }
 
-const struct remembered_thread *read_ahead_result(const struct thread_reader *reader, pid_t tid)
+const struct remembered_thread *read_ahead_result(struct thread_reader *reader, pid_t tid)
 {
 	const struct remembered_thread *known = thread_reader_find(reader, tid);
 

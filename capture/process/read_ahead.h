@@ -20,4 +20,4 @@ bool read_ahead(struct thread_reader *reader,
 		struct pids *threads);
 
 /* NULL unless the thread was proved still. Its reading is current if its progress is not 0. */
-const struct remembered_thread *read_ahead_result(const struct thread_reader *reader, pid_t tid);
+const struct remembered_thread *read_ahead_result(struct thread_reader *reader, pid_t tid);

@@ -56,20 +56,31 @@ void thread_reader_end_snapshot(struct thread_reader *reader)
 	}
 }
 
-struct remembered_thread *thread_reader_find(const struct thread_reader *reader, pid_t tid)
+struct remembered_thread *thread_reader_find(struct thread_reader *reader, pid_t tid)
 {
+	size_t next = reader->last_found + 1;
+
+	/* Every pass meets the threads in the same order, and a large table is slow to probe. */
+	if (next < reader->known.len && reader->known.items[next].tid == tid)
+		return &reader->known.items[++reader->last_found];
+
 	const uint64_t *index_plus_one = map_find(&reader->known_by_tid, tid);
 
-	return index_plus_one ? &reader->known.items[*index_plus_one - 1] : NULL;
+	if (!index_plus_one)
+		return NULL;
+	reader->last_found = *index_plus_one - 1;
+	return &reader->known.items[reader->last_found];
 }
 
 struct remembered_thread *thread_reader_entry(struct thread_reader *reader, pid_t tid)
 {
 	uint64_t *index_plus_one = map_slot(&reader->known_by_tid, tid);
 
-	if (!*index_plus_one)
-		*index_plus_one = reader->known.len + 1;
-	return VEC_SLOT(&reader->known, *index_plus_one - 1);
+	if (!*index_plus_one) {
+		VEC_PUSH(&reader->known, { .tid = tid });
+		*index_plus_one = reader->known.len;
+	}
+	return &reader->known.items[*index_plus_one - 1];
 }
 
 static void load_registers(struct registers *regs, const struct arch *arch,

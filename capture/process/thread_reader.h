@@ -34,6 +34,7 @@ struct stop_cost {
 };
 
 struct remembered_thread {
+	pid_t tid;
 	struct thread_reading reading; /* the last one */
 	/* For read_ahead.h, in the current snapshot: */
 	enum { AHEAD_NOTHING, AHEAD_SEEN, AHEAD_COPIED, AHEAD_PROVED } stage;
@@ -56,13 +57,14 @@ struct thread_reader {
 	bool restarted_timeout;	 /* a stop did, so the process's filter is not to be tried again */
 	struct map known_by_tid; /* index into `known`, plus one */
 	VEC(struct remembered_thread) known;
+	size_t last_found; /* index into `known` */
 };
 
 void thread_reader_deinit(struct thread_reader *reader);
 /* Call it after the last thread of a snapshot, and before the process is refreshed. */
 void thread_reader_end_snapshot(struct thread_reader *reader);
-/* For a thread that is not known, the first returns NULL, and the second adds a zeroed entry. */
-struct remembered_thread *thread_reader_find(const struct thread_reader *reader, pid_t tid);
+/* For a thread that is not known, the first returns NULL, and the second adds a blank entry. */
+struct remembered_thread *thread_reader_find(struct thread_reader *reader, pid_t tid);
 struct remembered_thread *thread_reader_entry(struct thread_reader *reader, pid_t tid);
 
 /*
