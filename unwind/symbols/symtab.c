@@ -2,6 +2,9 @@
 
 #include "unwind/symbols/section.h"
 
+#define FILTER_BLOCK (2 * KIB)
+#define FILTER_SIZE (16 * KIB)
+
 struct symbol_section {
 	struct slice entries, names;
 	bool is_64_bit;
@@ -48,8 +51,7 @@ static size_t entry_count(const struct symbol_section *section)
 	return section->entries.len / (section->is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
 }
 
-/* False unless the entry covers some addresses. */
-static inline bool read_entry(const struct symbol_section *section, size_t index, Elf64_Sym *entry)
+static inline void copy_entry(const struct symbol_section *section, size_t index, Elf64_Sym *entry)
 {
 	if (section->is_64_bit) {
 		memcpy(entry, section->entries.ptr + index * sizeof(*entry), sizeof(*entry));
@@ -63,6 +65,12 @@ static inline bool read_entry(const struct symbol_section *section, size_t index
 				      .st_value = small.st_value,
 				      .st_size = small.st_size };
 	}
+}
+
+/* False unless the entry covers some addresses. */
+static inline bool read_entry(const struct symbol_section *section, size_t index, Elf64_Sym *entry)
+{
+	copy_entry(section, index, entry);
 	return entry->st_shndx != SHN_UNDEF && entry->st_shndx != SHN_ABS && entry->st_value &&
 	       entry->st_value + entry->st_size > entry->st_value;
 }
@@ -143,23 +151,50 @@ static void offer(struct symbol *best, const struct symbol *candidate)
 	}
 }
 
+/* Rules out most symbols with no search, whose branches a processor cannot predict. */
+struct block_filter {
+	bool is_wanted[FILTER_SIZE]; /* for each block of addresses, modulo the size */
+};
+
+static void block_filter_fill(struct block_filter *filter, struct batch batch)
+{
+	/* A symbol that is no larger than a block begins in that of the address, or just before. */
+	for (size_t i = 0; i < batch.len; i++) {
+		uint64_t block = batch.elf_addrs[i] / FILTER_BLOCK;
+
+		filter->is_wanted[block % FILTER_SIZE] = true;
+		filter->is_wanted[(block - 1) % FILTER_SIZE] = true;
+	}
+}
+
+static bool block_filter_passes(const struct block_filter *filter, const Elf64_Sym *entry)
+{
+	return filter->is_wanted[entry->st_value / FILTER_BLOCK % FILTER_SIZE] ||
+	       entry->st_size > FILTER_BLOCK;
+}
+
 static void find_in_section(const struct symbol_section *section, struct batch batch,
-			    struct symbol *found)
+			    const struct block_filter *filter, struct symbol *found)
 {
 	struct symbol symbol;
 	Elf64_Sym entry;
 
-	for (size_t index = 0, count = entry_count(section); index < count; index++)
-		if (read_function(section, index, &entry))
+	for (size_t index = 0, count = entry_count(section); index < count; index++) {
+		copy_entry(section, index, &entry);
+		if (block_filter_passes(filter, &entry) && read_function(section, index, &entry))
 			BATCH_FOR_RANGE (i, batch, entry.st_value, entry.st_value + entry.st_size)
 				if (make_symbol(section, &entry, &symbol))
 					offer(&found[i], &symbol);
+	}
 }
 
 void symtab_find(const struct symtab *t, struct batch batch, struct symbol *found)
 {
+	struct block_filter filter = { 0 };
+
+	block_filter_fill(&filter, batch);
 	VEC_FOR_EACH (section, &t->sections)
-		find_in_section(section, batch, found);
+		find_in_section(section, batch, &filter, found);
 }
 
 bool symtab_find_data(const struct symtab *t, uint64_t elf_addr, struct symbol *found)
