@@ -5,10 +5,12 @@
 PARTS ?= %
 BENCH_NAMES := $(filter $(PARTS),$(patsubst tests/bench/%.sh,%,$(wildcard tests/bench/*.sh)))
 BENCH_TOOLS := $(patsubst %.c,build/%,$(wildcard tests/bench/*.c))
+OPTIMIZED_RELEASE := build/released-optimized/build/stackpmp
 
 # BENCH_NEEDS_NAME lists the files that the part NAME needs.
 $(foreach name,locks mariadb queries record record-memory serve sysbench target-cost why,\
 	$(eval BENCH_NEEDS_$(name) = $(MARIADB_DATA)))
+BENCH_NEEDS_first-run = $(OPTIMIZED_RELEASE) $(TARGETS)/long_calls
 BENCH_NEEDS_offline = $(MARIADB_DATA) $(TARGETS)/stalled
 BENCH_NEEDS_trace = $(MARIADB_DATA) $(TARGETS)/call_loop
 BENCH_NEEDS_target-cost += $(TARGETS)/ping_pong $(TARGETS)/without_bpf
@@ -25,3 +27,10 @@ $(BENCH_TOOLS): build/%: %.c $(LIBRARY)
 	@mkdir -p $(@D)
 	@echo CC $<
 	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+
+# The tests' copy of the last release is built without optimization.
+$(OPTIMIZED_RELEASE):
+	@rm -rf $(dir $(@D)) && mkdir -p $(@D)
+	@echo RELEASE $(RELEASE)
+	@git archive $(RELEASE) | tar -x -C $(dir $(@D))
+	@MAKEFLAGS= make -j"$$(nproc)" -C $(dir $(@D)) BPF=0 HTTP=0 CFLAGS=-O2 >/dev/null
