@@ -91,6 +91,19 @@ struct symbolizer *unwinder_symbolizer(struct unwinder *u)
 	return u->symbolizer;
 }
 
+void unwinder_expect(struct unwinder *u, struct space *space)
+{
+	VEC_FOR_EACH (index, &space->code) {
+		const struct region *region = &space->regions.items[*index];
+
+		if (!region->is_executable_file &&
+		    !is_c_library(profile_string(u->profile, region->path)))
+			continue;
+		if (space_code_at(space, region->start) && region->binary)
+			symbolizer_expect(u->symbolizer, region->binary);
+	}
+}
+
 const struct walk *unwinder_walk(struct unwinder *u, struct space *space,
 				 const struct snapshot *snap)
 {

@@ -28,6 +28,9 @@ struct binary **unwinder_binary_slot(struct unwinder *u, const void *key, size_t
 
 struct symbolizer *unwinder_symbolizer(struct unwinder *u);
 
+/* Starts on the symbols that nearly every stack needs: the program's and the C library's. */
+void unwinder_expect(struct unwinder *u, struct space *space);
+
 /* The result is valid until the next walk. */
 const struct walk *unwinder_walk(struct unwinder *u, struct space *space,
 				 const struct snapshot *snap);

@@ -130,21 +130,26 @@ static int begin_capture(const struct live_options *options, struct live_process
 	size_t total = may_scan ? process_count_threads(process) : 0;
 
 	if (!options->wants_tid && read_ahead_pays(&p->reader, total, total) &&
-	    task_scanner_works(options->scanner) && process_refresh_without_threads(process))
+	    process_refresh_without_threads(process)) {
+		unwinder_expect(process->unwinder, &process->space);
 		return read_ahead(&p->reader, is_selected, &selection, &process->threads)
 			       ? 0
 			       : process_refresh(process, err);
+	}
 
 	int rc = process_refresh(process, err);
 
-	if (rc == 0 && may_scan &&
+	if (rc < 0)
+		return rc;
+	unwinder_expect(process->unwinder, &process->space);
+	if (may_scan &&
 	    read_ahead_pays(&p->reader, count_wanted(options, &process->threads), total)) {
 		struct pids unwanted = { 0 };
 
 		read_ahead(&p->reader, is_selected, &selection, &unwanted);
 		VEC_FREE(&unwanted.list);
 	}
-	return rc;
+	return 0;
 }
 
 static void capture_thread(const struct live_options *options, struct live_process *p, pid_t tid)

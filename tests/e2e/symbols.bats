@@ -50,6 +50,30 @@ inside() {
 	assert_matches "$(<calls)" stackpmp-dwarf
 }
 
+# usage: first_step [WRAPPER...]   Prints "clone" if a helper starts before any stack is copied.
+first_step() {
+	ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0 "$@" strace -y -o calls -e trace=clone,pread64 \
+		"$STACKPMP" -q -p "$TARGET_PID" >stacks
+	grep -m 1 -oP '^clone|^pread64(?=.*/mem>)' calls
+}
+
+@test "with an empty cache and a second CPU, libc's lines are inflated while threads are read" {
+	local early=clone cpu
+
+	use_libc_debug_package
+	start_target stalled
+	if (($(nproc) < 2)) || [[ $(printf '%s\n' 5.12 "$(uname -r)" | sort -V) != 5.12* ]]; then
+		early=pread64
+	fi
+	assert_equal "$(first_step)" "$early"
+	grep -q 'start_thread(pthread_create.c:' stacks
+	assert_equal "$(first_step)" pread64
+	rm -r "$XDG_CACHE_HOME"
+	cpu=$(grep -oP '^Cpus_allowed_list:\s*\K\d+' /proc/self/status)
+	assert_equal "$(first_step taskset -c "$cpu")" pread64
+	grep -q 'start_thread(pthread_create.c:' stacks
+}
+
 @test "--no-cache writes nothing, and a cache that cannot be made is no error" {
 	start_target stalled
 	snapshot -q --no-cache

@@ -299,6 +299,16 @@ static bool take_files_from_memory(struct file_list list, struct buf *all)
 	return has_all;
 }
 
+bool cache_may_have(const struct cache *cache, const struct cache_name *name)
+{
+	AUTO_FREE char *home = cache->is_in_use ? find_cache_home() : NULL;
+	AUTO_FREE char *path = home ? must_format("%s/stackpmp/%s", home, name->text) : NULL;
+	AUTO_CLOSE int fd = path ? open_without_waiting(AT_FDCWD, path, O_PATH) : -1;
+
+	/* EAGAIN: the kernel has no such name in memory, as for one that nobody has looked for. */
+	return path && (fd >= 0 || (errno != ENOENT && errno != EAGAIN));
+}
+
 static int store_files(void *context, int socket)
 {
 	const struct file_list *list = context;

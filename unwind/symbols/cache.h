@@ -37,6 +37,8 @@ struct cache_file {
 struct cache_name cache_name_for(const char *ending, const struct binary *const *files,
 				 size_t count);
 
+/* A guess that waits for no disk. Before Linux 5.12 it is true whenever the cache is in use. */
+bool cache_may_have(const struct cache *cache, const struct cache_name *name);
 /* Reads small files. Each content must be empty, and stays so on a miss. */
 void cache_read(struct cache *cache, const struct cache_file *files, size_t count);
 /* Writes small files, and removes those whose content is NULL. */

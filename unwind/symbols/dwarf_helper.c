@@ -141,10 +141,10 @@ static void serve_request(struct open_source *s, struct dwarf_request request, u
 
 	if (!receive(elf_addrs, batch.len * sizeof(*elf_addrs)))
 		return;
-	if (request.source != s->source)
+	if (request.source != s->source) {
 		*s = begin_source(request.source);
-	if (!s->reader.file.dwarf)
 		open_dwarf(s);
+	}
 
 	bool is_usable = dwarf_reader_describe(&s->reader, batch, &records);
 
@@ -179,6 +179,7 @@ static int serve(void *first, int socket)
 
 	uint8_t flags = confine_process(&ignored) < 0 ? REPLY_UNCONFINED : 0;
 
+	open_dwarf(&s);
 	for (struct dwarf_request request; receive(&request, sizeof(request));) {
 		serve_request(&s, request, flags);
 		save(&s.file);
@@ -199,10 +200,14 @@ int dwarf_helper_start(struct helper *h, const struct dwarf_source *first, struc
 	return helper_start(h, &plan, err);
 }
 
+bool dwarf_helper_dismiss(struct helper *h)
+{
+	return h->pid && shutdown(h->socket, SHUT_WR) == 0;
+}
+
 void dwarf_helper_finish(struct helper *h, const struct dwarf_source *first)
 {
-	/* The helper exits when it next reads. */
-	if (h->pid && first->saves_sections && shutdown(h->socket, SHUT_WR) == 0)
+	if (first->saves_sections && dwarf_helper_dismiss(h))
 		helper_wait_unless_stuck(h, SAVING_TIME_NS, CACHE_PATIENCE_NS);
 	helper_end(h);
 }

@@ -39,10 +39,12 @@ enum reply_flags {
 };
 
 /*
- * The helper can go on from `first` to other sources, but never back, and it uses the cache only
- * for `first`. It frees nothing until it ends.
+ * The helper opens `first` at once, and the first request must be for that. It can go on to other
+ * sources, but never back, and it uses the cache only for `first`. It frees nothing until it ends.
  */
 int dwarf_helper_start(struct helper *h, const struct dwarf_source *first, struct error *err);
+/* Has it exit when it next reads, and does not wait. Returns whether it was told. */
+bool dwarf_helper_dismiss(struct helper *h);
 /* Ends it, after giving it a moment to finish writing to the cache. */
 void dwarf_helper_finish(struct helper *h, const struct dwarf_source *first);
 

@@ -196,7 +196,7 @@ static void wait_for_progress(struct lane *lanes, size_t count, int64_t *last_ti
 	}
 }
 
-static size_t lane_count(void)
+size_t dwarf_lookup_lanes(void)
 {
 	cpu_set_t cpus;
 
@@ -216,7 +216,7 @@ void dwarf_lookups_run(struct dwarf_lookup **lookups, size_t count,
 		       const struct symbol_options *options)
 {
 	struct lane lanes[MAX_LANES] = { 0 };
-	size_t used = count ? MIN(count, lane_count()) : 0, next = 0;
+	size_t used = count ? MIN(count, dwarf_lookup_lanes()) : 0, next = 0;
 	int64_t last_tick_ns = monotonic_ns();
 
 	vec_sort(lookups, count, sizeof(struct dwarf_lookup *), largest_first);

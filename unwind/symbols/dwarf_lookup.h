@@ -30,6 +30,8 @@ struct dwarf_lookup {
 void dwarf_lookup_deinit(struct dwarf_lookup *lookup);
 /* Whether reading the source takes less time than starting a helper for it alone. */
 bool dwarf_source_is_small(const struct dwarf_source *source);
+/* How many lookups run at a time. */
+size_t dwarf_lookup_lanes(void);
 /* A lookup that takes more than `patience_s` seconds fails. The array is reordered. */
 void dwarf_lookups_run(struct dwarf_lookup **lookups, size_t count,
 		       const struct symbol_options *options);

@@ -153,6 +153,10 @@ void symbolizer_destroy(struct symbolizer *s)
 {
 	if (!s)
 		return;
+	/* They free their memory while the cache is written. */
+	VEC_FOR_EACH (e, &s->by_index)
+		if (*e)
+			dwarf_helper_dismiss(&(*e)->helper);
 	if (s->options.hint)
 		give_hint(s);
 	write_cache(s);
@@ -202,7 +206,7 @@ static struct debuginfod *remote_of(struct symbolizer *s)
 	return s->options.use_debuginfod ? &s->remote : NULL;
 }
 
-/* Not done while threads are being read, since a download can take long. */
+/* It may download, which takes too long to be done while threads are being read. */
 static void prepare(struct symbolizer *s, struct entry *e)
 {
 	struct symbol_files *files = &e->files;
@@ -222,6 +226,14 @@ static void prepare(struct symbolizer *s, struct entry *e)
 			    e->binary->path, files->missing_alt);
 }
 
+static struct cache_name cache_name_of(const struct entry *e)
+{
+	const struct binary *used[] = { e->binary, symbol_files_debug_file(&e->files),
+					e->dwarf.file, e->dwarf.alt };
+
+	return cache_name_for("names", used, ARRAY_LEN(used));
+}
+
 /* Reads, in one go, what the cache has for the binaries that are wanted for the first time. */
 static void read_cache(struct symbolizer *s)
 {
@@ -229,14 +241,12 @@ static void read_cache(struct symbolizer *s)
 
 	VEC_FOR_EACH (pending, &s->pending) {
 		struct entry *e = *pending;
-		const struct binary *used[] = { e->binary, symbol_files_debug_file(&e->files),
-						e->dwarf.file, e->dwarf.alt };
 
 		if (e->has_been_wanted || !s->cache.is_in_use ||
 		    !S_ISREG(e->binary->status.st_mode))
 			continue;
 		e->may_cache = true;
-		e->cache_name = cache_name_for("names", used, ARRAY_LEN(used));
+		e->cache_name = cache_name_of(e);
 		VEC_PUSH(&wanted, { .name = e->cache_name, .content = &e->cached.entries });
 		if (s->options.hint && symbol_files_are_stripped(&e->files))
 			VEC_PUSH(&wanted, hint_file(e));
@@ -255,6 +265,11 @@ static void read_cache(struct symbolizer *s)
 		/* A single run writes kilobytes only. Sections are kept once they are needed again.
 		 */
 		e->dwarf.saves_sections = e->dwarf.uses_cache && e->cached.entries.len;
+		/* It was started on a wrong guess, and would neither use nor save sections. */
+		if (e->helper.pid && e->dwarf.saves_sections) {
+			helper_end(&e->helper);
+			s->kept_helpers--;
+		}
 	}
 }
 
@@ -323,6 +338,30 @@ static bool may_keep_helper(const struct symbolizer *s, const struct entry *e)
 							: MAX_KEPT_HELPERS;
 
 	return s->kept_helpers < MIN(limit, s->descriptor_limit / DESCRIPTORS_PER_KEPT_HELPER);
+}
+
+void symbolizer_expect(struct symbolizer *s, struct binary *binary)
+{
+	struct error ignored;
+
+	if (s->options.no_lines || remote_of(s) || dwarf_lookup_lanes() < 2)
+		return;
+
+	struct entry *e = entry_for(s, binary);
+
+	if (e->is_prepared)
+		return;
+	prepare(s, e);
+	if (!section_cache_suits(e->dwarf.file) || dwarf_source_is_small(&e->dwarf) ||
+	    !may_keep_helper(s, e))
+		return;
+
+	struct cache_name name = cache_name_of(e);
+
+	/* After a failure, the lookup tries again and reports it. */
+	if (!cache_may_have(&s->cache, &name) &&
+	    dwarf_helper_start(&e->helper, &e->dwarf, &ignored) == 0)
+		s->kept_helpers++;
 }
 
 /* Runs a lookup for each pending entry that has had none yet. */
@@ -420,6 +459,11 @@ void symbolizer_resolve(struct symbolizer *s)
 		drop_wanted_if_rewritten(s, *e);
 		VEC_SORT(&(*e)->wanted, compare_addrs);
 	}
+	/* First those that need no helper, since one that was started early is at work meanwhile.
+	 */
+	VEC_FOR_EACH (e, &s->pending)
+		if (!(*e)->dwarf.file)
+			end_batch(s, *e);
 	read_dwarf(s);
 	retry_without_cache(s);
 	VEC_FOR_EACH (e, &s->pending)

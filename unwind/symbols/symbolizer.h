@@ -16,6 +16,11 @@ void symbolizer_destroy(struct symbolizer *s);
 /* Frees all frames, between two batches. Debug information stays open. */
 void symbolizer_forget(struct symbolizer *s);
 
+/*
+ * Says that addresses of this binary will be wanted. If its DWARF is compressed and the cache has
+ * no names for it, another CPU starts to inflate it. It waits for neither a server nor the cache.
+ */
+void symbolizer_expect(struct symbolizer *s, struct binary *binary);
 /* `elf_addr` is the address to look up: for a return address, one less. */
 void symbolizer_want(struct symbolizer *s, struct binary *binary, uint64_t elf_addr);
 /* Looks up all that was wanted since the last call. A bad file costs only its own names. */
