@@ -4,6 +4,7 @@
 #include "capture/database/mysql/statements.h"
 #include "capture/database/postgresql/inspector.h"
 #include "capture/database/postgresql/statements.h"
+#include "capture/runtimes/python.h"
 #include "capture/waits/kernel_waits.h"
 
 const struct server_kind *const server_kinds[] = { &postgresql_kind, &mysql_kind, NULL };
@@ -39,6 +40,10 @@ struct inspector *inspectors_create(struct profile *profile, const struct inspec
 		inspectors_add(&list, kernel_waits_inspector_create(profile));
 	if (options->queries && options->waits == WAITS_ALL)
 		inspectors_add(&list, postgresql_inspector_create(profile, options->queries));
+	if (!options->no_runtimes)
+		inspectors_add(&list, python_inspector_create(&(struct python_options){
+					      .wants_waits = options->waits == WAITS_ALL,
+					      .notices = given->notices }));
 	inspectors_add(&list, waits_inspector_create(options->waits));
 	return list;
 }

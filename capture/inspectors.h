@@ -7,6 +7,7 @@
 struct inspector_options {
 	enum query_mode queries;
 	enum wait_interest waits;
+	bool no_runtimes;
 	const struct debug_dirs *debug_dirs; /* needed with queries */
 	const struct notices *notices;
 };

@@ -54,7 +54,10 @@ static bool wants_tid(void *dumper, pid_t tid)
 
 static bool wants_thread(void *dumper, thread_id thread, enum thread_state state)
 {
-	return filter_wants_thread(&((struct dumper *)dumper)->pipeline->filter, thread, state);
+	struct filter *filter = &((struct dumper *)dumper)->pipeline->filter;
+
+	return thread ? filter_wants_thread(filter, thread, state)
+		      : filter_wants_state(filter, state);
 }
 
 static struct live_options live_options_of(struct dumper *dumper)
@@ -100,6 +103,7 @@ static void start_native(struct dumper *dumper)
 	struct inspector_options inspecting = {
 		.queries = dumper->query_mode,
 		.waits = dumper->pipeline->wants_waits ? WAITS_ALL : WAITS_IN_DEADLOCKS,
+		.no_runtimes = unwinding.no_runtimes,
 		.debug_dirs = &unwinding.symbols.debug_dirs,
 		.notices = &stderr_notices,
 	};

@@ -70,6 +70,9 @@ static int run_default_command(int argc, char **argv)
 	};
 	CLEANUP(compat_deinit) struct compat compat = { sets, &target, &pipeline };
 	struct error err;
+
+	sources.unwinder.no_runtimes = called_as_pt_pmp(argv[0]);
+
 	int rc = called_as_pt_pmp(argv[0])
 			 ? compat_parse(&compat, argc, argv, add_usage(&usage), &files, &err)
 			 : options_parse(argc, argv, add_usage(&usage), sets, &files, &err);

@@ -67,6 +67,8 @@ static const struct option_spec specs[] = {
 	  "download missing debug files, from URL or $DEBUGINFOD_URLS" },
 	{ "debuginfod-timeout", 0, "SECONDS", set_positive_duration,
 	  FIELD(symbols.download_time_ns), "time for all downloads together (120)" },
+	{ "no-runtimes", 0, NULL, set_flag, FIELD(no_runtimes),
+	  "show only native frames, and none of Python's" },
 	{ "no-cache", 0, NULL, clear_flag, FIELD(symbols.use_cache),
 	  "neither read nor write the cache of names" },
 	{ 0 },

@@ -39,8 +39,10 @@ enum frame_flag {
 	FRAME_INTERRUPTED = 2, /* addr is the next instruction to run, not a return address */
 	FRAME_SIGNAL = 4,      /* the kernel's signal trampoline, named SIGNAL_FRAME_NAME */
 	FRAME_KERNEL = 8,
-	FRAME_VERSIONED = 16, /* the name had @@VERSION */
-	FRAME_SYNTHETIC = 32, /* no code: its name is shown as it is in every style */
+	FRAME_VERSIONED = 16,	    /* the name had @@VERSION */
+	FRAME_SYNTHETIC = 32,	    /* no code: its name is shown as it is in every style */
+	FRAME_INTERPRETED = 64,	    /* of a Python function: it has no address and no module */
+	FRAME_OF_INTERPRETER = 128, /* the interpreter's own code, in a stack that has those */
 };
 
 #define SIGNAL_FRAME_NAME "<signal handler called>"

@@ -164,6 +164,10 @@ static void add_frame_fields(struct thread_text *w, const struct frame *frame, s
 		buf_add_text(&fields, ", kernel=1");
 	if (full && (frame->flags & FRAME_SYNTHETIC))
 		buf_add_text(&fields, ", synthetic=1");
+	if (full && (frame->flags & FRAME_INTERPRETED))
+		buf_add_text(&fields, ", interpreted=1");
+	if (full && (frame->flags & FRAME_OF_INTERPRETER))
+		buf_add_text(&fields, ", interpreter=1");
 	buf_format(text, " (%s)", fields.len ? fields.data + strlen(", ") : "");
 }
 

@@ -54,11 +54,16 @@ static bool wants_thread_id(struct filter *filter, thread_id thread)
 	return *verdict == KEEP;
 }
 
-bool filter_wants_thread(struct filter *filter, thread_id thread, enum thread_state state)
+bool filter_wants_state(const struct filter *filter, enum thread_state state)
 {
 	uint32_t states = filter->options->states;
 
-	return wants_thread_id(filter, thread) && (!states || (states & STATE_BIT(state)));
+	return !states || (states & STATE_BIT(state));
+}
+
+bool filter_wants_thread(struct filter *filter, thread_id thread, enum thread_state state)
+{
+	return wants_thread_id(filter, thread) && filter_wants_state(filter, state);
 }
 
 static void note_contents(struct filter *filter, const struct sample *sample)

@@ -48,4 +48,5 @@ void filter_explain(const struct filter *filter, const struct notices *notices);
 
 /* For a source that can save itself the reading of a thread. */
 bool filter_wants_tid(const struct filter *filter, pid_t tid);
+bool filter_wants_state(const struct filter *filter, enum thread_state state);
 bool filter_wants_thread(struct filter *filter, thread_id thread, enum thread_state state);

@@ -122,7 +122,8 @@ static void queue_frame(struct unwinder *u, struct space *space, const struct ra
 	if (intern(&u->raw_frames, raw, sizeof(*raw)) < u->expansions.len)
 		return;
 
-	const struct region *region = space_code_at(space, lookup_addr_of(raw));
+	const struct region *region =
+		raw->flags & FRAME_INTERPRETED ? NULL : space_code_at(space, lookup_addr_of(raw));
 	struct binary *binary = region && !(raw->flags & FRAME_SIGNAL) ? region->binary : NULL;
 
 	VEC_PUSH(&u->expansions,
@@ -174,6 +175,32 @@ raw_stack_id unwinder_keep_walk(struct unwinder *u, struct space *space)
 	return id;
 }
 
+struct raw_stack unwinder_raw_stack(const struct unwinder *u, raw_stack_id raw)
+{
+	struct slice bytes = interned(&u->raw_stacks, raw);
+	const struct raw_frame *frames = (const void *)bytes.ptr;
+	size_t depth = bytes.len / sizeof(*frames) - 1;
+
+	return (struct raw_stack){ .frames = frames, .depth = depth, .end = frames[depth].flags };
+}
+
+raw_stack_id unwinder_keep_stack(struct unwinder *u, struct space *space, struct raw_stack stack)
+{
+	VEC_RESERVE(&u->walk.frames, stack.depth);
+	memcpy(u->walk.frames.items, stack.frames, stack.depth * sizeof(*stack.frames));
+	u->walk.frames.len = stack.depth;
+	u->walk.end = stack.end;
+	return unwinder_keep_walk(u, space);
+}
+
+/* Having no address, it holds its file and line there. */
+struct raw_frame raw_frame_interpreted(string_id name, string_id file, uint32_t line)
+{
+	return (struct raw_frame){ .addr = (uint64_t)file << 32 | line,
+				   .module = name,
+				   .flags = RAW_FRAME_NAMED | FRAME_INTERPRETED };
+}
+
 /* Leaves the frame as it is unless the address is in a Go function. */
 static void name_go_frame(struct unwinder *u, const struct expansion *expansion,
 			  struct frame *frame)
@@ -211,7 +238,12 @@ static void expand(struct unwinder *u, const struct raw_frame *raw, struct expan
 		struct frame frame = count ? found[i] : unnamed;
 		struct code_range function;
 
-		frame.addr = raw->addr;
+		if (raw->flags & FRAME_INTERPRETED) {
+			frame.file = raw->addr >> 32;
+			frame.line = u->no_lines ? 0 : (uint32_t)raw->addr;
+		} else {
+			frame.addr = raw->addr;
+		}
 		frame.module = raw->flags & RAW_FRAME_NAMED ? 0 : raw->module;
 		frame.flags |= raw->flags & ~RAW_FRAME_NAMED;
 		if (!frame.name && expansion->binary &&
@@ -283,10 +315,10 @@ stack_id unwinder_named_stack(struct unwinder *u, raw_stack_id raw)
 	if (u->named_plus_one.items[raw])
 		return u->named_plus_one.items[raw] - 1;
 
-	struct slice bytes = interned(&u->raw_stacks, raw);
-	const struct raw_frame *frames = (const void *)bytes.ptr;
-	size_t depth = bytes.len / sizeof(*frames) - 1;
-	struct stack stack = { .end = frames[depth].flags };
+	struct raw_stack kept = unwinder_raw_stack(u, raw);
+	const struct raw_frame *frames = kept.frames;
+	size_t depth = kept.depth;
+	struct stack stack = { .end = kept.end };
 
 	name_queued_frames(u);
 	u->scratch.len = 0;

@@ -8,11 +8,18 @@
 
 struct unwinder_options {
 	bool use_libunwind;
+	bool no_runtimes; /* for the sources: they are to add no interpreter's frames */
 	struct symbol_options symbols;
 };
 
 /* A walked stack that may have no names yet. Equal stacks get equal ids. */
 typedef uint32_t raw_stack_id;
+
+struct raw_stack {
+	const struct raw_frame *frames; /* innermost first; never empty */
+	size_t depth;
+	enum stack_end end;
+};
 
 struct unwinder;
 
@@ -36,6 +43,12 @@ const struct walk *unwinder_walk(struct unwinder *u, struct space *space,
 				 const struct snapshot *snap);
 /* Keeps the last walk, which was made in `space`, and queues its addresses for naming. */
 raw_stack_id unwinder_keep_walk(struct unwinder *u, struct space *space);
+/* A stack that was kept. Its frames last until unwinder_forget(). */
+struct raw_stack unwinder_raw_stack(const struct unwinder *u, raw_stack_id raw);
+/* Keeps a stack that was made of another and of interpreted frames. It replaces the last walk. */
+raw_stack_id unwinder_keep_stack(struct unwinder *u, struct space *space, struct raw_stack stack);
+/* The strings must not be temporary. */
+struct raw_frame raw_frame_interpreted(string_id name, string_id file, uint32_t line);
 /* The stack with names and inlined calls. First names all that is queued. */
 stack_id unwinder_named_stack(struct unwinder *u, raw_stack_id raw);
 

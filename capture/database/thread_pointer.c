@@ -5,7 +5,7 @@
 
 #define MAX_DESCRIPTOR_WORDS 256
 
-static uint64_t robust_list_of(pid_t tid)
+uint64_t robust_list_of(pid_t tid)
 {
 	uint64_t head = 0;
 	size_t len;

@@ -4,9 +4,10 @@
 #include "capture/database/remote.h"
 
 /*
- * The C library registers a list that lies in the thread's descriptor with the kernel. The first
- * function measures how far that is from the thread pointer; both return 0 if they cannot tell.
+ * The C library registers a list that lies in the thread's descriptor with the kernel. The second
+ * function measures how far that is from the thread pointer; all return 0 if they cannot tell.
  */
+uint64_t robust_list_of(pid_t tid);
 uint64_t thread_pointer_distance(pid_t tid);
 uint64_t thread_pointer_of(pid_t tid, uint64_t distance);
 

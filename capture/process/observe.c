@@ -72,14 +72,14 @@ bool observe_wants(const struct process *process, const struct observe_options *
 }
 
 static enum stop_policy stop_policy_for(const struct observe_options *options,
-					const struct sample *sample)
+					const struct sample *sample, thread_id thread)
 {
 	enum stop_policy policy = options->stop_policy;
 
 	/* A stop cannot land in an uninterruptible sleep. */
 	if (policy == STOP_ALWAYS && sample->state == STATE_DISK)
 		policy = STOP_WHEN_NEEDED;
-	if (policy == STOP_WHEN_NEEDED && !is_wanted(options, sample->thread, STATE_RUNNING))
+	if (policy == STOP_WHEN_NEEDED && !is_wanted(options, thread, STATE_RUNNING))
 		policy = STOP_NEVER;
 	return policy;
 }
@@ -108,6 +108,7 @@ static void take_reading(struct profile *profile, const struct thread_reading *r
 		return;
 	out->raw_stack = reading->stack;
 	out->progress = reading->progress;
+	out->first_argument = reading->first_argument;
 	sample->method = reading->method;
 	if (!reading->was_running) {
 		out->syscall = reading->syscall;
@@ -207,11 +208,13 @@ enum observe_result observe_thread(struct thread_reader *reader, struct task_fil
 	else
 		describe_by_files(reader->process, files, in_detail, &out->sample);
 
-	enum stop_policy policy = stop_policy_for(options, &out->sample);
+	thread_id thread =
+		reader->observed && reader->observed->has_late_names ? 0 : out->sample.thread;
+	enum stop_policy policy = stop_policy_for(options, &out->sample, thread);
 
 	if (out->sample.state == STATE_DISK && freezer_holds(files->tasks_fd, files->tid))
 		out->sample.state = STATE_STOPPED;
-	if (!is_wanted(options, out->sample.thread, out->sample.state))
+	if (!is_wanted(options, thread, out->sample.state))
 		return OBSERVE_UNWANTED;
 
 	struct observed_thread described = *out;

@@ -9,7 +9,8 @@ struct observe_options {
 	bool thread_details; /* names, and the states of sleepers, at one more file a thread */
 	bool kernel_frames;
 	struct age_reader *ages; /* borrowed; NULL if ages are not wanted. Needs thread_details. */
-	/* A thread that it refuses is not read. It may be NULL. */
+	/* A thread that it refuses is not read; `thread` is 0 if its name is not known yet. It may
+	 * be NULL. */
 	bool (*wants_thread)(void *context, thread_id thread, enum thread_state state);
 	void *context;
 };

@@ -221,6 +221,10 @@ static void parse_fields(struct profile *p, struct slice text, struct frame *fra
 			frame->flags |= FRAME_KERNEL;
 		else if (slice_is(field.key, "synthetic") && number)
 			frame->flags |= FRAME_SYNTHETIC;
+		else if (slice_is(field.key, "interpreted") && number)
+			frame->flags |= FRAME_INTERPRETED;
+		else if (slice_is(field.key, "interpreter") && number)
+			frame->flags |= FRAME_OF_INTERPRETER;
 	}
 }
 

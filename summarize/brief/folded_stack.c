@@ -1,5 +1,21 @@
 #include "summarize/brief/folded_stack.h"
 
+/* Python's functions have short names, such as "run", and long bodies, so they keep their lines. */
+static string_id label_of(struct labeler *labeler, const struct frame *frame, string_id label)
+{
+	struct profile *p = labeler->profile;
+
+	if (labeler->style != FRAMES_FUNCTION || !(frame->flags & FRAME_INTERPRETED) ||
+	    !frame->line)
+		return label;
+
+	AUTO_FREE char *text = must_format(
+		"%s(%.*s:%u)", profile_text(p, label),
+		SLICE_ARGS(slice_basename(profile_string(p, frame->file))), frame->line);
+
+	return profile_add_text(p, text);
+}
+
 void fold_stack(struct labeler *labeler, struct rules *rules, stack_id id,
 		struct folded_stack *folded)
 {
@@ -20,7 +36,7 @@ void fold_stack(struct labeler *labeler, struct rules *rules, stack_id id,
 			!(rules_frame_roles(rules, stack.frames[i]) & (ROLE_WRAPPER | ROLE_OMIT));
 
 		if (i == verdict.first || tells || (frame->flags & FRAME_SYNTHETIC))
-			VEC_PUSH(&folded->labels, labels.items[i]);
+			VEC_PUSH(&folded->labels, label_of(labeler, frame, labels.items[i]));
 	}
 	if (labels.len > stack.depth)
 		VEC_PUSH(&folded->labels, labels.items[stack.depth]);

@@ -12,6 +12,7 @@ EMBED_FILE(libstdcxx_rules, "summarize/rules/libstdc++.rules")
 EMBED_FILE(mysql_rules, "summarize/rules/mysql.rules")
 EMBED_FILE(mariadb_rules, "summarize/rules/mariadb.rules")
 EMBED_FILE(postgresql_rules, "summarize/rules/postgresql.rules")
+EMBED_FILE(python_rules, "summarize/rules/python.rules")
 
 #define MAX_RULES_SIZE MIB
 #define FOLDED_ROLES (ROLE_WAIT | ROLE_LOCK | ROLE_WRAPPER)
@@ -33,6 +34,7 @@ struct rules {
 	struct rule_set set;
 	bool has_shipped;
 	struct labeler labeler;
+	VEC(string_id) interpreted_names; /* by frame */
 	VEC(struct name_facts) by_label;
 	VEC(uint32_t) matches; /* patterns */
 	VEC(struct judged_stack) by_stack;
@@ -51,6 +53,7 @@ void rules_forget_ids(struct rules *rules)
 {
 	labeler_deinit(&rules->labeler);
 	rules->labeler = (struct labeler){ .profile = rules->profile, .style = FRAMES_FUNCTION };
+	VEC_FREE(&rules->interpreted_names);
 	VEC_FREE(&rules->by_label);
 	VEC_FREE(&rules->matches);
 	VEC_FREE(&rules->by_stack);
@@ -86,8 +89,8 @@ static void add_shipped(struct rules *rules)
 	if (rules->has_shipped)
 		return;
 
-	const struct slice texts[] = { mysql_rules(), mariadb_rules(), postgresql_rules(),
-				       libstdcxx_rules(), glibc_rules() };
+	const struct slice texts[] = { mysql_rules(),  mariadb_rules(),	  postgresql_rules(),
+				       python_rules(), libstdcxx_rules(), glibc_rules() };
 	struct error err;
 
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
@@ -96,10 +99,9 @@ static void add_shipped(struct rules *rules)
 	rules->has_shipped = true;
 }
 
-static struct name_facts facts_of(struct rules *rules, frame_id frame)
+static struct name_facts facts_of_name(struct rules *rules, string_id label)
 {
 	const struct rule_set *set = &rules->set;
-	string_id label = frame_label(&rules->labeler, frame);
 	struct name_facts *facts = VEC_SLOT(&rules->by_label, label);
 
 	if (facts->known)
@@ -122,6 +124,36 @@ static struct name_facts facts_of(struct rules *rules, frame_id frame)
 		facts->roles |= i < set->roles.len ? set->roles.items[i] : 0;
 	}
 	return *facts;
+}
+
+/* A Python function is matched as FILE:FUNCTION, since it may well be called "poll" or "main". */
+static string_id name_for_rules(struct rules *rules, frame_id id)
+{
+	struct profile *p = rules->profile;
+	const struct frame *frame = profile_frame(p, id);
+
+	if (!(frame->flags & FRAME_INTERPRETED))
+		return frame_label(&rules->labeler, id);
+
+	string_id *name = VEC_SLOT(&rules->interpreted_names, id);
+
+	if (!*name) {
+		AUTO_FREE char *text = must_format(
+			"%.*s:%s", SLICE_ARGS(slice_basename(profile_string(p, frame->file))),
+			profile_text(p, frame->name));
+
+		*name = profile_add_text(p, text);
+	}
+	return *name;
+}
+
+static struct name_facts facts_of(struct rules *rules, frame_id frame)
+{
+	struct name_facts facts = facts_of_name(rules, name_for_rules(rules, frame));
+
+	if (profile_frame(rules->profile, frame)->flags & FRAME_OF_INTERPRETER)
+		facts.roles |= ROLE_WRAPPER;
+	return facts;
 }
 
 unsigned rules_frame_roles(struct rules *rules, frame_id frame)

@@ -1,0 +1,217 @@
+#!/usr/bin/env bats
+# Python frames, on each version of CPython in $PYTHON_VERSIONS. faulthandler is the judge.
+# shellcheck disable=SC2154 # bats sets $stderr
+
+load helpers/common
+load helpers/cores
+
+needs_own_pids
+
+SCRIPTS=$ROOT/tests/targets/python
+DEBIAN_PYTHON=/usr/bin/python3
+
+# usage: for_each_python CHECK   Calls it with $PYTHON set to each interpreter.
+for_each_python() {
+	local version folder missing=
+
+	for version in ${PYTHON_VERSIONS:-debian 3.9 3.14}; do
+		PYTHON=$DEBIAN_PYTHON
+		if [[ $version != debian ]]; then
+			folder=$("$ROOT/tests/scripts/install-servers" --where "python-$version") ||
+				{ missing+=" $version" && continue; }
+			PYTHON=$folder/bin/python3
+		fi
+		echo "$PYTHON"
+		"$1"
+		stop_started
+	done
+	[[ -z $missing ]] || skip "Python$missing is not installed"
+}
+
+# usage: start_python AWAKE SCRIPT ARG...
+start_python() {
+	start_target --awake "$1" "${PYTHON:-$DEBIAN_PYTHON}" -BS "$SCRIPTS/$2" "${@:3}"
+}
+
+judge() {
+	"$DEBIAN_PYTHON" -IS "$ROOT/tests/e2e/helpers/check_python.py" "$@"
+}
+
+# The main thread comes last.
+ask_faulthandler() {
+	kill -USR1 "$TARGET_PID"
+	wait_until announced '.*parked\.py", line [0-9]+ in <module>'
+	wait_until at_most_awake "$TARGET_PID" 0
+}
+
+# usage: assert_as_stated ARG...   Of what stackpmp reads with these arguments.
+assert_as_stated() {
+	expect_status 0 stackpmp "$@" -f json --frames line
+	refute_matches "$stderr" 'Python'
+	judge same "$TARGET_LOG" <<<"$output"
+}
+
+check_sleepers() {
+	local before
+
+	start_python 0 parked.py
+	ask_faulthandler
+	before=$(run_counts "$TARGET_PID")
+	assert_as_stated -p "$TARGET_PID" -k saved.pmp
+	snapshot
+	assert_samples 1 'compare\(parked\.py:[0-9]+\),.*qsort.*ffi_call.*,sort_in_c\(parked\.py'
+	snapshot -f brief
+	assert_matches "$output" 'compare\(parked\.py:[0-9]+\) < .*qsort.* < sort_in_c\(parked\.py'
+	refute_matches "$output" '_Py|\[python|_bootstrap'
+	snapshot --no-idle --group-by name
+	assert_samples 0 'idle'
+	assert_samples 9
+	assert_equal "$(run_counts "$TARGET_PID")" "$before"
+	assert_as_stated saved.pmp
+	rm saved.pmp
+}
+
+@test "sleepers have faulthandler's frames among the native ones, and are not woken" {
+	for_each_python check_sleepers
+}
+
+check_core() {
+	start_python 0 parked.py
+	ask_faulthandler
+	dump_with_gcore "$TARGET_PID" core
+	stop_started
+	assert_as_stated core
+	rm core
+}
+
+@test "a core has the same frames" {
+	# Otherwise each thread adds its stack of 8 MiB and an arena of 64 MiB.
+	ulimit -s 512
+	export MALLOC_ARENA_MAX=1
+	for_each_python check_core
+}
+
+@test "a shared interpreter in a container, with stops and through saved text" {
+	require_root
+	echo 'int Py_BytesMain(int, char **); int main(int n, char **v) { return Py_BytesMain(n, v); }' |
+		gcc -xc - -o embedder "-l:lib$(basename "$(realpath "$DEBIAN_PYTHON")").so.1.0"
+	mkdir inside
+	# shellcheck disable=SC2016 # the inner shell expands it
+	start_target unshare --fork --kill-child --pid --mount-proc sh -c \
+		'mount -t tmpfs none inside && cp embedder inside && exec inside/embedder -BS "$0"' \
+		"$SCRIPTS/parked.py"
+	TARGET_PID=$(pgrep -P "$TARGET_PID")
+	wait_until at_most_awake "$TARGET_PID" 0
+	ask_faulthandler
+	assert_as_stated -p "$TARGET_PID" -k saved.txt
+	assert_as_stated saved.txt
+	assert_equal "$(stackpmp saved.txt -f brief | grep -c 'recurse(parked.py')" 1
+	assert_as_stated -p "$TARGET_PID" -d ptrace
+}
+
+@test "a thread is selected by its Python name" {
+	start_python 0 parked.py
+	snapshot --thread-name callback
+	assert_samples 1
+	assert_samples 1 'sort_in_c\(parked\.py'
+}
+
+@test "pt-pmp and --no-runtimes give only native frames" {
+	start_python 0 parked.py
+	snapshot --no-runtimes
+	assert_samples 12 '_PyEval_EvalFrameDefault'
+	assert_samples 0 '\.py:'
+	ln -s "$STACKPMP" pt-pmp
+	expect_status 0 ./pt-pmp -p "$TARGET_PID"
+	assert_samples 12 '_PyEval_EvalFrameDefault'
+	assert_samples 0 '\.py:'
+}
+
+@test "a version that is not known gets native frames and one hint" {
+	local address offset start
+
+	address=$(nm -D "$DEBIAN_PYTHON" | awk '$3 == "Py_Version" { print $1 }')
+	read -r start offset < <(objdump -h "$DEBIAN_PYTHON" | awk '$2 == ".rodata" { print $4, $6 }')
+	cp "$DEBIAN_PYTHON" python3
+	printf '\x63' | dd of=python3 bs=1 seek=$((0x$address - 0x$start + 0x$offset + 2)) conv=notrunc
+	PYTHON=./python3 start_python 0 parked.py
+	snapshot -i 2 -s 0
+	assert_samples 24 '_PyEval_EvalFrameDefault'
+	assert_samples 0 '\.py:'
+	assert_equal "$(grep -c 'Python 3.99 is a version that is not known' <<<"$stderr")" 1
+}
+
+@test "a running thread is stopped for its frames, unless --no-stop is given" {
+	start_python 1 stalled.py spin
+	wait_until has_frame 'spin\(stalled\.py:[0-9]+\),.*_bootstrap\('
+	snapshot --no-stop
+	assert_samples 0 'spin\('
+	[[ $output == *'[no stack: running]'* ]] || assert_matches "$stderr" 'has no Python frames'
+}
+
+has_frame() {
+	stackpmp -p "$TARGET_PID" 2>/dev/null | grep -E "$1" >/dev/null
+}
+
+is_left_alone() {
+	snapshot
+	[[ $stderr == *'busy in a system call has no Python frames'* ]]
+}
+
+@test "a thread that is busy in a system call is not stopped" {
+	require_root
+	start_python 1 stalled.py kernel
+	wait_until is_left_alone
+	assert_matches "$stderr" '; 0 stopped'
+}
+
+# usage: tid_of NAME
+tid_of() {
+	awk -v name="$1" '$1 == "thread" && $4 == name { print $3 }' "$TARGET_LOG"
+}
+
+# usage: why_says EXTENDED_REGEX
+why_says() {
+	run --separate-stderr stackpmp why -p "$TARGET_PID"
+	[[ $output =~ $1 ]]
+}
+
+check_holders() {
+	start_python 0 stalled.py rlock
+	why_says "behind thread $(tid_of audit) \"audit\"" || fail "$output"
+	assert_matches "$output" 'audit\(stalled\.py:[0-9]+\).*RLock.*report\(stalled\.py:[0-9]+\)'
+	stop_started
+	start_python 0 stalled.py deadlock
+	why_says '[Dd]eadlock' || fail "$output"
+	assert_matches "$output" 'debit\(stalled\.py:[0-9]+\)'
+	assert_matches "$output" 'credit\(stalled\.py:[0-9]+\)'
+	stop_started
+	start_python 3 stalled.py gil
+	wait_until why_says "behind thread $(tid_of hog) \"hog\".*pause.*holds the GIL.*tick\(stalled\.py"
+}
+
+@test "why names the holder of an RLock and of the GIL, and finds a deadlock" {
+	for_each_python check_holders
+}
+
+# usage: assert_possible COMMAND...   Repeats it until $SAMPLES samples have had Python frames.
+assert_possible() {
+	local total=0 rounds=0 counts
+
+	while ((total < ${SAMPLES:-300})); do
+		((rounds++ < 200)) || fail "only $total samples had Python frames"
+		"$@" -p "$TARGET_PID" -f json --frames line >report.json 2>messages || fail "$(<messages)"
+		counts=$(judge possible "$SCRIPTS/busy.py" <report.json)
+		total=$((total + ${counts% *}))
+	done
+}
+
+check_busy() {
+	start_python 99 busy.py
+	assert_possible stackpmp -i 100 -s 0
+}
+
+@test "busy, recursing and exiting threads have no stack that the program cannot have" {
+	require_ptrace
+	for_each_python check_busy
+}
