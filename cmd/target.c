@@ -5,6 +5,7 @@
 #include "capture/process/cgroup_processes.h"
 #include "capture/process/family.h"
 #include "capture/process/kernel_stack.h"
+#include "capture/process/script_name.h"
 #include "cmd/messages.h"
 
 static int check_cgroup_is_alone(const struct target_settings *settings, struct error *err)
@@ -146,6 +147,8 @@ static const char *find_named(const struct target_settings *settings, struct pid
 	}
 	if (settings->name) {
 		find_processes(settings->name, pids);
+		if (!pids->list.len && !settings->picks_highest_pid)
+			find_scripts(settings->name, pids);
 		return settings->name;
 	}
 	for (size_t i = 0; i < count; i++) {

@@ -116,6 +116,16 @@ check_core() {
 	assert_samples 1 'sort_in_c\(parked\.py'
 }
 
+@test "-b finds a script by its name, and not by an argument" {
+	start_target "$DEBIAN_PYTHON" -BS -X utf8 "$SCRIPTS/stalled.py" rlock
+	expect_status 0 stackpmp -b stalled.py -f threads
+	assert_matches "$output" "LWP $TARGET_PID "
+	for name in rlock utf8; do
+		expect_status 1 stackpmp -b "$name"
+		assert_matches "$stderr" "none is named $name"
+	done
+}
+
 @test "pt-pmp and --no-runtimes give only native frames" {
 	start_python 0 parked.py
 	snapshot --no-runtimes
