@@ -90,6 +90,8 @@ static int read_probes(const struct trace_settings *settings, const struct argum
 			AUTO_FREE char *group = must_strndup(name.ptr, name.len);
 
 			rc = probes_add_group(probes, group, files, file_count, err);
+			if (rc == 0 && slice_is(name, "python-calls"))
+				say("hint: Python 3.11 fires the probes of python-calls for most calls only while the program has set sys.setprofile(); snapshots show its frames without that");
 		}
 	}
 	if (rc < 0 || probes->list.len)

@@ -135,6 +135,20 @@ read_timeline() {
 	assert_count 1 '^import__find__load__start\.\.import__find__load__done module="gc"$'
 }
 
+@test "Python: calls are traced under sys.setprofile(), and a hint says so" {
+	cat >script <<-'END'
+		import os, sys
+		def work(): pass
+		sys.setprofile(lambda *event: None)
+		for i in range(9): work()
+		print("unharmed", flush=True)
+		os._exit(0)
+	END
+	trace_command -g python-calls -- /usr/bin/python3 -IS script
+	assert_matches "$stderr" 'only while the program has set sys\.setprofile'
+	assert_count 9 'function="work"'
+}
+
 @test "Go: goroutines that move and grow their stacks finish unharmed, and pair rightly" {
 	trace_command 'main.work id=arg0 name=arg1:str' main.grow -- "$TARGETS/other/traced-go"
 	assert_count 8 'main\.work long id=[0-7] name="worker"$' 20
