@@ -5,6 +5,7 @@
 
 #include "base/descriptors.h"
 #include "capture/process/observe.h"
+#include "capture/record/runtimes.h"
 #include "capture/record/statements.h"
 
 static bool read_stack_state(struct thread_table *table, struct recorded_thread *thread,
@@ -17,8 +18,10 @@ static bool read_stack_state(struct thread_table *table, struct recorded_thread 
 	struct observed_thread seen = { .error = program_keep_current(program) };
 	const struct sample *sample = &seen.sample;
 
-	if (!seen.error)
+	if (!seen.error) {
 		statements_turn_to(table, program);
+		runtimes_turn_to(table, program);
+	}
 	if (!seen.error && observe_thread(&program->reader, thread_table_files(thread), &options,
 					  &thread->progress, &seen) == OBSERVE_UNCHANGED) {
 		*out = thread->last_seen;

@@ -139,6 +139,8 @@ void program_close(struct program *program)
 void program_destroy(struct program *program)
 {
 	program_close(program);
+	if (program->python)
+		program->python->destroy(program->python);
 	space_deinit(&program->sampled);
 	free(program);
 }
@@ -179,6 +181,7 @@ int program_refresh(struct program *program, struct error *err)
 	program->refreshed_ns = monotonic_ns();
 	program->refresh_cost_ns = thread_cpu_ns() - start_cpu_ns;
 	program->refresh_result = rc;
+	program->python_knows_map = false;
 	return rc;
 }
 
@@ -234,6 +237,7 @@ void program_exec(struct program *program, string_id name)
 	init_sampled(program, profile);
 	program->name = name;
 	program->executable = 0;
+	program->searched_code_count = 0;
 	program->is_stale = true;
 }
 
@@ -268,6 +272,8 @@ void program_map_code(struct program *program, const struct code_mapping *mappin
 	space_replace(&program->sampled, &region);
 	if (program->is_open)
 		space_replace(&program->process.space, &region);
+	if (region.inode)
+		program->python_knows_map = false;
 }
 
 /* Without CFI the walker must know where the stack ends. Nothing says so but the copy. */

@@ -27,6 +27,12 @@ struct program {
 	struct program **turn;
 	struct process process; /* as /proc shows it */
 	struct thread_reader reader;
+
+	/* For runtimes.c. The inspector is the program's own, and the rest of its list is not. */
+	struct inspector *python;
+	struct observed_process observed;
+	bool python_knows_map;	    /* that of `process` */
+	size_t searched_code_count; /* of `sampled` */
 };
 
 /* Reads nothing yet. */

@@ -460,6 +460,8 @@ struct recorder *recorder_create(const struct pids *pids, const struct recorder_
 	}
 	VEC_FOR_EACH (pid, &pids->list)
 		VEC_PUSH(&r->paused.list, *pid);
+	r->table.runtimes.are_wanted = !options->unwinder.no_runtimes;
+	r->table.runtimes.notices = options->notices;
 	profile->origin =
 		(struct origin){ .unit = UNIT_SAMPLES, .period_ns = NS_PER_S / options->hz };
 	profile_set_live_origin(profile);

@@ -3,6 +3,7 @@
 #include "capture/process/kernel_symbols.h"
 #include "capture/record/first_sample.h"
 #include "capture/record/procfs.h"
+#include "capture/record/runtimes.h"
 #include "capture/record/sampler.h"
 #include "capture/record/statements.h"
 
@@ -110,6 +111,7 @@ static void take_sample(struct stream_sampler *self, struct recorded_thread *thr
 		seen.unread = sample->error == -ENOEXEC ? "32-bit program" : REASON_KERNEL_ONLY;
 	else
 		seen.stack = program_walk(thread->program, sample->snapshot, news->time_ns);
+	runtimes_note_sample(table, thread->program, news->time_ns);
 	if (sample->kernel_depth && !sample->error)
 		seen.kernel_stack_plus_one =
 			kernel_symbols_name_stack(&self->kernel_symbols, table->profile,

@@ -57,6 +57,12 @@ struct thread_table {
 	struct program *open_for_now; /* see program.turn */
 	struct thread_intervals collected;
 	struct stop_cost stops;
+	struct {
+		bool are_wanted; /* the owner may set this and `notices` */
+		const struct notices *notices;
+		uint32_t warned;
+		bool has_warned_of_samples;
+	} runtimes;
 	const char *advice; /* from unread_advice(), about the last error that had any */
 };
 

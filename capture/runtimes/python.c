@@ -281,6 +281,11 @@ static void destroy(struct inspector *inspector)
 	free(self);
 }
 
+bool python_inspector_has_interpreter(struct inspector *inspector)
+{
+	return self_of(inspector)->has_interpreter;
+}
+
 struct inspector *python_inspector_create(const struct python_options *options)
 {
 	struct python_inspector *self = must_alloc(1, sizeof(*self));

@@ -14,3 +14,5 @@ struct python_options {
 };
 
 struct inspector *python_inspector_create(const struct python_options *options);
+/* Whether the process that it began last has one that is understood. */
+bool python_inspector_has_interpreter(struct inspector *inspector);

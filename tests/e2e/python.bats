@@ -116,6 +116,26 @@ check_core() {
 	assert_samples 1 'sort_in_c\(parked\.py'
 }
 
+@test "a recording has the frames of sleepers, wakes none, and says that running threads have none" {
+	local before
+
+	start_python 0 parked.py
+	ask_faulthandler
+	before=$(run_counts "$TARGET_PID")
+	assert_as_stated record -p "$TARGET_PID" --duration 0.3
+	assert_equal "$(run_counts "$TARGET_PID")" "$before"
+	expect_status 0 stackpmp record -p "$TARGET_PID" --duration 0.2 --no-runtimes
+	assert_samples 0 '\.py:'
+	require_root
+	start_python 1 stalled.py spin
+	wait_until recording_warns
+}
+
+recording_warns() {
+	run --separate-stderr stackpmp record -p "$TARGET_PID" --mode cpu --duration 0.3
+	[[ $stderr == *'only sleeping threads have Python frames'* ]]
+}
+
 @test "-b finds a script by its name, and not by an argument" {
 	start_target "$DEBIAN_PYTHON" -BS -X utf8 "$SCRIPTS/stalled.py" rlock
 	expect_status 0 stackpmp -b stalled.py -f threads
@@ -218,7 +238,9 @@ assert_possible() {
 
 check_busy() {
 	start_python 99 busy.py
-	assert_possible stackpmp -i 100 -s 0
+	assert_possible stackpmp -i 60 -s 0
+	assert_possible stackpmp record --hz 1000 --duration 0.3
+	assert_possible "$TARGETS/without_perf" "$STACKPMP" record --hz 300 --duration 0.3
 }
 
 @test "busy, recursing and exiting threads have no stack that the program cannot have" {
