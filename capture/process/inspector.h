@@ -28,8 +28,7 @@ struct observed_thread {
 	uint64_t thread_pointer; /* known only in a core */
 	/* Of its database session, also if that has lost its client and the sample has none. */
 	uint64_t session_id;
-	uint64_t first_argument; /* the register for that of a system call, if perf sampled it */
-	bool copy_is_current;	 /* the thread was in this stack throughout the last `copy` */
+	bool copy_is_current; /* the thread was in this stack throughout the last `copy` */
 	/*
 	 * after_thread sets it if the thread ran on and its own copy may not belong to the stack.
 	 * Where stops are allowed, the thread then goes through the inspectors again, with one.

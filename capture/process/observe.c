@@ -108,7 +108,6 @@ static void take_reading(struct profile *profile, const struct thread_reading *r
 		return;
 	out->raw_stack = reading->stack;
 	out->progress = reading->progress;
-	out->first_argument = reading->first_argument;
 	sample->method = reading->method;
 	if (!reading->was_running) {
 		out->syscall = reading->syscall;

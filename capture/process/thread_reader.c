@@ -269,8 +269,6 @@ static int copy_running(struct attempt *a)
 		if (rc != -EAGAIN && (rc != -EBUSY || !is_brief)) {
 			a->reading.method = CAPTURE_PERF;
 			a->reading.progress = 0;
-			a->reading.first_argument =
-				a->snap.regs.values[a->process->space.arch->syscall_args[0]];
 			a->perf_samples++;
 			return rc;
 		}

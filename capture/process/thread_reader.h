@@ -25,7 +25,6 @@ struct thread_reading {
 	bool was_running;
 	bool copy_is_current;	     /* as in struct observed_thread */
 	struct task_syscall syscall; /* unless it was running */
-	uint64_t first_argument;     /* as in struct observed_thread */
 	uint64_t progress; /* as run_watch had it, if an equal one proves the stack unchanged */
 };
 

@@ -11,12 +11,7 @@
 /* A pthread_t points to the thread's descriptor, which is smaller than this. */
 #define MAX_DESCRIPTOR_SIZE 2560
 
-enum warning {
-	WARNED_OF_VERSION = 1,
-	WARNED_OF_RUNNING = 2,
-	WARNED_OF_MISFIT = 4,
-	WARNED_OF_CALL = 8
-};
+enum warning { WARNED_OF_VERSION = 1, WARNED_OF_RUNNING = 2, WARNED_OF_MISFIT = 4 };
 
 /* What `copy` needs and what it yields. It is shared with the tracer. */
 struct shared {
@@ -37,7 +32,6 @@ struct python_inspector {
 	struct remote remote;
 	struct python_memory *memory;
 	struct python_threads threads;
-	pid_t awaits_stop; /* the last thread, if it got no frames because it ran on */
 	struct python_waits waits;
 };
 
@@ -83,50 +77,6 @@ static void copy(struct inspector *inspector, const struct process *live)
 						&shared->states[shared->running_state]);
 }
 
-static void begin_process(struct inspector *inspector, struct observed_process *process)
-{
-	struct python_inspector *self = self_of(inspector);
-	struct python_interpreter python;
-	struct error err;
-	int rc = python_interpreter_find(&python, process->space, &err);
-
-	python_waits_begin(&self->waits, process->pid);
-	self->has_interpreter = process->has_late_names = rc == 0;
-	/* Its mere presence costs a check of each sleeper. */
-	inspector->copy = rc == 0 ? copy : NULL;
-	if (rc == -ENOTSUP && is_first_warning(self, WARNED_OF_VERSION))
-		notice_warn(
-			self->options.notices,
-			"process %d: %s, so it has only native frames; the usual builds of 3.%d to 3.%d have Python frames too",
-			process->pid, err.message, OLDEST_PYTHON_MINOR, NEWEST_PYTHON_MINOR);
-	if (rc < 0)
-		return;
-	if (!self->shared) {
-		self->shared = mmap(NULL, sizeof(*self->shared), PROT_READ | PROT_WRITE,
-				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-		if (self->shared == MAP_FAILED)
-			out_of_memory();
-		self->memory = must_alloc(1, sizeof(*self->memory));
-		self->memory->read = read_remote;
-		self->memory->context = &self->remote;
-	}
-	self->shared->python = python;
-	self->threads.newest = 0;
-	self->remote = (struct remote){ .space = process->live ? NULL : process->space,
-					.program = python.binary,
-					.bias = python.bias };
-}
-
-static void warn_if_not_stopped(struct python_inspector *self, pid_t next_tid)
-{
-	if (self->awaits_stop && self->awaits_stop != next_tid &&
-	    is_first_warning(self, WARNED_OF_RUNNING))
-		notice_warn(
-			self->options.notices,
-			"a running thread has no Python frames, since only a stop keeps them in step with its stack");
-	self->awaits_stop = 0;
-}
-
 /* A state holds the id that its thread has in its own pid namespace: the last one under NSpid. */
 static uint64_t own_tid(const struct process *live, pid_t tid)
 {
@@ -147,9 +97,6 @@ static void before_thread(struct inspector *inspector, struct observed_process *
 	struct python_inspector *self = self_of(inspector);
 	struct shared *shared = self->shared;
 
-	if (!self->has_interpreter)
-		return;
-	warn_if_not_stopped(self, thread->tid);
 	if (process->live)
 		self->remote.memory_fd_plus_one = process->live->memory_fd + 1;
 	python_threads_refresh(&self->threads, &shared->python, self->memory);
@@ -181,45 +128,12 @@ static void rename_thread(struct profile *profile, const struct python_stack *st
 	sample->thread = profile_add_thread(profile, &thread);
 }
 
-static bool follows_system_call(struct python_inspector *self, uint64_t pc)
-{
-	enum { X86_64_SYSCALL = 0x050f, AARCH64_SVC = 0xd4000001 };
-
-	if (self->shared->python.binary->machine == EM_X86_64)
-		return remote_number(&self->remote, pc - 2, 2) == X86_64_SYSCALL;
-	return remote_number(&self->remote, pc - 4, 4) == AARCH64_SVC;
-}
-
-/* A stop cuts short a call that has done part of its work. Those for the GIL have none to do. */
-static bool bears_stop(struct python_inspector *self, const struct observed_thread *thread,
-		       uint64_t pc)
-{
-	const struct shared *shared = self->shared;
-
-	return !follows_system_call(self, pc) ||
-	       (shared->state_count &&
-		python_gil_contains(shared->states[0].gil, thread->first_argument));
-}
-
-static void ask_for_stop(struct python_inspector *self, struct observed_thread *thread, uint64_t pc)
-{
-	thread->needs_stop = thread->needs_stop || bears_stop(self, thread, pc);
-	if (thread->needs_stop)
-		self->awaits_stop = thread->tid;
-	else if (is_first_warning(self, WARNED_OF_CALL))
-		notice_warn(
-			self->options.notices,
-			"a thread that is busy in a system call has no Python frames, since a stop could cut its call short; -d ptrace takes that risk");
-}
-
 static void after_thread(struct inspector *inspector, struct observed_process *process,
 			 struct observed_thread *thread)
 {
 	struct python_inspector *self = self_of(inspector);
 	const struct shared *shared = self->shared;
 
-	if (!self->has_interpreter)
-		return;
 	if (self->options.wants_waits && shared->state_count)
 		VEC_PUSH(&self->waits.parties,
 			 { .tid = thread->tid, .thread = shared->states[shared->running_state] });
@@ -231,7 +145,10 @@ static void after_thread(struct inspector *inspector, struct observed_process *p
 	if (!python_count_calls(&shared->python, native))
 		return;
 	if (!thread->copy_is_current) {
-		ask_for_stop(self, thread, native.frames[0].addr);
+		if (is_first_warning(self, WARNED_OF_RUNNING))
+			notice_warn(
+				self->options.notices,
+				"a running thread has no Python frames, since they change while it is read; -d ptrace stops it for them");
 		return;
 	}
 
@@ -255,11 +172,46 @@ static void after_thread(struct inspector *inspector, struct observed_process *p
 				: "its Python frames did not fit its stack, as in the midst of a call");
 }
 
+static void begin_process(struct inspector *inspector, struct observed_process *process)
+{
+	struct python_inspector *self = self_of(inspector);
+	struct python_interpreter python;
+	struct error err;
+	int rc = python_interpreter_find(&python, process->space, &err);
+
+	python_waits_begin(&self->waits, process->pid);
+	self->has_interpreter = process->has_late_names = rc == 0;
+	/* The mere presence of these keeps threads from being read in the fastest way. */
+	inspector->before_thread = rc == 0 ? before_thread : NULL;
+	inspector->copy = rc == 0 ? copy : NULL;
+	inspector->after_thread = rc == 0 ? after_thread : NULL;
+	if (rc == -ENOTSUP && is_first_warning(self, WARNED_OF_VERSION))
+		notice_warn(
+			self->options.notices,
+			"process %d: %s, so it has only native frames; the usual builds of 3.%d to 3.%d have Python frames too",
+			process->pid, err.message, OLDEST_PYTHON_MINOR, NEWEST_PYTHON_MINOR);
+	if (rc < 0)
+		return;
+	if (!self->shared) {
+		self->shared = mmap(NULL, sizeof(*self->shared), PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		if (self->shared == MAP_FAILED)
+			out_of_memory();
+		self->memory = must_alloc(1, sizeof(*self->memory));
+		self->memory->read = read_remote;
+		self->memory->context = &self->remote;
+	}
+	self->shared->python = python;
+	self->threads.newest = 0;
+	self->remote = (struct remote){ .space = process->live ? NULL : process->space,
+					.program = python.binary,
+					.bias = python.bias };
+}
+
 static void end_process(struct inspector *inspector, struct observed_process *process)
 {
 	struct python_inspector *self = self_of(inspector);
 
-	warn_if_not_stopped(self, 0);
 	if (self->has_interpreter && self->options.wants_waits && self->waits.parties.len)
 		python_waits_find(&self->waits, process, &self->shared->python, self->memory);
 }
@@ -291,8 +243,6 @@ struct inspector *python_inspector_create(const struct python_options *options)
 	struct python_inspector *self = must_alloc(1, sizeof(*self));
 
 	self->inspector = (struct inspector){ .begin_process = begin_process,
-					      .before_thread = before_thread,
-					      .after_thread = after_thread,
 					      .end_process = end_process,
 					      .emit = emit,
 					      .destroy = destroy };

@@ -171,28 +171,18 @@ recording_warns() {
 	assert_equal "$(grep -c 'Python 3.99 is a version that is not known' <<<"$stderr")" 1
 }
 
-@test "a running thread is stopped for its frames, unless --no-stop is given" {
+@test "a running thread is not stopped for its frames" {
+	require_root
 	start_python 1 stalled.py spin
-	wait_until has_frame 'spin\(stalled\.py:[0-9]+\),.*_bootstrap\('
-	snapshot --no-stop
-	assert_samples 0 'spin\('
-	[[ $output == *'[no stack: running]'* ]] || assert_matches "$stderr" 'has no Python frames'
-}
-
-has_frame() {
-	stackpmp -p "$TARGET_PID" 2>/dev/null | grep -E "$1" >/dev/null
+	wait_until is_left_alone
+	assert_matches "$stderr" '; 0 stopped'
+	snapshot -d ptrace
+	assert_samples 1 'spin\(stalled\.py:[0-9]+\),.*_bootstrap\('
 }
 
 is_left_alone() {
 	snapshot
-	[[ $stderr == *'busy in a system call has no Python frames'* ]]
-}
-
-@test "a thread that is busy in a system call is not stopped" {
-	require_root
-	start_python 1 stalled.py kernel
-	wait_until is_left_alone
-	assert_matches "$stderr" '; 0 stopped'
+	[[ $stderr == *'a running thread has no Python frames'* ]]
 }
 
 # usage: tid_of NAME

@@ -6,13 +6,6 @@ enum { GIL_LAST_HOLDER = 8, GIL_LOCKED = 16, GIL_CONDITION = 32, CONDITION_SIZE 
 /* Up to 3.13 the lock is a pointer to a semaphore, and later it is a byte of the object. */
 enum { RLOCK_LOCK = 16, RLOCK_OWNER = 24, RLOCK_COUNT = 32 };
 
-bool python_gil_contains(uint64_t gil, uint64_t addr)
-{
-	enum { SMALLEST_GIL = 208 };
-
-	return gil && addr - gil < SMALLEST_GIL;
-}
-
 bool python_futex_is_gil(uint64_t gil, uint64_t futex)
 {
 	return gil && futex - (gil + GIL_CONDITION) < CONDITION_SIZE;

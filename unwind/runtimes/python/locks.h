@@ -3,8 +3,6 @@
 
 #include "unwind/runtimes/python/threads.h"
 
-/* Whether the address lies in that GIL, with its mutexes and conditions. */
-bool python_gil_contains(uint64_t gil, uint64_t addr);
 /* Whether a thread that sleeps on that futex waits for its turn at the GIL at `gil`. */
 bool python_futex_is_gil(uint64_t gil, uint64_t futex);
 /* The state of the thread that holds it, or 0. */
