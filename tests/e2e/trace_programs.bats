@@ -17,6 +17,12 @@ read_timeline() {
 	expect_status 0 node "$ROOT/tests/e2e/readers/timeline.js" "$TIMELINE"
 }
 
+# usage: run_prepared STATEMENT NUMBER
+run_prepared() {
+	PYTHONPATH=$ROOT/tests/e2e/helpers/mysql /usr/bin/python3 -BS -c 'import client, sys
+client.Connection(sys.argv[1]).run_prepared(sys.argv[2], int(sys.argv[3]))' "$MARIADB_DIR/socket" "$@"
+}
+
 @test "MariaDB: a slow query with its text, its duration and its stack" {
 	mkdir server
 	start_mariadb "$PWD/server"
@@ -30,7 +36,9 @@ read_timeline() {
 
 	start_trace -p "$MARIADB_PID" -g mariadb,mariadb-waits,mariadb-stages
 	sql 'SELECT * FROM mysql.user ORDER BY RAND(); SELECT 2'
+	run_prepared 'DO SLEEP(? / 10)' 2
 	stop_trace
+	assert_count 1 '^>+mysql_execute_command long query="DO SLEEP\([?2] / 10\)"$' 200
 	assert_count 1 '^dispatch_command command="Query" query="SELECT \* FROM mysql.user ORDER BY RAND\(\)"$'
 	assert_count 1 '^>+filesort$'
 	assert_count 0 unwound
@@ -49,7 +57,9 @@ read_timeline() {
 	start_mysql 8.4 "$PWD/server"
 	start_trace -p "$MYSQL_PID" -g mysql,mysql-waits,mysql-stages
 	sql 'SELECT SLEEP(0.2); SELECT 2'
+	run_prepared 'DO 41 + ?' 1
 	stop_trace
+	assert_count 1 '^>+mysql_execute_command query="DO 41 \+ [?1]"$'
 	assert_count 1 '^dispatch_command long command="Query" query="SELECT SLEEP\(0.2\)"$' 200
 	assert_count 1 '^>+Query_expression::execute long$' 200
 	assert_count 0 unwound
@@ -81,6 +91,17 @@ read_timeline() {
 	stop_trace
 	assert_count 1 '^query__start\.\.query__done query="SELECT 1/0;" unwound=true$'
 	assert_count 1 '^query__start\.\.query__done query="SELECT 42;"$'
+
+	echo $'\\set tenths 2\nSELECT pg_sleep(:tenths / 10.0);' >script.sql
+	start_trace -p "$POSTGRESQL_PID" --all -g postgresql
+	"$POSTGRESQL_BIN/pgbench" --host="$POSTGRESQL_DIR" --port=5432 --username=postgres --no-vacuum \
+		--protocol=prepared --transactions=2 --file=script.sql postgres
+	stop_trace
+	assert_count 2 '^PortalRun long query="SELECT pg_sleep\([$]1 / 10.0\);"$' 200
+	expect_status 1 stackpmp trace -p "$POSTGRESQL_PID" 'PortalRun query=*no_such_word:str'
+	assert_matches "$stderr" 'exports no variable no_such_word'
+	expect_status 1 stackpmp trace -p "$POSTGRESQL_PID" 'PortalRun query=arg0->PortalDrop():str'
+	assert_matches "$stderr" 'PortalDrop does more than return a word'
 }
 
 @test "Ruby: as many marks as it counts collections" {

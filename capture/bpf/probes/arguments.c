@@ -1,6 +1,8 @@
 #include "capture/bpf/probes/arguments.h"
 
 #include "unwind/arch.h"
+#include "unwind/code/exports.h"
+#include "unwind/code/getter.h"
 
 /* Before Go 1.17, most functions for x86-64 begin by loading the goroutine from its thread. */
 static int32_t find_goroutine_offset(const struct catalog_file *file)
@@ -91,7 +93,8 @@ uint8_t register_word(uint8_t reg)
 /* A string of Go's is a pointer and a length. */
 static bool has_length(const struct probe_field *field, enum argument_places places)
 {
-	return places != ARGUMENTS_OF_C && field->type == VALUE_STR && !field->step_count;
+	return places != ARGUMENTS_OF_C && field->type == VALUE_STR && !field->step_count &&
+	       !field->variable;
 }
 
 static uint8_t length_register(const struct probe_field *field, enum argument_places places)
@@ -105,6 +108,9 @@ uint32_t argument_registers(const struct probe *probe, enum argument_places plac
 	uint32_t bits = 0;
 
 	for (unsigned i = 0; i < probe->field_count; i++) {
+		if (probe->fields[i].variable)
+			continue;
+
 		uint8_t reg = argument_register(probe->fields[i].arg, places);
 		uint8_t length = length_register(&probe->fields[i], places);
 
@@ -114,8 +120,66 @@ uint32_t argument_registers(const struct probe *probe, enum argument_places plac
 	return bits;
 }
 
-static void add_reader(struct site *site, const struct probe_field *field,
-		       const struct operand *operand, uint8_t length_word)
+static int find_export(const struct binary *binary, const char *name, unsigned type,
+		       Elf64_Sym *symbol, struct error *err)
+{
+	struct exports exports;
+
+	exports_init(&exports, binary);
+	if (exports_find(&exports, name, symbol) && ELF64_ST_TYPE(symbol->st_info) == type)
+		return 0;
+	return error_set(err, ENOENT, "%s exports no %s %s", binary->path,
+			 type == STT_FUNC ? "function" : "variable", name);
+}
+
+/* Where the file is loaded differs from process to process, so it counts from the probe. */
+static int find_variable(const struct binary *binary, uint64_t probe_addr, const char *name,
+			 struct operand *out, struct error *err)
+{
+	Elf64_Sym symbol;
+	int rc = find_export(binary, name, STT_OBJECT, &symbol, err);
+
+	if (rc < 0)
+		return rc;
+	*out = (struct operand){ .offset = (int64_t)(symbol.st_value - probe_addr),
+				 .base = OPERAND_PC,
+				 .index = OPERAND_NO_REG,
+				 .size = MIN(symbol.st_size ?: sizeof(uint64_t), sizeof(uint64_t)),
+				 .is_signed = true,
+				 .is_in_memory = true };
+	return 0;
+}
+
+static int find_accessed_offset(const struct binary *binary, const char *name, int32_t *offset,
+				struct error *err)
+{
+	Elf64_Sym symbol;
+	int rc = find_export(binary, name, STT_FUNC, &symbol, err);
+
+	if (rc < 0)
+		return rc;
+
+	struct traced_code code = { .bytes = binary_bytes_at(binary, symbol.st_value),
+				    .elf_addr = symbol.st_value,
+				    .machine = arch_of_host()->elf_machine,
+				    .binary = binary };
+
+	code.bytes.len = MIN(code.bytes.len, symbol.st_size);
+
+	struct place result = getter_follow(code, 0).result;
+
+	if (result.base != BASE_ARGUMENT || result.loads > 1 || result.offsets[0] > INT32_MAX ||
+	    (result.loads && (place_addend(result) || result.size != sizeof(uint64_t))))
+		return error_set(err, ENOTSUP,
+				 "%s does more than return a word of its argument, or its address",
+				 name);
+	*offset = (int32_t)result.offsets[0];
+	return 0;
+}
+
+static int add_reader(struct site *site, const struct probe_field *field,
+		      const struct binary *binary, const struct operand *operand,
+		      uint8_t length_word, struct error *err)
 {
 	struct field_reader *reader = &site->fields[site->field_count++];
 
@@ -134,10 +198,13 @@ static void add_reader(struct site *site, const struct probe_field *field,
 		.condition_value = field->condition_value,
 	};
 	memcpy(reader->steps, field->steps, sizeof(reader->steps));
+	return field->accessor ? find_accessed_offset(binary, field->accessor, reader->steps, err)
+			       : 0;
 }
 
-int site_read_arguments(struct site *site, const struct probe *probe,
-			const struct calling_convention *convention, struct error *err)
+int site_read_arguments(struct site *site, const struct probe *probe, const struct binary *binary,
+			uint64_t elf_addr, const struct calling_convention *convention,
+			struct error *err)
 {
 	const enum argument_places places = convention->arguments;
 	const bool is_on_go_stack = places == ARGUMENTS_ON_GO_STACK;
@@ -155,22 +222,30 @@ int site_read_arguments(struct site *site, const struct probe *probe,
 		struct operand operand = { .base = argument_register(field->arg, places),
 					   .index = OPERAND_NO_REG,
 					   .size = sizeof(uint64_t) };
+		int rc = 0;
 
-		if (places != ARGUMENTS_OF_C && field->arg + has_length(field, places) >= go_words)
+		if (!field->variable && places != ARGUMENTS_OF_C &&
+		    field->arg + has_length(field, places) >= go_words)
 			return error_set(
 				err, EINVAL,
 				"only %u words of this Go function's arguments can be read",
 				go_words);
-		if (field->arg >= in_registers) {
+		if (field->variable) {
+			rc = find_variable(binary, elf_addr, field->variable, &operand, err);
+		} else if (field->arg >= in_registers) {
 			operand.base = arch_of_host()->sp;
 			operand.is_in_memory = true;
 			operand.offset =
 				site->depth + operand.size * (gap + field->arg - in_registers);
 		}
-		add_reader(site, field, &operand,
-			   is_on_go_stack && has_length(field, places)
-				   ? NEXT_WORD_IN_MEMORY
-				   : register_word(length_register(field, places)));
+		if (rc == 0)
+			rc = add_reader(site, field, binary, &operand,
+					is_on_go_stack && has_length(field, places)
+						? NEXT_WORD_IN_MEMORY
+						: register_word(length_register(field, places)),
+					err);
+		if (rc < 0)
+			return rc;
 	}
 	return 0;
 }
@@ -180,12 +255,14 @@ int site_read_usdt_arguments(struct site *site, const struct probe *probe,
 			     struct error *err)
 {
 	for (unsigned i = 0; i < probe->field_count; i++) {
+		const struct probe_field *field = &probe->fields[i];
 		struct operand operand;
-		int rc = usdt_argument(binary, usdt, probe->fields[i].arg, &operand, err);
+		int rc = field->variable ? find_variable(binary, usdt->elf_addr, field->variable,
+							 &operand, err)
+					 : usdt_argument(binary, usdt, field->arg, &operand, err);
 
-		if (rc < 0)
+		if (rc < 0 || (rc = add_reader(site, field, binary, &operand, NO_WORD, err)) < 0)
 			return rc;
-		add_reader(site, &probe->fields[i], &operand, NO_WORD);
 	}
 	return 0;
 }

@@ -27,9 +27,10 @@ uint8_t register_word(uint8_t reg);
 /* A REG_BIT for each register that must still hold its argument where the function is probed. */
 uint32_t argument_registers(const struct probe *probe, enum argument_places places);
 
-/* These add the probe's fields to `site`. The first needs its `depth`. */
-int site_read_arguments(struct site *site, const struct probe *probe,
-			const struct calling_convention *convention, struct error *err);
+/* These add the probe's fields to `site`. The first needs its `depth`, and where it lies. */
+int site_read_arguments(struct site *site, const struct probe *probe, const struct binary *binary,
+			uint64_t elf_addr, const struct calling_convention *convention,
+			struct error *err);
 int site_read_usdt_arguments(struct site *site, const struct probe *probe,
 			     const struct binary *binary, const struct usdt_probe *usdt,
 			     struct error *err);

@@ -189,7 +189,7 @@ static int add_function(struct planner *p, const struct probe *probe,
 
 	site->depth = code.entry_depth;
 	site->field_count = 0;
-	if ((rc = site_read_arguments(site, probe, &convention, err)) < 0)
+	if ((rc = site_read_arguments(site, probe, binary, code.entry, &convention, err)) < 0)
 		return rc;
 	map_slot(&p->functions, place);
 	add_roles(site, ROLE_ENTRY, &convention);

@@ -17,6 +17,8 @@ static void probe_deinit(struct probe *probe)
 			free(name->name);
 		VEC_FREE(&field->names);
 		free(field->name);
+		free(field->variable);
+		free(field->accessor);
 	}
 	free(probe->pattern);
 	free(probe->end_pattern);
@@ -91,16 +93,41 @@ static bool parse_condition(struct slice text, const struct probe *probe, struct
 	return take_integer(&text, &field->condition_value) && !text.len;
 }
 
+static size_t identifier_len(struct slice text)
+{
+	size_t len = 0;
+
+	while (len < text.len && (isalnum((uint8_t)text.ptr[len]) || text.ptr[len] == '_'))
+		len++;
+	return len;
+}
+
+/* NULL if the text does not begin with a symbol's name. */
+static char *take_symbol(struct slice *text)
+{
+	struct slice name = { text->ptr, identifier_len(*text) };
+
+	if (!name.len || isdigit((uint8_t)name.ptr[0]))
+		return NULL;
+	*text = slice_between(slice_end(name), slice_end(*text));
+	return copy_of(name);
+}
+
 static bool parse_source(struct slice text, struct probe_field *field)
 {
-	uint64_t arg;
-	int64_t offset;
+	uint64_t arg = 0;
 
-	if (!slice_take(&text, "arg") || !slice_take_decimal(&text, &arg) || arg > MAX_ARG)
+	if (slice_take(&text, "*") ? !(field->variable = take_symbol(&text))
+				   : !slice_take(&text, "arg") ||
+					     !slice_take_decimal(&text, &arg) || arg > MAX_ARG)
 		return false;
 	field->arg = arg;
 	while (field->step_count < MAX_FIELD_STEPS && slice_take(&text, "->")) {
-		if (!take_integer(&text, &offset) || offset != (int32_t)offset)
+		int64_t offset = 0;
+
+		if (!field->step_count && (field->accessor = take_symbol(&text))
+			    ? !slice_take(&text, "()")
+			    : !take_integer(&text, &offset) || offset != (int32_t)offset)
 			return false;
 		field->steps[field->step_count++] = (int32_t)offset;
 	}
@@ -110,10 +137,8 @@ static bool parse_source(struct slice text, struct probe_field *field)
 /* The length of the NAME in "NAME=...", or 0. */
 static size_t field_name_len(struct slice word)
 {
-	size_t len = 0;
+	size_t len = identifier_len(word);
 
-	while (len < word.len && (isalnum((uint8_t)word.ptr[len]) || word.ptr[len] == '_'))
-		len++;
 	return len < word.len && word.ptr[len] == '=' ? len : 0;
 }
 

@@ -18,6 +18,8 @@ struct value_name {
 struct probe_field {
 	char *name;
 	unsigned arg;
+	char *variable; /* NULL, or an exported word that is read in place of the argument */
+	char *accessor; /* NULL, or an exported function whose code gives the first offset */
 	/* Each step reads the word at the value so far plus its offset. */
 	int32_t steps[MAX_FIELD_STEPS];
 	unsigned step_count;

@@ -87,6 +87,17 @@ class Connection:
         """Returns the rows of the last one."""
         return [self.send(statement).answer() for statement in statements][-1]
 
+    def run_prepared(self, statement, number):
+        """In the binary protocol, with one parameter. The statement must give no rows."""
+        self.pending = statement
+        self.transmit(0, b'\x16' + statement.encode())
+        statement_id = self.receive()[1:5]
+        while self.receive()[0] != 254:
+            pass
+        long_long = 8
+        self.transmit(0, b'\x17' + statement_id + struct.pack('<BIBBHq', 0, 1, 0, 1, long_long, number))
+        self.receive()
+
     def close(self):
         self.socket.close()
 
