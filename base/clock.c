@@ -81,3 +81,13 @@ struct duration_text duration_format(int64_t ns)
 		snprintf(out.text, sizeof(out.text), "%.0f h", seconds / 3600);
 	return out;
 }
+
+struct clock_time_text clock_time_format(int64_t time_ns)
+{
+	struct clock_time_text out;
+	struct tm local;
+
+	localtime_r(&(time_t){ time_ns / NS_PER_S }, &local);
+	strftime(out.text, sizeof(out.text), "%H:%M:%S", &local);
+	return out;
+}

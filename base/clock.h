@@ -26,3 +26,10 @@ struct duration_text {
 
 /* For people: "61 us", "9 ms", "1.5 s", "12 s", "4 min", "3 h". */
 struct duration_text duration_format(int64_t ns);
+
+struct clock_time_text {
+	char text[16];
+};
+
+/* The local time of day, as "14:30:05", of a time since the epoch. */
+struct clock_time_text clock_time_format(int64_t time_ns);

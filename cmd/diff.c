@@ -2,6 +2,7 @@
 #include "cmd/command.h"
 #include "cmd/files.h"
 #include "cmd/messages.h"
+#include "cmd/snapshot.h"
 #include "cmd/unwind_options.h"
 
 #define DEFAULT_TOP 10
@@ -10,8 +11,8 @@
 static const char usage[] =
 	"Usage: stackpmp diff BEFORE AFTER [OPTIONS]\n"
 	"\n"
-	"Lists the functions and stacks whose share of the samples changed most between\n"
-	"two files, or draws the changes as a flame graph. - is standard input.\n";
+	"Lists the statements, functions and stacks that changed most between two files,\n"
+	"or draws the changes as a flame graph. - is standard input.\n";
 
 static int set_format(void *field, const char *value, struct error *err)
 {
@@ -31,12 +32,15 @@ static const struct option_spec own_specs[] = {
 	{ 0 },
 };
 
+static const struct option_spec file_specs[] = {
+	{ "queries", 0, "[=raw]", set_queries, offsetof(struct file_settings, queries),
+	  "mask the files' statements, and read those of cores; raw keeps the literals" },
+	{ 0 },
+};
+
 static const struct option_spec refused_specs[] = {
 	REFUSED_OPTION("show-tids", 0, "diff compares shares; --group-by tid tells threads apart"),
 	REFUSED_OPTION("save-samples", 'k', "diff has no samples of its own to save"),
-	REFUSED_OPTION(
-		"queries", 0,
-		"files have the queries that they were saved with; --group-by query compares them"),
 	REFUSED_OPTION("kernel", 0, "files have the kernel frames that they were saved with"),
 	REFUSED_OPTION("no-stop", 0, "diff reads only files, and touches no process"),
 	{ 0 },
@@ -100,6 +104,7 @@ static int run(int argc, char **argv)
 	};
 	const struct option_set sets[] = {
 		{ &(struct option_group){ .specs = refused_specs }, &settings },
+		{ &(struct option_group){ .title = "Statements", .specs = file_specs }, &files },
 		{ &filter_option_group, &settings.filter },
 		{ &rule_option_group, &settings.rules },
 		{ &(struct option_group){ .title = "Output", .specs = own_specs }, &settings },

@@ -41,6 +41,12 @@ static struct sink *start_counting(struct sample_counts *counts, const struct pr
 	return &counts->sink;
 }
 
+static void drop_chain_samples(struct sink *sink, const struct sample *sample)
+{
+	if (!(sample->flags & SAMPLE_BESIDE_RECORDING))
+		sink_add(sink->next, sample);
+}
+
 static void hold_span(struct sink *sink, const struct event *event)
 {
 	span_stacks_add(&CONTAINER_OF(sink, struct pipeline, span_sink)->spans, event);
@@ -101,6 +107,8 @@ static void link_stages(struct pipeline *p)
 	struct profile *profile = p->report_profile;
 
 	p->sink = (struct sink){ .forget_ids = sink_holds_no_ids };
+	p->chain_filter = (struct sink){ .add = drop_chain_samples, .is_filter = true };
+	extent_init(&p->extent, profile, &settings->filter.times);
 	p->span_sink = (struct sink){ .add_event = p->format->shows_spans ? NULL : hold_span,
 				      .finish = release_spans };
 	p->spans = (struct span_stacks){ 0 };
@@ -121,6 +129,8 @@ static void link_stages(struct pipeline *p)
 		start_counting(&p->received, &p->profile),
 		p->saver ? saver_sink(p->saver) : NULL,
 		settings->defers_report ? &p->backlog.sink : NULL,
+		p->wants_waits ? NULL : &p->chain_filter,
+		&p->extent.sink,
 		&p->span_sink,
 		&p->lock_view.sink,
 		settings->rules.stuck ? &p->time_filter.sink : NULL,
@@ -178,6 +188,19 @@ const struct report_format *pipeline_format(const struct pipeline_settings *sett
 	if (!format)
 		format = settings->default_format;
 	return format ? format : report_formats[0];
+}
+
+int pipeline_check_without_queries(const struct pipeline_settings *settings, struct error *err)
+{
+	const struct report_format *format = pipeline_format(settings);
+
+	if (format->needs_queries)
+		return error_set(err, EINVAL, "-f %s needs --queries, without which no SQL is read",
+				 format->name);
+	if (settings->filter.group_by == GROUP_QUERY)
+		return error_set(err, EINVAL,
+				 "--group-by query needs --queries, without which no SQL is read");
+	return 0;
 }
 
 bool is_same_file(const char *path, const char *other_path)
@@ -239,6 +262,7 @@ int pipeline_open(struct pipeline *p, const struct pipeline_settings *settings, 
 				    .show_tids = output->show_tids,
 				    .explains_waits = settings->explains_waits,
 				    .locks = &settings->locks,
+				    .extent = &p->extent,
 				    .compared_names = { names[0], names[1] },
 				    .top = settings->top },
 	};
@@ -284,6 +308,8 @@ int pipeline_end_input(struct pipeline *p, const char *name)
 		say("%s has no stack that matches the filters", name);
 		succeeded = false;
 	}
+	if (p->report->end_input)
+		p->report->end_input(p->report);
 	release_stages(p);
 	link_stages(p);
 	return succeeded ? EXIT_DONE : EXIT_FAILED;

@@ -9,6 +9,7 @@
 #include "cmd/output_options.h"
 #include "cmd/rule_options.h"
 #include "cmd/saver.h"
+#include "summarize/extent.h"
 #include "summarize/locks/lock_view.h"
 #include "summarize/spans/span_stacks.h"
 #include "summarize/stuck.h"
@@ -55,6 +56,8 @@ struct pipeline {
 	struct sample_counts received;
 	struct saver *saver;
 	struct backlog backlog;
+	struct sink chain_filter;
+	struct extent extent;
 	struct sink span_sink;
 	struct span_stacks spans;
 	struct lock_view lock_view;
@@ -76,6 +79,8 @@ struct pipeline {
 
 /* By -f, else by the name of -o's file, else the command's default. */
 const struct report_format *pipeline_format(const struct pipeline_settings *settings);
+/* For a live source that reads no SQL: fails if the report or the filter needs some. */
+int pipeline_check_without_queries(const struct pipeline_settings *settings, struct error *err);
 /* Opens the files, so that a bad path is found before a target is touched. Borrows `settings`. */
 int pipeline_open(struct pipeline *pipeline, const struct pipeline_settings *settings,
 		  struct error *err);

@@ -168,12 +168,9 @@ static int check_usage(const struct arguments *arguments, const struct pipeline_
 	if (arguments->words.len > arguments->after_dashes)
 		return error_set(err, EINVAL, "unexpected '%s'; give -p PID, -b NAME or -- COMMAND",
 				 arguments->words.items[0]);
-	if (settings->filter.group_by == GROUP_QUERY && !options->queries)
-		return error_set(err, EINVAL,
-				 "--group-by query needs --queries, without which no SQL is read");
 	if (format && format->needs_waits)
 		return error_set(err, EINVAL, "record does not look at locks; stackpmp locks does");
-	return 0;
+	return options->queries ? 0 : pipeline_check_without_queries(settings, err);
 }
 
 static int run(int argc, char **argv)

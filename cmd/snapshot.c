@@ -105,9 +105,6 @@ static int check_filter(const struct snapshot_settings *settings,
 {
 	const struct dumper_kind *first = settings->dumpers.kinds[0];
 
-	if (filter->group_by == GROUP_QUERY && !settings->queries)
-		return error_set(err, EINVAL,
-				 "--group-by query needs --queries, without which no SQL is read");
 	if (first->runs_gdb && (filter->states || filter->group_by == GROUP_STATE))
 		return error_set(err, EINVAL, "%s cannot be used with -d %s, which sees no states",
 				 filter->states ? "--state" : "--group-by state", first->name);
@@ -252,6 +249,7 @@ int snapshot_run(const struct snapshot_settings *settings, const struct target_s
 	struct error err;
 
 	if (check_no_stop(settings, &err) < 0 ||
+	    (!settings->queries && pipeline_check_without_queries(pipeline_settings, &err) < 0) ||
 	    check_filter(settings, &pipeline_settings->filter, &err) < 0)
 		return fail_usage(&err);
 	return report_sources((struct source *[]){ &series.source, NULL },

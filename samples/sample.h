@@ -31,6 +31,8 @@ enum sample_flag {
 		2, /* the stack is the last one that was sampled, not the present one */
 	SAMPLE_ON_CHAIN =
 		4, /* its process is no target, and was read because a target waits for it */
+	/* Of a snapshot that a recording holds for its waits; no part of the recorded time. */
+	SAMPLE_BESIDE_RECORDING = 8,
 };
 
 /* Any field but weight and stack may be unknown, and is then 0. */

@@ -10,6 +10,16 @@ const char *activity_name(enum activity activity)
 	return names[activity];
 }
 
+/* By the server's own word, which a stripped server gives too. ACTIVITY_OTHER if it says neither. */
+static enum activity activity_of_wait_event(struct slice event)
+{
+	if (slice_starts_with(event, "Lock:") || slice_starts_with(event, "LWLock:") ||
+	    slice_starts_with(event, "BufferPin:") || slice_is(event, "User lock") ||
+	    (slice_starts_with(event, "Waiting for ") && slice_ends_with(event, " lock")))
+		return ACTIVITY_LOCK;
+	return slice_starts_with(event, "IO:") ? ACTIVITY_DISK : ACTIVITY_OTHER;
+}
+
 enum activity sample_activity(const struct profile *profile, struct rules *rules,
 			      const struct sample *sample)
 {
@@ -37,6 +47,7 @@ enum activity sample_activity(const struct profile *profile, struct rules *rules
 	}
 	if (judgement.is_blocked || slice_is(call, "flock") || slice_is(call, "fcntl"))
 		return ACTIVITY_LOCK;
-	return slice_is(call, "fsync") || slice_is(call, "fdatasync") ? ACTIVITY_DISK
-								      : ACTIVITY_OTHER;
+	if (slice_is(call, "fsync") || slice_is(call, "fdatasync"))
+		return ACTIVITY_DISK;
+	return activity_of_wait_event(profile_string(profile, sample->wait_event));
 }

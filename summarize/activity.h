@@ -7,7 +7,7 @@
 enum activity {
 	ACTIVITY_CPU,
 	ACTIVITY_QUEUED, /* for a CPU */
-	ACTIVITY_LOCK,	 /* as far as its stack shows */
+	ACTIVITY_LOCK,	 /* as far as its stack or its wait event shows */
 	ACTIVITY_DISK,
 	ACTIVITY_OTHER, /* any other wait that is not known to be idle */
 	ACTIVITY_IDLE,

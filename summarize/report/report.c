@@ -7,6 +7,7 @@
 	DO(threads) \
 	DO(tree) \
 	DO(top) \
+	DO(statements) \
 	DO(folded) \
 	DO(json) \
 	DO(flame) \

@@ -10,10 +10,12 @@ struct report_options {
 	bool show_tids;
 	bool explains_waits;   /* `json` has the keys of `why` */
 	bool follows_verdict;  /* `brief` is the end of a screen that has named the blockers */
+	bool is_verdict_alone; /* `why` leaves out the other threads */
 	int64_t live_time_ns;  /* when a live process was first read; 0 for files */
 	const char *time_name; /* what pprof calls the time that samples stand for; may be NULL */
 	struct rules *rules;   /* summarize/rules/rules.h */
 	const struct lock_options *locks; /* summarize/locks/lock_view.h; NULL for the defaults */
+	const struct extent *extent;	  /* summarize/extent.h: of the input so far; may be NULL */
 	const char *compared_names[2];	  /* in a comparison: of the inputs before and after */
 	uint32_t top; /* how many changes of each kind a comparison lists; 0 for all */
 };
@@ -26,6 +28,8 @@ struct report {
 	void (*destroy)(struct report *report);
 	/* In a comparison: what it has been given so far is "before", and the rest is "after". */
 	void (*start_after)(struct report *report);
+	/* In a comparison: an input has ended, and options->extent will begin anew. May be NULL. */
+	void (*end_input)(struct report *report);
 };
 
 /* Borrows all three. */
@@ -38,6 +42,7 @@ struct report_format {
 	enum frame_style default_style;
 	bool needs_thread_details; /* names and states */
 	bool needs_waits;	   /* the lock that each thread of a snapshot waits for */
+	bool needs_queries;	   /* the statement of each sample */
 	bool shows_spans;	   /* the others get them as weighted stacks */
 	bool shows_lock_times;	   /* the others get timed waits and holds as weighted stacks */
 	bool suggests_brief;	   /* it is long, and is what those get who chose no format */

@@ -70,10 +70,13 @@ static void write_rest(struct why *why)
 	const struct parties *parties = &diagnosis->parties;
 	struct report_options options = *why->options;
 	CLEANUP(map_deinit) struct map is_shown = { 0 };
+	int64_t period_ns = parties->profile->origin.period_ns;
 	bool has_any = false;
 	struct error err;
 
 	options.follows_verdict = parties->coverage.len;
+	/* A snapshot that lies in a recording counts threads too, not periods. */
+	parties->profile->origin.period_ns = 0;
 
 	struct report *brief =
 		report_format_named("brief")->create(parties->profile, &options, why->out);
@@ -101,6 +104,7 @@ static void write_rest(struct why *why)
 		brief->finish(brief, &err);
 	}
 	brief->destroy(brief);
+	parties->profile->origin.period_ns = period_ns;
 }
 
 static void end_snapshot(struct sink *sink, int64_t time_ns)
@@ -113,7 +117,8 @@ static void end_snapshot(struct sink *sink, int64_t time_ns)
 		buf_format(&why->out->buf, "\nSnapshot %" PRIu64 ":\n\n", why->snapshot_count);
 	diagnose(&why->diagnosis);
 	draw(why);
-	write_rest(why);
+	if (!why->options->is_verdict_alone)
+		write_rest(why);
 	diagnosis_clear(&why->diagnosis);
 	output_drain(why->out);
 }

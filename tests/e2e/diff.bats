@@ -74,6 +74,37 @@ after:  -, 8 samples
 	assert_matches "$stderr" 'after: --stuck compares snapshots'
 }
 
+# usage: series SNAPSHOTS WORKING IDLE
+series() {
+	local snapshot
+
+	for ((snapshot = 0; snapshot < $1; snapshot++)); do
+		threads "$2" work main
+		threads "$3" poll nap main | sed 's/^Thread \([0-9]*\) (LWP /Thread 10\1 (LWP 10/'
+		echo "TS $((1700000000 + snapshot)).000000000"
+	done
+}
+
+@test "the load is given in threads where shares stay, and leading idle threads are pointed out" {
+	echo 'idle background nap' >my.rules
+	series 2 1 3 >light
+	series 4 2 6 >heavy
+	expect_status 0 stackpmp diff light heavy --rules my.rules
+	assert_line 'load before: 1.00 active of 4.00 threads, over 2 snapshots'
+	assert_line 'load after:  2.00 active of 8.00 threads, over 4 snapshots'
+	assert_line 'note: idle threads are 75% of before and 75% of after; --no-idle leaves them out'
+	assert_equal "$(grep -c '(no change)' <<<"$output")" 3
+	assert_line '  +1.00    1.00    2.00  work'
+
+	# A snapshot in which all are idle still counts.
+	{ series 1 2 1 && series 3 0 1; } >burst
+	expect_status 0 stackpmp diff light burst --rules my.rules --no-idle
+	assert_line '  -0.50    1.00    0.50  work'
+	refute_matches "$output" 'note:'
+	expect_status 0 stackpmp diff light heavy --from +1s
+	assert_line 'load after:  8.00 active of 8.00 threads, over 3 snapshots'
+}
+
 @test "the flame graphs show what grew and what vanished" {
 	expect_status 0 stackpmp diff before after -o change.svg
 	xmllint --noout change.svg
@@ -97,7 +128,7 @@ after:  -, 8 samples
 	expect_status 2 stackpmp diff before after -o after
 	expect_status 2 stackpmp diff before after -o change.pb.gz
 	assert_matches "$stderr" 'diff has no pprof format'
-	for option in --show-tids -kfile --queries=raw --kernel --no-stop; do
+	for option in --show-tids -kfile --kernel --no-stop; do
 		expect_status 2 stackpmp diff before after "$option"
 		assert_matches "$stderr" ': (diff|files) [a-z]+ [a-z]+'
 	done

@@ -126,7 +126,8 @@ released_data() {
 		assert_same summary snapshots.pmp $options
 	done
 	assert_same locks locks snapshots.pmp
-	diff <("$RELEASED" diff snapshots.pmp recording.pmp) <(stackpmp diff snapshots.pmp recording.pmp)
+	diff <("$RELEASED" diff snapshots.pmp recording.pmp) \
+		<(stackpmp diff snapshots.pmp recording.pmp | sed -E '/^(load|note:) /d; /, in threads$/,$d' | sed '$d')
 }
 
 @test "a core" {
