@@ -81,7 +81,8 @@ static int run(int argc, char **argv)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
 	if ((rc = query_probe_check(&settings, &err)) < 0)
 		return rc == -EINVAL ? fail_usage(&err) : fail(&err);
-	if (check_rules(&settings.rules, &err) < 0)
+	if (check_rules(&settings.rules, &err) < 0 ||
+	    (settings.on_save && on_save_check(settings.on_save, &err) < 0))
 		return fail(&err);
 	settings.recorder.kernel_frames =
 		settings.recorder.kernel_frames && can_read_kernel_frames();

@@ -57,6 +57,8 @@ int sampling_create(const struct pids *pids, const struct serve_settings *settin
 				   .totals = totals,
 				   .lag_ns = HOLDBACK_NS + LATE_PERIODS * NS_PER_S / options.hz };
 	cpu_budget_init(&sampling->cpu_budget, options.hz, monotonic_ns(), process_cpu_ns());
+	sampling->epoch_offset_ns = wall_clock_ns() - monotonic_ns();
+	recent_threads_init(&sampling->recent, &window->profile, settings);
 	sampling->recorder = recorder_create(pids, &options, &window->profile, &sampling->sink);
 
 	int rc = recorder_resume(sampling->recorder, err);
@@ -65,9 +67,7 @@ int sampling_create(const struct pids *pids, const struct serve_settings *settin
 		sampling_destroy(sampling);
 		return rc;
 	}
-	sampling->epoch_offset_ns = wall_clock_ns() - monotonic_ns();
-	recent_threads_init(&sampling->recent, &window->profile, &settings->triggers,
-			    sampling_now(sampling));
+	recent_threads_begin(&sampling->recent, sampling_now(sampling));
 	*out = sampling;
 	return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cmd/messages.h"
+#include "cmd/serve/triggers/pattern_check.h"
 
 #define CHECK_INTERVAL_NS (500 * NS_PER_MS)
 #define DEFAULT_INTERVAL_NS (60 * NS_PER_S)
@@ -79,6 +80,7 @@ static int start_sampling(struct service *service, struct error *err)
 	service->interval_start_ns = service_now(service);
 	say("recording process %d%s", service->target.first_pid,
 	    target_is_family(&service->settings->target) ? " and the others" : "");
+	pattern_check_start(&service->pattern_check, service->settings, service->target.first_pid);
 	return 0;
 }
 
@@ -89,6 +91,8 @@ static void stop_sampling(struct service *service)
 	service->sampling = NULL;
 	end_interval(service, service_now(service));
 	alarms_reset(&service->alarms);
+	forked_work_release(&service->pattern_check);
+	memset(service->active_by_kind, 0, sizeof(service->active_by_kind));
 	memset(service->threads_by_state, 0, sizeof(service->threads_by_state));
 }
 
@@ -177,10 +181,12 @@ static void sample(struct service *service)
 		say("--trigger: %s; that trigger is off from now on", err.message);
 	if (recent_threads_advance(recent, sampling_complete_ns(service->sampling))) {
 		recent_threads_count_threads(recent, service->threads_by_state);
+		recent_threads_mean_active(recent, service->active_by_kind);
 		alarms_check(&service->alarms, recent);
 	}
 	if (service->probe)
 		query_probe_step(service->probe);
+	pattern_check_poll(&service->pattern_check);
 	alarms_poll(&service->alarms, service_now(service));
 	if (service_now(service) - service->interval_start_ns >= service->interval_ns)
 		end_interval(service, service->interval_start_ns + service->interval_ns);
@@ -217,13 +223,16 @@ void service_init(struct service *service, const struct serve_settings *settings
 	*service = (struct service){
 		.source = { .open = start, .step = step, .deadline = next_step },
 		.settings = settings,
-		.saves = { .window = &service->window, .store = store, .rules = &settings->rules },
+		.saves = { .window = &service->window,
+			   .store = store,
+			   .rules = &settings->rules,
+			   .on_save.program = settings->on_save },
 		.target.settings = &settings->target,
 		.mode = MODE_WINDOW,
 		.interval_ns = MIN(DEFAULT_INTERVAL_NS, settings->keep_ns),
 	};
 	window_init(&service->window, settings->keep_ns + settings->after_ns + SPARE_REACH_NS);
-	alarms_init(&service->alarms, settings, &service->saves);
+	alarms_init(&service->alarms, settings, &service->target, &service->saves);
 }
 
 /* Starts what the mode needs, or nothing. */

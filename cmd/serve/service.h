@@ -21,8 +21,10 @@ struct service {
 	struct followed_target target;
 	struct sampling *sampling; /* NULL while nothing is sampled */
 	struct query_probe *probe; /* only while it samples, in MODE_PERQUERY */
+	struct forked_work pattern_check;
 	struct sample_totals totals;
 	uint32_t threads_by_state[STATE_COUNT]; /* about a second ago */
+	double active_by_kind[ACTIVE_KINDS];	/* the mean of about that second */
 
 	enum service_mode mode;
 	int64_t interval_ns, interval_start_ns;

@@ -11,33 +11,6 @@
 #define DEFAULT_HZ 19
 #define LONGEST_TIME_NS (86400 * NS_PER_S)
 
-static int add_trigger(void *field, const char *value, struct error *err)
-{
-	struct triggers *triggers = field;
-	struct trigger trigger = { .text = value };
-	struct slice rest = slice_of(value);
-	uint64_t threads;
-
-	if (!slice_take_decimal(&rest, &threads) || !threads || threads > INT32_MAX ||
-	    !slice_take(&rest, ":") || !rest.len)
-		return error_set(
-			err, EINVAL,
-			"'%s' is not a number of threads, a colon and a pattern, such as %s", value,
-			"20:MDL_wait");
-	VEC_FOR_EACH (earlier, &triggers->list)
-		if (strcmp(earlier->text, value) == 0)
-			return error_set(err, EINVAL, "'%s' is given twice", value);
-	if (triggers->list.len == MAX_TRIGGERS)
-		return error_set(err, EINVAL, "more than %d triggers", MAX_TRIGGERS);
-	trigger.threads = threads;
-
-	int rc = patterns_add(&trigger.stacks.match, rest, err);
-
-	if (rc == 0)
-		VEC_PUSH(&triggers->list, trigger);
-	return rc;
-}
-
 static int set_time(void *field, const char *value, struct error *err)
 {
 	int rc = set_duration(field, value, err);
@@ -47,12 +20,51 @@ static int set_time(void *field, const char *value, struct error *err)
 	return rc;
 }
 
-static int set_keep(void *field, const char *value, struct error *err)
+static int set_second_or_more(void *field, const char *value, struct error *err)
 {
 	int rc = set_time(field, value, err);
 
 	if (rc == 0 && *(int64_t *)field < NS_PER_S)
 		return error_set(err, EINVAL, "'%s' is less than a second", value);
+	return rc;
+}
+
+static int parse_trigger(struct trigger *trigger, struct error *err)
+{
+	struct slice rest = slice_of(trigger->text);
+	uint64_t threads;
+
+	if (slice_take(&rest, "stalled:")) {
+		trigger->kind = TRIGGER_STALLED;
+		trigger->threads = 1;
+		return set_second_or_more(&trigger->waited_ns, rest.ptr, err);
+	}
+	trigger->kind = slice_take(&rest, "active:") ? TRIGGER_ACTIVE : TRIGGER_FRAME;
+	if (!slice_take_decimal(&rest, &threads) || !threads || threads > INT32_MAX ||
+	    (trigger->kind == TRIGGER_ACTIVE ? rest.len > 0 : !slice_take(&rest, ":") || !rest.len))
+		return error_set(
+			err, EINVAL,
+			"'%s' is not active:N, stalled:TIME, or a number of threads, a colon and a pattern, such as 20:MDL_wait",
+			trigger->text);
+	trigger->threads = threads;
+	return trigger->kind == TRIGGER_FRAME ? patterns_add(&trigger->stacks.match, rest, err) : 0;
+}
+
+static int add_trigger(void *field, const char *value, struct error *err)
+{
+	struct triggers *triggers = field;
+	struct trigger trigger = { .text = value };
+
+	VEC_FOR_EACH (earlier, &triggers->list)
+		if (strcmp(earlier->text, value) == 0)
+			return error_set(err, EINVAL, "'%s' is given twice", value);
+	if (triggers->list.len == MAX_TRIGGERS)
+		return error_set(err, EINVAL, "more than %d triggers", MAX_TRIGGERS);
+
+	int rc = parse_trigger(&trigger, err);
+
+	if (rc == 0)
+		VEC_PUSH(&triggers->list, trigger);
 	return rc;
 }
 
@@ -80,7 +92,8 @@ static int set_address(void *field, const char *value, struct error *err)
 
 static const struct option_spec recording_specs[] = {
 	{ "hz", 0, "N", set_record_hz, FIELD(recorder.hz), "samples of each thread a second (19)" },
-	{ "keep", 0, "TIME", set_keep, FIELD(keep_ns), "how far back the window reaches (5m)" },
+	{ "keep", 0, "TIME", set_second_or_more, FIELD(keep_ns),
+	  "how far back the window reaches (5m)" },
 	{ "kernel", 0, NULL, set_flag, FIELD(recorder.kernel_frames),
 	  "put the kernel's frames on top of the stacks" },
 	{ "queries", 0, "[=raw]", set_queries, FIELD(recorder.queries),
@@ -89,14 +102,16 @@ static const struct option_spec recording_specs[] = {
 };
 
 static const struct option_spec saving_specs[] = {
-	{ "trigger", 0, "N:REGEX", add_trigger, FIELD(triggers),
-	  "save when N threads at once have such a frame; may be repeated" },
+	{ "trigger", 0, "WHEN", add_trigger, FIELD(triggers),
+	  "save when a lock wait has lasted TIME (stalled:TIME), N threads are not idle (active:N), or N have such a frame (N:REGEX); may be repeated" },
 	{ "after", 0, "TIME", set_time, FIELD(after_ns), "record this much more first (5s)" },
 	{ "cooldown", 0, "TIME", set_time, FIELD(cooldown_ns),
 	  "least time between two saves for one cause (1m)" },
 	{ "dir", 0, "DIR", set_text, FIELD(dir), "where to save (/var/lib/stackpmp)" },
 	{ "max-disk", 0, "SIZE", set_size, FIELD(max_disk),
 	  "remove the oldest saved files beyond this (500M)" },
+	{ "on-save", 0, "PROGRAM", set_text, FIELD(on_save),
+	  "run it after each save, with the path of the .pmp file" },
 	{ 0 },
 };
 
@@ -111,8 +126,8 @@ static const struct option_spec http_specs[] = {
 	{ 0 },
 };
 
-static const struct option_group recording_group = { .title = "Recording",
-						     .specs = recording_specs };
+const struct option_group serve_recording_group = { .title = "Recording",
+						    .specs = recording_specs };
 static const struct option_group saving_group = { .title = "Saving", .specs = saving_specs };
 static const struct option_group http_group = { .title = "HTTP", .specs = http_specs };
 
@@ -170,7 +185,7 @@ int serve_settings_parse(struct serve_settings *settings, int argc, char **argv,
 						   { 0 } };
 	const struct option_set sets[] = {
 		{ &target_option_group, &settings->target },
-		{ &recording_group, settings },
+		{ &serve_recording_group, settings },
 		{ &saving_group, settings },
 		{ &(struct option_group){ .title = NULL, .specs = rules_specs }, &settings->rules },
 		{ &http_group, settings },

@@ -9,11 +9,18 @@
 
 #define MAX_TRIGGERS 64
 
-/* --trigger N:REGEX */
+enum trigger_kind {
+	TRIGGER_FRAME,	 /* N:REGEX */
+	TRIGGER_ACTIVE,	 /* active:N */
+	TRIGGER_STALLED, /* stalled:TIME */
+};
+
 struct trigger {
 	const char *text;
+	enum trigger_kind kind;
 	uint32_t threads;
 	struct stack_rules stacks;
+	int64_t waited_ns;
 };
 
 struct triggers {
@@ -26,13 +33,16 @@ struct serve_settings {
 	struct rule_settings rules;
 	int64_t keep_ns, after_ns, cooldown_ns;
 	struct triggers triggers;
-	const char *dir;
+	const char *dir, *on_save;
 	uint64_t max_disk;
 	struct listen_address listen; /* its len is 0 without --listen */
 	const char *token_file;
 	struct texts queries;
 	int64_t slower_than_ns;
 };
+
+/* --hz, --keep and the like. They fill a struct serve_settings. */
+extern const struct option_group serve_recording_group;
 
 struct serve_settings default_serve_settings(void);
 void serve_settings_deinit(struct serve_settings *settings);

@@ -69,7 +69,7 @@ threads_with() {
 	assert_equal "$(threads_with MDL_wait "${file[0]}" --from "$(<stalled)" --to "$(<still-stalled)")" 12
 	assert_equal "$(threads_with MDL_wait "${file[0]}" --from "$(<released)")" 0
 	assert_equal "$(threads_with do_command "${file[0]}" --from "$(<released)")" 12
-	assert_matches "$(<"${file[0]%.pmp}.txt")" $'^trigger 10:MDL_wait::timed_wait: 1[012] threads\n\nThreads at 2.* waiting +MDL_.*\nFrom 2'
+	assert_matches "$(<"${file[0]%.pmp}.txt")" $'^mariadbd .*\ntrigger 10:MDL_wait::timed_wait: 1[012] threads\n\nThreads at 2.* waiting +MDL_.*\nFrom 2'
 
 	expect_status 0 stackpmp saved/*-signal.pmp -f threads --from "$(<released)"
 	assert_matches "$output" "LWP $(<second.pid)\b"
@@ -94,7 +94,7 @@ in_folder() {
 	start_service --trigger 5:wait_at_gate --trigger 6:wait_at_gate --after 0 --cooldown 0
 	kill -USR1 "$TARGET_PID"
 	await_saved trigger
-	assert_matches "$(<"$SAVED.txt")" $'^trigger 5:wait_at_gate: 5 threads\n.*wait_at_gate.*\nFrom'
+	assert_matches "$(<"$SAVED.txt")" $'^pile_up: .*\ntrigger 5:wait_at_gate: 5 threads\n.*wait_at_gate.*\nFrom'
 	in_folder cooled await_log 'trigger 5:wait_at_gate: 5 threads'
 	kill -USR2 "$TARGET_PID"
 	await_saved release
@@ -122,7 +122,7 @@ in_folder() {
 	start_target lock_scenes chain deadlock3
 	start_service --after 0
 	await_saved deadlock
-	assert_matches "$(<"$SAVED.txt")" $'^threads are deadlocked\n\n[^\n]*[Dd]eadlock'
+	assert_matches "$(<"$SAVED.txt")" $'^lock_scenes: [^\n]*deadlock.*\nthreads are deadlocked\n'
 	expect_status 3 stackpmp locks "$SAVED.pmp"
 	assert_matches "$output" 'ring'
 	SERVICE_PID=$calm_pid stop_service
@@ -203,7 +203,7 @@ in_folder() {
 	start_service --all --trigger 12:update_balance --after 0
 	echo >go
 	await_saved trigger
-	assert_matches "$(<"$SAVED.txt")" '^trigger 12:update_balance: 12 threads.*Threads at.*update_balance.*From'
+	assert_matches "$(<"$SAVED.txt")" $'\ntrigger 12:update_balance: 12 threads.*Threads at.*update_balance.*From'
 }
 
 # usage: refuses STATUS REGEX ARG...
@@ -249,6 +249,10 @@ heap_kib() {
 	start_target stalled
 	refuses 2 'a number of threads, a colon and a pattern' --trigger MDL_wait
 	refuses 2 'a number of threads' --trigger 0:x
+	refuses 2 'is not active:N, stalled:TIME' --trigger active:2x
+	refuses 2 'less than a second' --trigger stalled:10ms
+	refuses 2 'soon' --trigger stalled:soon
+	refuses 1 'put a command with arguments in a script' --on-save 'echo saved'
 	refuses 2 'bad pattern' --trigger '2:('
 	refuses 2 'given twice' --trigger 2:x --trigger 2:x
 	refuses 2 'less than a second' --keep 0
@@ -274,18 +278,9 @@ heap_kib() {
 	refute_matches "$stderr" stackpmp
 
 	require_root
-	local capabilities
-
-	capabilities=$(sed -n '/^AmbientCapabilities=/ { s/.*=//; s/CAP_/+/g; s/ /,/g; p }' \
-		lib/systemd/system/stackpmp.service)
-	publish "$STACKPMP"
-	chown 65534 "$PUBLIC"
 	start_target --awake 1 stalled busy
-	cd "$PUBLIC"
-	# shellcheck disable=SC2034 # start_service reads it
-	SERVICE_WRAPPER=("${AS_NOBODY[@]}" --no-new-privs --inh-caps="${capabilities,,}"
-		--ambient-caps="${capabilities,,}")
-	STACKPMP=$PUBLIC/stackpmp start_service --trigger 1:compute_interest --after 0
+	use_unit_privileges
+	start_service --trigger 1:compute_interest --after 0
 	await_saved trigger
 	expect_status 0 stackpmp "$SAVED.pmp"
 	assert_matches "$output" 'update_balance\(stalled.c'

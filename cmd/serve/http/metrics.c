@@ -74,6 +74,24 @@ static void add_samples(struct page *page, const struct service *service)
 		   "Samples without a stack.");
 }
 
+static void add_load(struct page *page, const struct service *service)
+{
+	begin(page, "stackpmp_active_threads",
+	      "Threads that are not idle, by kind of wait: the mean of about the last second.");
+	for (enum activity kind = 0; kind < ACTIVE_KINDS; kind++)
+		add_labelled(page, "wait", activity_name(kind), service->active_by_kind[kind]);
+	begin(page, "stackpmp_longest_wait_seconds",
+	      "The longest that a thread which is not idle has now been asleep in one place.");
+	for (enum activity kind = ACTIVITY_LOCK; kind < ACTIVE_KINDS; kind++) {
+		int64_t longest_ns =
+			service->sampling
+				? long_waits_longest_ns(&service->sampling->recent.waits, kind)
+				: 0;
+
+		add_labelled(page, "wait", activity_name(kind), (double)longest_ns / NS_PER_S);
+	}
+}
+
 static void add_alarms(struct page *page, const struct service *service)
 {
 	const struct alarms *alarms = &service->alarms;
@@ -89,13 +107,17 @@ static void add_alarms(struct page *page, const struct service *service)
 		     (double)alarms->signal.fired);
 	if (alarms->triggers.len)
 		begin(page, "stackpmp_trigger_threads",
-		      "The most threads at once with a trigger's frame, in the last second.");
+		      "The most threads at once that counted toward a trigger, in the last second.");
 	VEC_FOR_EACH (each, &alarms->triggers)
 		add_labelled(page, "trigger", each->trigger->text, each->threads);
 	begin(page, "stackpmp_saves_total", "Recordings that were to be saved.");
 	add_labelled(page, "result", "saved", (double)service->saves.saved);
 	add_labelled(page, "result", "failed", (double)service->saves.failed);
 	add_labelled(page, "result", "dropped", (double)service->saves.dropped);
+	if (service->settings->on_save)
+		add_single(page, "stackpmp_on_save_failures_total",
+			   (double)service->saves.on_save.failed,
+			   "Times that the program of --on-save could not be run, or failed.");
 }
 
 static double cpu_seconds(int who)
@@ -150,6 +172,7 @@ void metrics_write(const struct service *service, uint64_t refused_requests, str
 
 	add_recording(&page, service);
 	add_samples(&page, service);
+	add_load(&page, service);
 	add_alarms(&page, service);
 	add_single(&page, "stackpmp_requests_refused_total", (double)refused_requests,
 		   "Requests that were answered with an error.");

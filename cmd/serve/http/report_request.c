@@ -45,7 +45,7 @@ static int refuse_parameter(const struct report_request *wanted, const char *nam
 	CLEANUP(buf_deinit) struct buf names = { 0 };
 
 	buf_add_text(&names, is_profile(wanted->kind) ? "" : "format, ");
-	buf_add_text(&names, wanted->kind == REPORT_SNAPSHOT ? "" : "seconds, ");
+	buf_add_text(&names, report_is_snapshot(wanted->kind) ? "" : "seconds, ");
 	for (size_t i = 0; i < ARRAY_LEN(allowed_options); i++)
 		buf_format(&names, "%s%s", i ? ", " : "", allowed_options[i]);
 	return error_set(err, EINVAL, "unknown parameter '%s'; choose among %s", name,
@@ -56,6 +56,7 @@ int report_request_parse(struct report_request *wanted, enum report_kind kind,
 			 struct request *request, const struct service *service, struct error *err)
 {
 	const char *usual_format = kind == REPORT_SNAPSHOT ? "summary"
+				   : kind == REPORT_WHY	   ? "why"
 				   : kind == REPORT_WINDOW ? "flame"
 							   : "pprof";
 	int64_t most_ns =
@@ -68,7 +69,7 @@ int report_request_parse(struct report_request *wanted, enum report_kind kind,
 					   .request = request,
 					   .format = report_format_named(usual_format) };
 	VEC_FOR_EACH (parameter, &request->parameters) {
-		if (strcmp(parameter->name, "seconds") == 0 && kind != REPORT_SNAPSHOT)
+		if (strcmp(parameter->name, "seconds") == 0 && !report_is_snapshot(kind))
 			rc = read_seconds(parameter, most_ns, &length_ns, err);
 		else if (strcmp(parameter->name, "format") == 0 && !is_profile(kind))
 			rc = set_report_format(&wanted->format, parameter->value ?: "", err);
@@ -103,8 +104,8 @@ static int apply_option(const struct option_set *sets, const struct parameter *p
 	return 0;
 }
 
-static int apply_options(const struct request *request, struct pipeline_settings *settings,
-			 struct error *err)
+static int apply_options(const struct request *request, bool has_queries,
+			 struct pipeline_settings *settings, struct error *err)
 {
 	const struct option_set sets[] = { PIPELINE_OPTION_SETS(settings), { 0 } };
 
@@ -115,9 +116,7 @@ static int apply_options(const struct request *request, struct pipeline_settings
 		if (rc < 0)
 			return error_prefix(err, rc, "%s", parameter->name);
 	}
-	if (settings->filter.group_by == GROUP_QUERY)
-		return error_set(err, EINVAL, "group-by: the service reads no SQL");
-	return 0;
+	return has_queries ? 0 : pipeline_check_without_queries(settings, err);
 }
 
 static int take_snapshot(const struct service *service, const struct pipeline_settings *settings)
@@ -128,9 +127,14 @@ static int take_snapshot(const struct service *service, const struct pipeline_se
 
 	if (!target.pid_list && !target_is_family(&target))
 		target.pid = service->target.first_pid;
+	target.takes_backends = settings->explains_waits;
 	snapshot.no_stop = true;
+	snapshot.queries = serving->recorder.queries;
 	snapshot.kernel_frames = serving->recorder.kernel_frames;
-	return snapshot_run(&snapshot, &target, &serving->recorder.unwinder, settings);
+
+	int status = snapshot_run(&snapshot, &target, &serving->recorder.unwinder, settings);
+
+	return status == EXIT_DEADLOCK ? EXIT_DONE : status;
 }
 
 /* A scraper takes an error for a broken target, so an idle one gets a profile without samples. */
@@ -173,16 +177,19 @@ static int report_window(const struct report_request *wanted, struct service *se
 int report_request_build(const struct report_request *wanted, struct service *service)
 {
 	struct pipeline_settings settings = { .output = { .format = wanted->format, .quiet = true },
-					      .rules = service->settings->rules };
+					      .rules = service->settings->rules,
+					      .is_about_locks = wanted->kind == REPORT_WHY,
+					      .explains_waits = wanted->kind == REPORT_WHY };
+	bool has_queries = service->settings->recorder.queries;
 	struct error err;
 
 	patterns_limit_work(MAX_PATTERN_STEPS);
-	if (apply_options(wanted->request, &settings, &err) < 0) {
+	if (apply_options(wanted->request, has_queries, &settings, &err) < 0) {
 		fail(&err);
 		return EXIT_USAGE;
 	}
 	if (wanted->kind == REPORT_CPU_PROFILE)
 		settings.filter.states = STATE_BIT(STATE_RUNNING);
-	return wanted->kind == REPORT_SNAPSHOT ? take_snapshot(service, &settings)
-					       : report_window(wanted, service, &settings);
+	return report_is_snapshot(wanted->kind) ? take_snapshot(service, &settings)
+						: report_window(wanted, service, &settings);
 }

@@ -5,7 +5,18 @@
 #include "cmd/serve/service.h"
 #include "summarize/report/report.h"
 
-enum report_kind { REPORT_SNAPSHOT, REPORT_WINDOW, REPORT_CPU_PROFILE, REPORT_WALL_PROFILE };
+enum report_kind {
+	REPORT_SNAPSHOT,
+	REPORT_WHY,
+	REPORT_WINDOW,
+	REPORT_CPU_PROFILE,
+	REPORT_WALL_PROFILE
+};
+
+static inline bool report_is_snapshot(enum report_kind kind)
+{
+	return kind == REPORT_SNAPSHOT || kind == REPORT_WHY;
+}
 
 struct report_request {
 	enum report_kind kind;

@@ -45,7 +45,7 @@ static void serve_report(struct routes *routes, struct request *request, enum re
 		http_refuse(request, HTTP_BAD_REQUEST, "%s", err.message);
 	else if (kind != REPORT_WINDOW && !service->target.is_found)
 		http_refuse(request, HTTP_UNAVAILABLE, "the target is not running");
-	else if (kind != REPORT_WINDOW && kind != REPORT_SNAPSHOT && !service->sampling)
+	else if (kind != REPORT_WINDOW && !report_is_snapshot(kind) && !service->sampling)
 		http_refuse(request, HTTP_UNAVAILABLE, "nothing is being recorded; see /recording");
 	else
 		VEC_PUSH(&routes->pending, pending);
@@ -111,6 +111,7 @@ static void serve_recording(struct routes *routes, struct request *request, enum
 
 static const struct route all_routes[] = {
 	{ .path = "/snapshot", .serve = serve_report, .kind = REPORT_SNAPSHOT },
+	{ .path = "/why", .serve = serve_report, .kind = REPORT_WHY },
 	{ .path = "/window", .serve = serve_report, .kind = REPORT_WINDOW },
 	{ .path = "/recording", .serve = serve_recording, .takes_post = true },
 	{ .path = "/debug/pprof/profile", .serve = serve_report, .kind = REPORT_CPU_PROFILE },
@@ -211,7 +212,7 @@ static bool advance_waiting(struct routes *routes, struct pending *pending)
 		http_refuse(request, HTTP_BAD_REQUEST, "the client has closed the connection");
 		return true;
 	}
-	if (pending->wanted.kind == REPORT_SNAPSHOT && !routes->service->target.is_found) {
+	if (report_is_snapshot(pending->wanted.kind) && !routes->service->target.is_found) {
 		http_refuse(request, HTTP_UNAVAILABLE, "the target has exited");
 		return true;
 	}

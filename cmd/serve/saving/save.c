@@ -26,7 +26,10 @@ struct writing {
 	struct profile profile;
 	struct output samples;
 	struct pmp_writer *writer;
-	struct view evidence, moment, whole;
+	struct view verdict, evidence, moment, whole;
+	struct sink chain_sink;
+	int64_t chains_ns; /* when they were read */
+	bool chains_show_deadlock;
 	struct time_interval seen;
 	struct origin origin; /* of the last sample */
 };
@@ -35,6 +38,7 @@ void save_deinit(struct save *save)
 {
 	free(save->why);
 	buf_deinit(&save->evidence);
+	saved_chains_deinit(&save->chains);
 }
 
 static void view_open(struct view *view, const char *format_name, struct profile *profile,
@@ -42,7 +46,9 @@ static void view_open(struct view *view, const char *format_name, struct profile
 {
 	const struct report_format *format = report_format_named(format_name);
 
-	*view = (struct view){ .options = { .style = format->default_style, .rules = rules } };
+	*view = (struct view){ .options = { .style = format->default_style,
+					    .rules = rules,
+					    .is_verdict_alone = true } };
 	output_open_memory(&view->out);
 	view->report = format->create(profile, &view->options, &view->out);
 }
@@ -58,7 +64,7 @@ static void view_close(struct view *view, const char *heading, struct buf *text)
 	struct error no_text;
 
 	if (view->has_content && view->report->finish(view->report, &no_text) == 0) {
-		buf_format(text, "\n%s", heading);
+		buf_format(text, "%s%s", text->len ? "\n" : "", heading);
 		buf_add_slice(text, buf_slice(&view->out.buf));
 	}
 	view->report->destroy(view->report);
@@ -81,13 +87,41 @@ static void add(struct sink *sink, const struct sample *sample)
 		view_add(&w->moment, &one_thread);
 }
 
+/* Chains and evidence know no period, and reports go by the last origin in a file. */
+static void keep_origin(struct writing *w)
+{
+	if (w->origin.period_ns)
+		w->profile.origin = w->origin;
+}
+
+static void add_chain_sample(struct sink *sink, const struct sample *sample)
+{
+	struct writing *w = CONTAINER_OF(sink, struct writing, chain_sink);
+	struct sample beside = *sample;
+
+	keep_origin(w);
+	w->chains_ns = sample->time_ns;
+	beside.flags |= w->whole.has_content ? SAMPLE_BESIDE_RECORDING : 0;
+	view_add(&w->verdict, &beside);
+	sink_add(pmp_writer_sink(w->writer), &beside);
+}
+
+static void add_chain_event(struct sink *sink, const struct event *event)
+{
+	struct writing *w = CONTAINER_OF(sink, struct writing, chain_sink);
+
+	keep_origin(w);
+	w->chains_show_deadlock |=
+		event->kind == EVENT_LOCK_WAIT && (event->flags & EVENT_DEADLOCK);
+	sink_add_event(w->verdict.report->sink, event);
+	sink_add_event(pmp_writer_sink(w->writer), event);
+}
+
 static void add_event(struct sink *sink, const struct event *event)
 {
 	struct writing *w = CONTAINER_OF(sink, struct writing, sink);
 
-	/* The evidence knows no period, and reports go by the last origin in a file. */
-	if (w->origin.period_ns)
-		w->profile.origin = w->origin;
+	keep_origin(w);
 	if (event->kind == EVENT_LOSS)
 		return;
 	w->evidence.has_content = true;
@@ -121,8 +155,14 @@ static void close_views(struct writing *w, struct buf *text)
 						 time_text(w->seen.to_ns).text);
 	int64_t period_ns = w->profile.origin.period_ns;
 
+	view_close(&w->verdict, "", text);
+	if (text->len)
+		buf_format(text, "\nThose were the waits at %s. The cause of this file:\n",
+			   time_text(w->chains_ns).text);
 	buf_add_printable(text, slice_of(w->save->why));
 	buf_add_char(text, '\n');
+	if (w->save->chains.has_failed)
+		buf_add_text(text, "Who blocks whom could not be read; the log says why.\n");
 	view_close(&w->evidence, "", text);
 	/* The moment is a snapshot: its counts are threads, not periods. */
 	w->profile.origin.period_ns = 0;
@@ -137,6 +177,8 @@ int save_write(const struct save *save, const char *name, struct window *window,
 {
 	CLEANUP(buf_deinit) struct buf text = { 0 };
 	struct writing w = { .sink = { .add = add, .add_event = add_event },
+			     .chain_sink = { .add = add_chain_sample,
+					     .add_event = add_chain_event },
 			     .save = save,
 			     .seen = { .from_ns = INT64_MAX, .to_ns = 0 } };
 	struct error ignored;
@@ -153,12 +195,15 @@ int save_write(const struct save *save, const char *name, struct window *window,
 	w.sink.next = pmp_writer_sink(w.writer);
 	view_open(&w.evidence, save->cause == SAVE_CAUSE_QUERY ? "spans" : "locks", &w.profile,
 		  rules);
+	view_open(&w.verdict, "why", &w.profile, rules);
 	view_open(&w.moment, "brief", &w.profile, rules);
 	view_open(&w.whole, "brief", &w.profile, rules);
 
 	int rc = window_read(window, save->times, &w.profile, &w.sink, err);
 
 	if (rc == 0)
+		rc = read_pmp_bytes(buf_slice(&save->chains.bytes), &w.profile, &w.chain_sink, err);
+	if (rc == 0 && !w.chains_show_deadlock)
 		rc = read_pmp_bytes(buf_slice(&save->evidence), &w.profile, &w.sink, err);
 	pmp_writer_destroy(w.writer);
 	close_views(&w, &text);

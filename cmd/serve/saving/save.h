@@ -1,7 +1,7 @@
 /* One recording that is to be saved, and the writing of its two files. */
 #pragma once
 
-#include "cmd/rule_options.h"
+#include "cmd/serve/chains.h"
 #include "cmd/serve/saving/store.h"
 #include "cmd/serve/window.h"
 
@@ -24,6 +24,7 @@ struct save {
 	struct time_interval times;
 	int64_t moment_ns;   /* at which the text shows the threads; 0 for none */
 	struct buf evidence; /* events to add, as a .pmp file; may be empty */
+	struct saved_chains chains;
 };
 
 void save_deinit(struct save *save);

@@ -40,7 +40,8 @@ static struct save *earliest(const struct save_queue *queue)
 	struct save *first = NULL;
 
 	VEC_FOR_EACH (save, &queue->waiting)
-		if (!first || save->times.to_ns < first->times.to_ns)
+		if (!saved_chains_are_pending(&save->chains) &&
+		    (!first || save->times.to_ns < first->times.to_ns))
 			first = save;
 	return first;
 }
@@ -56,7 +57,7 @@ static int write_save(void *context)
 {
 	const struct save_queue *queue = context;
 	const struct save *save = earliest(queue);
-	AUTO_FREE char *name = store_name(queue->named_ns, save_cause_names[save->cause]);
+	const char *name = queue->name;
 	struct error err;
 
 	if (save_write(save, name, queue->window, queue->rules, queue->store, &err) < 0)
@@ -74,6 +75,8 @@ static void start(struct save_queue *queue, struct save *save)
 	struct error err;
 
 	queue->named_ns = MAX(wall_clock_ns(), queue->named_ns + NS_PER_MS);
+	free(queue->name);
+	queue->name = store_name(queue->named_ns, save_cause_names[save->cause]);
 	if (forked_work_start(&queue->work, &plan, &err) < 0) {
 		say("cannot save: %s", err.message);
 		queue->failed++;
@@ -82,14 +85,26 @@ static void start(struct save_queue *queue, struct save *save)
 	*save = queue->waiting.items[--queue->waiting.len];
 }
 
+static void end_write(struct save_queue *queue)
+{
+	AUTO_FREE char *path = must_format("%s/%s.pmp", queue->store->path, queue->name);
+	bool is_saved = queue->work.status == EXIT_DONE;
+
+	*(is_saved ? &queue->saved : &queue->failed) += 1;
+	forked_work_relay_messages(&queue->work);
+	forked_work_release(&queue->work);
+	queue->has_warned_of_overflow &= queue->waiting.len > 0;
+	if (is_saved)
+		on_save_run(&queue->on_save, path);
+}
+
 void save_queue_step(struct save_queue *queue, int64_t complete_ns)
 {
-	if (forked_work_poll(&queue->work)) {
-		*(queue->work.status == EXIT_DONE ? &queue->saved : &queue->failed) += 1;
-		forked_work_relay_messages(&queue->work);
-		forked_work_release(&queue->work);
-		queue->has_warned_of_overflow &= queue->waiting.len > 0;
-	}
+	on_save_poll(&queue->on_save);
+	VEC_FOR_EACH (save, &queue->waiting)
+		saved_chains_poll(&save->chains, 0);
+	if (forked_work_poll(&queue->work))
+		end_write(queue);
 
 	struct save *first = earliest(queue);
 
@@ -99,9 +114,13 @@ void save_queue_step(struct save_queue *queue, int64_t complete_ns)
 
 void save_queue_finish(struct save_queue *queue)
 {
+	VEC_FOR_EACH (save, &queue->waiting)
+		saved_chains_poll(&save->chains, HELPER_NO_TIME_LIMIT);
 	while (queue->work.process.pid || queue->waiting.len) {
 		helper_wait(&queue->work.process, HELPER_NO_TIME_LIMIT);
 		save_queue_step(queue, INT64_MAX);
 	}
+	on_save_finish(&queue->on_save);
 	VEC_FREE(&queue->waiting);
+	free(queue->name);
 }

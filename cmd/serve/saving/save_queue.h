@@ -1,17 +1,20 @@
-/* Saves wait here until the window holds their end, and are then written one at a time. */
+/* Saves wait here until the window holds their end and their chains are read, and are then written
+ * one at a time. */
 #pragma once
 
-#include "cmd/serve/forked_work.h"
+#include "cmd/serve/saving/on_save.h"
 #include "cmd/serve/saving/save.h"
 
-/* Set the first three fields, which are borrowed, and zero the rest. */
+/* Set the first three fields, which are borrowed, and on_save.program, and zero the rest. */
 struct save_queue {
 	struct window *window;
 	const struct store *store;
 	const struct rule_settings *rules;
+	struct on_save on_save;
 
 	VEC(struct save) waiting;
 	struct forked_work work;
+	char *name;	  /* of the file that is being written */
 	int64_t named_ns; /* the time in the last file's name */
 	bool has_warned_of_overflow;
 	uint64_t saved, failed, dropped;

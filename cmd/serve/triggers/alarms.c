@@ -7,18 +7,20 @@
 #define BEFORE_EXIT_NS (250 * NS_PER_MS)
 
 void alarms_init(struct alarms *alarms, const struct serve_settings *settings,
-		 struct save_queue *queue)
+		 const struct followed_target *target, struct save_queue *queue)
 {
 	*alarms = (struct alarms){ .settings = settings,
+				   .chain_source = { .settings = settings, .target = target },
 				   .queue = queue,
 				   .deadlock_check = { .options = &settings->recorder.unwinder } };
 	VEC_FOR_EACH (trigger, &settings->triggers.list)
-		VEC_PUSH(&alarms->triggers, { .trigger = trigger });
+		VEC_PUSH(&alarms->triggers, { .trigger = trigger,
+					      .stall_check = { .source = &alarms->chain_source,
+							       .limit_ns = trigger->waited_ns } });
 }
 
 void alarms_deinit(struct alarms *alarms)
 {
-
 	alarms_reset(alarms);
 	VEC_FREE(&alarms->triggers);
 }
@@ -28,6 +30,7 @@ void alarms_reset(struct alarms *alarms)
 	VEC_FOR_EACH (each, &alarms->triggers) {
 		each->threads = 0;
 		each->is_in_stall = false;
+		stall_check_reset(&each->stall_check);
 	}
 	deadlock_check_reset(&alarms->deadlock_check);
 	alarms->is_deadlocked = false;
@@ -58,18 +61,36 @@ static struct save save_around(const struct alarms *alarms, enum save_cause caus
 			      .moment_ns = time_ns };
 }
 
-static void begin_stall(struct alarms *alarms, struct trigger_alarm *each, struct thread_peak peak,
-			const struct recent_threads *recent)
+/* Who blocks whom can only be read while they do, so that cannot wait for --after. */
+static void save_with_chains(struct alarms *alarms, struct save save)
 {
-	char *why = must_format("trigger %s: %u thread%s", each->trigger->text, peak.threads,
-				plural(peak.threads));
-	struct save save = save_around(alarms, SAVE_CAUSE_TRIGGER, why, recent->times.to_ns);
+	if (alarms->chain_source.target->is_found)
+		saved_chains_start(&save.chains, &alarms->chain_source);
+	save_queue_add(alarms->queue, save);
+}
+
+static char *describe_stall(const struct trigger_alarm *each)
+{
+	const struct proved_stall *stall = &each->stall_check.stall;
+
+	if (each->trigger->kind == TRIGGER_STALLED)
+		return must_format("trigger %s: thread %d has waited for a lock for %s",
+				   each->trigger->text, stall->tid,
+				   duration_format(stall->waited_ns).text);
+	return must_format("trigger %s: %u thread%s", each->trigger->text, each->threads,
+			   plural(each->threads));
+}
+
+static void begin_stall(struct alarms *alarms, struct trigger_alarm *each, int64_t moment_ns,
+			int64_t time_ns)
+{
+	struct save save = save_around(alarms, SAVE_CAUSE_TRIGGER, describe_stall(each), time_ns);
 
 	fire(alarms, &each->alarm);
-	save.moment_ns = peak.time_ns;
+	save.moment_ns = moment_ns;
 	each->is_in_stall = true;
 	each->saved_until_ns = save.times.to_ns;
-	save_queue_add(alarms->queue, save);
+	save_with_chains(alarms, save);
 }
 
 static void end_stall(struct alarms *alarms, struct trigger_alarm *each, int64_t time_ns)
@@ -84,18 +105,41 @@ static void end_stall(struct alarms *alarms, struct trigger_alarm *each, int64_t
 			       save_around(alarms, SAVE_CAUSE_RELEASE, must_strdup(why), time_ns));
 }
 
+static void judge(struct alarms *alarms, struct trigger_alarm *each, struct thread_peak peak,
+		  struct time_interval times)
+{
+	bool is_over_limit = peak.threads >= each->trigger->threads;
+
+	each->threads = peak.threads;
+	if (is_over_limit && !each->is_in_stall && !is_cooling(&each->alarm))
+		begin_stall(alarms, each, peak.time_ns, times.to_ns);
+	else if (!is_over_limit && each->is_in_stall)
+		end_stall(alarms, each, times.from_ns);
+}
+
+static void judge_proved_stall(struct alarms *alarms, struct trigger_alarm *each,
+			       struct time_interval times)
+{
+	struct thread_peak peak = { .threads = each->stall_check.stall.threads,
+				    .time_ns = times.to_ns - 1 };
+
+	/* A stall that is in doubt may have ended during the cool-down. */
+	if (!peak.threads ||
+	    !(each->stall_check.needs_reading || each->stall_check.work.process.pid))
+		judge(alarms, each, peak, times);
+}
+
 void alarms_check(struct alarms *alarms, const struct recent_threads *recent)
 {
 	VEC_FOR_EACH (each, &alarms->triggers) {
-		struct thread_peak peak =
-			recent_threads_peak(recent, each - alarms->triggers.items);
-		bool is_over_limit = peak.threads >= each->trigger->threads;
-
-		each->threads = peak.threads;
-		if (is_over_limit && !each->is_in_stall && !is_cooling(&each->alarm))
-			begin_stall(alarms, each, peak, recent);
-		else if (!is_over_limit && each->is_in_stall)
-			end_stall(alarms, each, recent->times.from_ns);
+		if (each->trigger->kind == TRIGGER_STALLED) {
+			stall_check_update(&each->stall_check, &recent->waits);
+			judge_proved_stall(alarms, each, recent->times);
+		} else {
+			judge(alarms, each,
+			      recent_threads_peak(recent, each - alarms->triggers.items),
+			      recent->times);
+		}
 	}
 	if (!alarms->is_deadlocked && !is_cooling(&alarms->deadlock))
 		deadlock_check_update(&alarms->deadlock_check, recent);
@@ -105,6 +149,11 @@ void alarms_poll(struct alarms *alarms, int64_t now_ns)
 {
 	struct buf evidence = { 0 };
 
+	VEC_FOR_EACH (each, &alarms->triggers)
+		if (stall_check_poll(&each->stall_check))
+			judge_proved_stall(
+				alarms, each,
+				(struct time_interval){ .from_ns = now_ns, .to_ns = now_ns });
 	if (!deadlock_check_poll(&alarms->deadlock_check, &evidence))
 		return;
 
@@ -114,7 +163,7 @@ void alarms_poll(struct alarms *alarms, int64_t now_ns)
 	fire(alarms, &alarms->deadlock);
 	alarms->is_deadlocked = true;
 	save.evidence = evidence;
-	save_queue_add(alarms->queue, save);
+	save_with_chains(alarms, save);
 }
 
 /* Whoever sends it means it, so it has no cool-down. */
@@ -125,8 +174,8 @@ void alarms_note_signal(struct alarms *alarms, int64_t now_ns)
 		return;
 	}
 	fire(alarms, &alarms->signal);
-	save_queue_add(alarms->queue, save_around(alarms, SAVE_CAUSE_SIGNAL,
-						  must_strdup("SIGUSR1 arrived"), now_ns));
+	save_with_chains(alarms, save_around(alarms, SAVE_CAUSE_SIGNAL,
+					     must_strdup("SIGUSR1 arrived"), now_ns));
 }
 
 void alarms_note_exit(struct alarms *alarms, pid_t pid, int64_t last_ns)

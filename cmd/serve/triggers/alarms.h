@@ -3,6 +3,7 @@
 
 #include "cmd/serve/saving/save_queue.h"
 #include "cmd/serve/triggers/deadlock.h"
+#include "cmd/serve/triggers/stall_check.h"
 
 struct alarm {
 	uint64_t fired;
@@ -13,13 +14,15 @@ struct alarm {
 struct trigger_alarm {
 	struct alarm alarm;
 	const struct trigger *trigger;
-	uint32_t threads; /* the most in the last interval */
+	uint32_t threads;		/* the most in the last interval */
+	struct stall_check stall_check; /* of TRIGGER_STALLED */
 	bool is_in_stall;
 	int64_t saved_until_ns;
 };
 
 struct alarms {
 	const struct serve_settings *settings;
+	struct chain_source chain_source;
 	struct save_queue *queue;
 	VEC(struct trigger_alarm) triggers;
 	struct alarm deadlock, exit, signal;
@@ -27,13 +30,13 @@ struct alarms {
 	bool is_deadlocked; /* which lasts as long as the target */
 };
 
-/* Borrows both. */
+/* Borrows all three. */
 void alarms_init(struct alarms *alarms, const struct serve_settings *settings,
-		 struct save_queue *queue);
+		 const struct followed_target *target, struct save_queue *queue);
 void alarms_deinit(struct alarms *alarms);
 
 void alarms_check(struct alarms *alarms, const struct recent_threads *recent);
-/* Takes the result of a search for a deadlock, if there is one. */
+/* Takes the results of the searches for a deadlock or a stall, if there are any. */
 void alarms_poll(struct alarms *alarms, int64_t now_ns);
 void alarms_note_signal(struct alarms *alarms, int64_t now_ns);
 /* `last_ns` is where the target's samples end. */

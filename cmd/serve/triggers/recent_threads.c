@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/waits/futex.h"
+#include "cmd/messages.h"
 
 #define SHORTEST_INTERVAL_NS (500 * NS_PER_MS)
 
@@ -11,17 +12,28 @@ struct change {
 };
 
 void recent_threads_init(struct recent_threads *recent, struct profile *profile,
-			 const struct triggers *triggers, int64_t start_ns)
+			 const struct serve_settings *settings)
 {
-	*recent = (struct recent_threads){ .times = { .from_ns = start_ns, .to_ns = start_ns },
-					   .profile = profile,
-					   .triggers = triggers };
+	struct error err;
+
+	*recent = (struct recent_threads){ .profile = profile,
+					   .rules = rules_create(profile),
+					   .triggers = &settings->triggers };
+	if (rule_settings_load(&settings->rules, recent->rules, &err) < 0)
+		say("%s; going on without those rules", err.message);
+}
+
+void recent_threads_begin(struct recent_threads *recent, int64_t start_ns)
+{
+	recent->times = (struct time_interval){ .from_ns = start_ns, .to_ns = start_ns };
 }
 
 void recent_threads_deinit(struct recent_threads *recent)
 {
 	recent_threads_forget_ids(recent);
 	VEC_FREE(&recent->periods);
+	long_waits_deinit(&recent->waits);
+	rules_destroy(recent->rules);
 }
 
 void recent_threads_forget_ids(struct recent_threads *recent)
@@ -29,18 +41,23 @@ void recent_threads_forget_ids(struct recent_threads *recent)
 	VEC_FOR_EACH (filter, &recent->filters)
 		stack_filter_deinit(filter);
 	VEC_FREE(&recent->filters);
+	rules_forget_ids(recent->rules);
 }
 
-static uint64_t triggers_of(struct recent_threads *recent, stack_id stack)
+static uint64_t triggers_of(struct recent_threads *recent, stack_id stack, enum activity activity)
 {
 	uint64_t bits = 0;
 
 	for (size_t i = 0; i < recent->triggers->list.len; i++) {
+		const struct trigger *trigger = &recent->triggers->list.items[i];
 		struct stack_filter *filter = VEC_SLOT(&recent->filters, i);
 
+		bits |= (uint64_t)(trigger->kind == TRIGGER_ACTIVE && activity != ACTIVITY_IDLE)
+			<< i;
+		if (trigger->kind != TRIGGER_FRAME)
+			continue;
 		if (!filter->profile)
-			stack_filter_init(filter, recent->profile,
-					  &recent->triggers->list.items[i].stacks);
+			stack_filter_init(filter, recent->profile, &trigger->stacks);
 		bits |= (uint64_t)stack_filter_judge(filter, stack).is_selected << i;
 	}
 	return bits;
@@ -72,11 +89,14 @@ void recent_threads_add(struct recent_threads *recent, const struct sample *samp
 						   .to_ns = sample->time_ns + sample->duration_ns },
 					.pid = thread->pid,
 					.tid = thread->tid,
-					.state = sample->state };
+					.state = sample->state,
+					.activity = sample_activity(recent->profile, recent->rules,
+								    sample) };
 
 	if (!is_guess(sample)) {
 		period.may_wait_for_owner = may_wait_for_owner(recent->profile, sample);
-		period.triggers = triggers_of(recent, sample->stack);
+		period.triggers = triggers_of(recent, sample->stack, period.activity);
+		long_waits_add(&recent->waits, recent->profile, sample, period.activity);
 	}
 	VEC_PUSH(&recent->periods, period);
 }
@@ -93,6 +113,7 @@ bool recent_threads_advance(struct recent_threads *recent, int64_t complete_ns)
 		if (period->times.to_ns > recent->times.from_ns)
 			recent->periods.items[kept++] = *period;
 	recent->periods.len = kept;
+	long_waits_advance(&recent->waits, complete_ns);
 	return true;
 }
 
@@ -135,6 +156,17 @@ struct thread_peak recent_threads_peak(const struct recent_threads *recent, size
 	}
 	VEC_FREE(&changes);
 	return largest;
+}
+
+void recent_threads_mean_active(const struct recent_threads *recent, double by_kind[ACTIVE_KINDS])
+{
+	int64_t sums_ns[ACTIVITY_IDLE + 1] = { 0 };
+
+	VEC_FOR_EACH (period, &recent->periods)
+		sums_ns[period->activity] += recent_threads_share_ns(recent, period);
+	for (size_t kind = 0; kind < ACTIVE_KINDS; kind++)
+		by_kind[kind] = (double)sums_ns[kind] /
+				(double)MAX(recent->times.to_ns - recent->times.from_ns, 1);
 }
 
 void recent_threads_count_threads(const struct recent_threads *recent,

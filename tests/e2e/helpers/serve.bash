@@ -14,6 +14,21 @@ start_service() {
 	await_log "recording process $TARGET_PID"
 }
 
+# Has the service run as nobody, with the capabilities of the systemd unit. Changes to a folder of
+# that user's.
+use_unit_privileges() {
+	local capabilities
+
+	capabilities=$(sed -n '/^AmbientCapabilities=/ { s/.*=//; s/CAP_/+/g; s/ /,/g; p }' \
+		"$ROOT/packaging/stackpmp.service")
+	publish "$STACKPMP"
+	chown 65534 "$PUBLIC"
+	cd "$PUBLIC" || return
+	SERVICE_WRAPPER=("${AS_NOBODY[@]}" --no-new-privs --inh-caps="${capabilities,,}"
+		--ambient-caps="${capabilities,,}")
+	STACKPMP=$PUBLIC/stackpmp
+}
+
 # usage: logged EXTENDED_REGEX [LEAST_COUNT]
 logged() {
 	(($(grep -cE -- "$1" serve.log) >= ${2:-1}))
