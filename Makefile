@@ -18,13 +18,14 @@ export HTTP
 SOURCE_FOLDERS := base samples unwind capture summarize cmd
 SOURCES := $(sort $(shell find $(wildcard $(SOURCE_FOLDERS)) -name '*.c' ! -name '*.bpf.c'))
 PACKAGES := libdw libelf libunwind-generic capstone libpcre2-8 libxxhash libzstd zlib liblzma \
-	    jansson libseccomp
+	    jansson libseccomp ncursesw
 
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wmissing-prototypes -Wno-unused-parameter \
 	    -Wno-missing-field-initializers
-# Assigned late, because `make deps` may not have installed the packages yet.
-PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := \
-	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))))$(PACKAGE_CFLAGS)
+# Assigned late, because `make deps` may not have installed the packages yet. The features of the C
+# library that ncurses asks for are part of _GNU_SOURCE.
+PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(filter-out -D%_SOURCE -D_XOPEN_SOURCE=%, \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))))$(PACKAGE_CFLAGS)
 ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. $(PACKAGE_CFLAGS) $(WARNINGS) \
 	     $(SANITIZE) $(CPPFLAGS) $(CFLAGS)
 ALL_CFLAGS += -DWITH_HTTP=$(HTTP) $(if $(filter 0,$(DEBUGINFOD)),-DWITHOUT_DEBUGINFOD)

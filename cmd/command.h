@@ -10,4 +10,4 @@ struct command {
 };
 
 extern const struct command record_command, locks_command, trace_command, serve_command,
-	diff_command;
+	top_command, diff_command;

@@ -13,8 +13,8 @@
 #include "cmd/why.h"
 
 static const struct command *const commands[] = {
-	&why_command,	&record_command, &locks_command, &trace_command,
-	&serve_command, &diff_command,	 NULL,
+	&why_command,	&top_command,	&record_command, &locks_command,
+	&trace_command, &serve_command, &diff_command,	 NULL,
 };
 
 /* Completion takes a line that begins with the program's name for a command, hence the prompts. */

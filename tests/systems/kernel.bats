@@ -78,6 +78,13 @@ is_refused_before() {
 	assert_matches "$output" $'hold_forever[^\n]*\n *holds .*rotate_log'
 }
 
+@test "top: prints frames with the waiting threads into a pipe" {
+	start_target lock_scenes deadlock2
+	expect_status 0 stackpmp top -p "$TARGET_PID" --table threads -i 2
+	assert_matches "$output" 'L lock 2\.0'
+	assert_matches "$output" $'\n +1\\.00 +- +- +100% +- +- +[0-9]+ '
+}
+
 @test "locks: a deadlock is found" {
 	start_target lock_scenes deadlock2
 	expect_status 3 stackpmp locks -p "$TARGET_PID"
