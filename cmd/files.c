@@ -195,6 +195,8 @@ int files_run(const struct arguments *paths, const struct file_settings *files,
 		return fail_usage(&err);
 	if (pipeline_open(&pipeline, settings, &err) < 0)
 		return fail(&err);
+	pipeline.report_options.input_name = paths->words.items[0];
+	pipeline.report_options.more_inputs = paths->words.len - 1;
 	sources.waits = pipeline.wants_waits ? WAITS_ALL : WAITS_IN_DEADLOCKS;
 	VEC_FOR_EACH (path, &paths->words) {
 		if (!patterns_have_failed() &&

@@ -16,7 +16,7 @@ RELEASED := build/released/complete
 # The tests that BPF=0 leaves out, and the end-to-end tests that test-sanitize leaves out.
 BPF_TESTS := linux_% apportion locks_hold locks_watch probe record_bpf record_queries stays \
 	task_iterator trace trace_programs
-UNSANITIZED := runtime_dumps linux_% healthy_servers elfutils released completion every_instruction old_libraries packages
+UNSANITIZED := flame_page runtime_dumps linux_% healthy_servers elfutils released completion every_instruction old_libraries packages
 
 # NEEDS_NAME lists the files to build before the test NAME runs.
 NEEDS_aarch64_core = $(if $(HAS_AARCH64_CC),$(AARCH64_TARGETS))
@@ -26,6 +26,7 @@ NEEDS_elfutils = $(BUILD)/tests/unit/symbolizer_test
 NEEDS_every_instruction = $(BUILD)/tests/tools/step_check $(MARIADB_DATA) \
 	$(addprefix $(OTHER)/,busy-musl busy-lld busy-no-cfi)
 NEEDS_flame = $(MADE_UP_SAMPLES)
+NEEDS_flame_page = $(MADE_UP_SAMPLES) $(MARIADB_DATA)
 NEEDS_healthy_servers = $(MARIADB_DATA)
 NEEDS_import = $(MARIADB_DATA)
 NEEDS_languages = $(addprefix $(OTHER)/,go go-stripped rust musl musl-static)

@@ -16,7 +16,9 @@ struct report_options {
 	struct rules *rules;   /* summarize/rules/rules.h */
 	const struct lock_options *locks; /* summarize/locks/lock_view.h; NULL for the defaults */
 	const struct extent *extent;	  /* summarize/extent.h: of the input so far; may be NULL */
-	const char *compared_names[2];	  /* in a comparison: of the inputs before and after */
+	const char *input_name;		  /* the first file that is read, if any is */
+	size_t more_inputs;
+	const char *compared_names[2]; /* in a comparison: of the inputs before and after */
 	uint32_t top; /* how many changes of each kind a comparison lists; 0 for all */
 };
 

@@ -1,25 +1,22 @@
 #!/usr/bin/env bats
-# Flame graphs: the page in a browser, and the SVG in an XML parser.
+# Flame graphs: the page's data, and the SVG in an XML parser. flame_page.bats uses the page.
 
 load helpers/common
 load helpers/reports
 
-check_page() {
-	made_up "$1"
-	expect_status 0 stackpmp "$1.pmp" -o page.html
-	node "$ROOT/tests/e2e/readers/flame_page.js" "$1" page.html
+@test "merging time keeps the weight of every stack" {
+	made_up busy_minutes
+	expect_status 0 stackpmp busy_minutes.pmp -o page.html
+	grep -q '"merged":{' page.html
+	diff <(node "$ROOT/tests/e2e/readers/flame_stacks.js" page.html | sort) \
+		<(stackpmp busy_minutes.pmp -f folded --frames function | sort)
 }
 
-@test "the page zooms, searches and selects, by mouse and by keys" {
-	check_page recording
-}
-
-@test "names stay text in the page" {
-	check_page names
-}
-
-@test "the page works with 100,000 distinct stacks" {
-	check_page many_stacks
+@test "a page with too many statements says so, stays under 10 MB, and names a frequent one" {
+	made_up many_statements
+	expect_status 0 stackpmp many_statements.pmp -o page.html
+	(($(stat -c %s page.html) <= 10000000))
+	grep -qF '"(other statements: too many to name)","DROP TABLE late"]' page.html
 }
 
 # usage: svg_value XPATH   In graph.svg, without its namespace.

@@ -190,6 +190,143 @@ static void many_stacks(void)
 	}
 }
 
+/*
+ * A second of a server. Two threads run a SELECT throughout. Two run an UPDATE in the second half,
+ * of which one waits for a lock. One waits for a disk, and one is idle.
+ */
+static void statements(void)
+{
+	static const struct {
+		int32_t tid, from_ms;
+		const char *name, *stack, *query, *syscall;
+		enum thread_state state;
+	} threads[] = {
+		{ .tid = 24793,
+		  .name = "mariadbd",
+		  .stack = "main,select,scan,scan,copy",
+		  .query = "SELECT <b>?</b>",
+		  .state = STATE_RUNNING },
+		{ .tid = 247931,
+		  .name = "mariadbd",
+		  .stack = "main,select,scan",
+		  .query = "SELECT <b>?</b>",
+		  .state = STATE_RUNNABLE },
+		{ .tid = 25073,
+		  .from_ms = 500,
+		  .name = "mariadbd",
+		  .stack = "main,update,copy",
+		  .query = "UPDATE t",
+		  .state = STATE_RUNNING },
+		{ .tid = 25074,
+		  .from_ms = 500,
+		  .name = "mariadbd",
+		  .stack = "main,update,lock_row,pthread_mutex_lock",
+		  .query = "UPDATE t",
+		  .syscall = "futex",
+		  .state = STATE_SLEEPING },
+		{ .tid = 25075,
+		  .from_ms = 750,
+		  .name = "io",
+		  .stack = "main,[liburing.so.2.3]",
+		  .syscall = "io_uring_enter",
+		  .state = STATE_DISK },
+		{ .tid = 25076,
+		  .from_ms = 250,
+		  .name = "mariadbd",
+		  .stack = "main,do_command,my_net_read,my_real_read,vio_read",
+		  .syscall = "poll",
+		  .state = STATE_SLEEPING },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(threads); i++)
+		sink_add(sink,
+			 &(struct sample){
+				 .time_ns = MS(threads[i].from_ms),
+				 .weight = (1000 - threads[i].from_ms) / 10,
+				 .stack = stack(threads[i].stack),
+				 .thread = thread(threads[i].name, threads[i].tid),
+				 .state = threads[i].state,
+				 .syscall = text(threads[i].syscall ? threads[i].syscall : ""),
+				 .query = text(threads[i].query ? threads[i].query : "") });
+}
+
+/*
+ * 32 threads that are somewhere else at each sample, in one of 50,000 stacks, of which the first
+ * are the commonest. From half to three quarters of the time all wait in `stall`. Another only
+ * sleeps.
+ */
+static void busy_for(int64_t total_ms)
+{
+	enum { THREADS = 32, STACKS = 50000, STATEMENTS = 10 };
+	static stack_id stacks[STACKS];
+	CLEANUP(buf_deinit) struct buf name = { 0 };
+	stack_id stall = stack("main,stall");
+	string_id queries[STATEMENTS];
+	thread_id threads[THREADS];
+	uint64_t seed = 1;
+
+	for (int i = 0; i < STACKS; i++) {
+		buf_clear(&name);
+		buf_format(&name, "main,serve,run%d,", i % STATEMENTS);
+		for (int depth = 0, rest = i / STATEMENTS; depth < 4; depth++, rest /= 10)
+			buf_format(&name, "f%d_%d,step%d,", depth, rest % 10, depth);
+		stacks[i] = stack(buf_text(&name));
+	}
+	for (int i = 0; i < STATEMENTS; i++) {
+		buf_clear(&name);
+		buf_format(&name, "SELECT c FROM t%d", i);
+		queries[i] = text(buf_text(&name));
+	}
+	for (int i = 0; i < THREADS; i++)
+		threads[i] = thread("worker", 101 + i);
+	sample(thread("flusher", 99), 0, total_ms / 10, stack("main,flush"), STATE_SLEEPING, 0);
+	for (int64_t i = 0; i < total_ms / 10 * THREADS; i++) {
+		int64_t ms = i / THREADS * 10;
+		bool stalls = ms >= total_ms / 2 && ms < total_ms / 4 * 3;
+
+		seed = seed * 6364136223846793005U + 1442695040888963407U;
+
+		uint32_t index =
+			(seed >> 40) % (1 + (STACKS - 1) / (1 << (seed >> 32 & 0xff) % 12));
+
+		sink_add(sink,
+			 &(struct sample){ .time_ns = MS(ms),
+					   .weight = 1,
+					   .stack = stalls ? stall : stacks[index],
+					   .thread = threads[i % THREADS],
+					   .state = stalls ? STATE_SLEEPING : STATE_RUNNING,
+					   .query = queries[stalls ? 0 : index % STATEMENTS] });
+	}
+}
+
+static void busy_minutes(void)
+{
+	busy_for(INT64_C(120) * 1000);
+}
+
+static void busy_hour(void)
+{
+	busy_for(INT64_C(3600) * 1000);
+}
+
+/* 200,000 statements of 100 bytes that all differ, and then one that lasts half a second. */
+static void many_statements(void)
+{
+	CLEANUP(buf_deinit) struct buf query = { 0 };
+	struct sample one = { .weight = 1,
+			      .stack = stack("main,select"),
+			      .thread = thread("worker", 101),
+			      .state = STATE_RUNNING };
+
+	for (int64_t i = 0; i < 200050; i++) {
+		buf_clear(&query);
+		buf_format(&query, "SELECT %093d", (int)i);
+		one.time_ns = MS(10 * i);
+		one.query = text(i < 200000 ? buf_text(&query) : "DROP TABLE late");
+		sink_add(sink, &one);
+	}
+}
+
 static void waits(void)
 {
 	profile.origin = (struct origin){ .unit = UNIT_MICROSECONDS };
@@ -205,6 +342,10 @@ static const struct {
 	{ "events", events },
 	{ "many_spans", many_spans },
 	{ "many_stacks", many_stacks },
+	{ "statements", statements },
+	{ "many_statements", many_statements },
+	{ "busy_minutes", busy_minutes },
+	{ "busy_hour", busy_hour },
 	{ "waits", waits },
 	{ "calls", calls },
 	{ "sampled_calls", sampled_calls },

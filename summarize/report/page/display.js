@@ -1,6 +1,7 @@
 'use strict';
-/* exported element, themeValue, prepareCanvas, fitText, showTip, hideTip, percent, formatTime,
-   formatWeight, plural, clamp */
+/* exported element, create, replaceRows, setPressed, themeValue, prepareCanvas, fitText, showTip,
+   hideTip, copyText, percent, formatPoints, formatThreads, formatTime, plural, clamp, shorten,
+   escapeRegex */
 
 /**
  * @template {HTMLElement} T
@@ -12,6 +13,38 @@ function element(id, type) {
   const found = document.getElementById(id);
   if (!(found instanceof type)) throw new Error(`the page has no #${id}`);
   return found;
+}
+
+/**
+ * @param {string} tag
+ * @param {string} text
+ * @param {HTMLElement[]} children
+ */
+function create(tag, text, ...children) {
+  const created = Object.assign(document.createElement(tag), { textContent: text });
+  created.append(...children);
+  return created;
+}
+
+/**
+ * The focus stays on the button with the same title, so that a list can be used by keys.
+ * @param {HTMLElement} list
+ * @param {HTMLElement[]} rows
+ */
+function replaceRows(list, rows) {
+  const focused = list.querySelector('button:focus');
+  list.replaceChildren(...rows);
+  for (const button of focused ? list.querySelectorAll('button') : []) {
+    if (focused && button.title === focused.getAttribute('title')) button.focus();
+  }
+}
+
+/**
+ * @param {string} id
+ * @param {boolean} isPressed
+ */
+function setPressed(id, isPressed) {
+  element(id, HTMLElement).setAttribute('aria-pressed', String(isPressed));
 }
 
 /** @param {string} name A property of page.css, without its dashes. */
@@ -56,9 +89,8 @@ function fitText(context, text, width) {
  */
 function showTip(lines, { clientX, clientY }) {
   const tip = element('tip', HTMLElement);
-  tip.replaceChildren(...lines.map(
-    textContent => Object.assign(document.createElement('div'), { textContent })));
-  tip.hidden = false;
+  tip.replaceChildren(...lines.map(line => create('div', line)));
+  tip.hidden = !lines.length;
   const fitsBelow = clientY + 20 + tip.offsetHeight < innerHeight;
   tip.style.left = `${clamp(clientX + 12, 0, innerWidth - tip.offsetWidth - 8)}px`;
   tip.style.top = `${fitsBelow ? clientY + 20 : Math.max(0, clientY - tip.offsetHeight - 12)}px`;
@@ -66,6 +98,24 @@ function showTip(lines, { clientX, clientY }) {
 
 function hideTip() {
   element('tip', HTMLElement).hidden = true;
+}
+
+/**
+ * Returns whether the browser allowed it.
+ * @param {string} text
+ */
+async function copyText(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch (error) {
+    // A page that came by plain HTTP, as from `serve`, has only the older way.
+    document.addEventListener('copy', event => {
+      if (event.clipboardData) event.clipboardData.setData('text/plain', text);
+      event.preventDefault();
+    }, { once: true });
+    return document.execCommand('copy');
+  }
 }
 
 /**
@@ -96,14 +146,28 @@ function plural(count, noun) {
 function formatTime(microseconds) {
   if (microseconds && microseconds < 1e3) return `${Number(microseconds.toFixed(1))} µs`;
   if (microseconds && microseconds < 1e6) return `${Number((microseconds / 1e3).toFixed(1))} ms`;
+  if (microseconds >= 7200e6) return `${Number((microseconds / 3600e6).toFixed(1))} h`;
+  if (microseconds >= 600e6) return `${Number((microseconds / 60e6).toFixed(1))} min`;
   return `${Number((microseconds / 1e6).toFixed(2)).toLocaleString('en-US')} s`;
 }
 
-/**
- * @param {Data} data
- * @param {number} weight
- */
-function formatWeight({ microseconds, periodNs }, weight) {
-  if (microseconds) return formatTime(weight);
-  return plural(weight, 'sample') + (periodNs ? ` (${formatTime(weight * periodNs / 1e3)})` : '');
+/** @param {number} change Of a share, from -1 to 1. */
+function formatPoints(change) {
+  return (100 * change).toFixed(1).replace('-0.0', '0.0').replace(/^\d/, '+$&');
+}
+
+/** @param {number} threads A mean. */
+function formatThreads(threads) {
+  if (threads > 1e-6 && threads < 0.005) return '<0.01';
+  return String(Number(threads.toFixed(threads < 10 ? 2 : 1)));
+}
+
+/** @param {string} text */
+function shorten(text) {
+  return text.length > 90 ? `${text.slice(0, 89)}…` : text;
+}
+
+/** @param {string} text */
+function escapeRegex(text) {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 }

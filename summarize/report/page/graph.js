@@ -8,47 +8,62 @@ const MAX_ROWS_BELOW_ZOOM = 5000;
 
 /** The flame graph. Its canvas is as high as the window, and draws the rows scrolled into it. */
 class Graph {
-  /** @param {Tree} tree */
-  constructor(tree) {
+  /**
+   * @param {Tree} tree
+   * @param {(path: string[]) => void} onZoom It is to call show().
+   */
+  constructor(tree, onZoom) {
     this.tree = tree;
     this.zoomed = tree.root;
-    /** @type {Frame | null} Under the mouse, or where the keys have led. */
-    this.current = null;
+    /** @type {Frame | null} By a click or by the keys. */
+    this.chosen = null;
+    /** @type {Frame | null} Under the mouse. */
+    this.hovered = null;
+    /** @type {string[]} */
+    this.tipLines = [];
+    this.search = '';
     /** @type {boolean[] | null} By name, while searching. */
     this.marked = null;
     /** @type {Frame[][]} What is wide enough to see, by depth and from the left. */
     this.rows = [];
     this.scale = 0;
-    this.onZoom = () => {};
+    this.onZoom = onZoom;
     this.box = element('graph-box', HTMLElement);
     this.canvas = element('graph', HTMLCanvasElement);
-    this.canvas.addEventListener('mousemove', event => this.hover(event));
-    this.canvas.addEventListener('mouseleave', hideTip);
-    this.canvas.addEventListener('click', event => this.zoom(this.frameAt(event) || this.zoomed));
-    this.box.addEventListener('scroll', () => this.draw());
+    this.canvas.addEventListener('pointermove', event => this.hover(event));
+    this.canvas.addEventListener('pointerleave', () => this.endHover());
+    this.canvas.addEventListener('click', event => {
+      const frame = this.frameAt(event);
+      if (frame) this.zoom(frame);
+    });
+    this.box.addEventListener('scroll', () => this.endHover());
     new ResizeObserver(() => this.layOut()).observe(this.box);
   }
 
   /**
-   * Stays zoomed as far as the new tree allows.
+   * Zooms as far along the path as the tree allows. A box stays chosen while the zoom stays.
    * @param {Tree} tree
+   * @param {string[]} path
    */
-  show(tree) {
-    const path = tree.isInverted === this.tree.isInverted ? Tree.pathOf(this.zoomed) : [];
+  show(tree, path) {
+    const zoomed = tree.follow(path);
+    const isTurned = tree.isInverted !== this.tree.isInverted;
+    const isSameZoom = !isTurned &&
+      this.tree.pathOf(this.zoomed).join('\n') === tree.pathOf(zoomed).join('\n');
+    const chosen = isSameZoom && this.chosen && tree.follow(this.tree.pathOf(this.chosen));
     this.tree = tree;
-    this.zoomed = tree.follow(path);
-    this.current = null;
-    element('detail', HTMLElement).textContent = 'Click a function to zoom. Press ? for the keys.';
+    this.zoomed = zoomed;
+    this.chosen = this.hovered = null;
+    hideTip();
     this.layOut();
+    if (!isSameZoom) this.scrollTo(zoomed);
+    this.choose(chosen || (zoomed.parent && zoomed));
   }
 
   /** @param {Frame} frame */
   zoom(frame) {
-    this.zoomed = frame;
-    hideTip();
-    this.layOut();
-    this.goTo(frame);
-    this.onZoom();
+    this.onZoom(this.tree.pathOf(frame));
+    if (frame !== this.chosen) this.choose(frame);
   }
 
   layOut() {
@@ -91,8 +106,10 @@ class Graph {
     context.globalAlpha = 1;
     context.fillStyle = context.strokeStyle = theme.text;
     if (!this.rows.length) context.fillText('No sample is selected. Press 0 to see all.', 0, 24);
-    if (this.current) {
-      const { x, y, width } = this.rectOf(this.current);
+    for (const frame of [this.hovered, this.chosen]) {
+      if (!frame) continue;
+      const { x, y, width } = this.rectOf(frame);
+      context.lineWidth = frame === this.chosen ? 2 : 1;
       context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 1), FRAME_HEIGHT - 2);
     }
   }
@@ -100,7 +117,7 @@ class Graph {
   /** @typedef {{text: string, lightness: number, neutral: number}} Theme */
 
   /**
-   * One colour for all of a frame, or those of its running, runnable and blocked parts.
+   * One colour for all of a frame, or one for each of Tree.partsOf().
    * @param {Frame} frame
    * @param {Theme} theme
    */
@@ -118,7 +135,8 @@ class Graph {
     const saturation = this.marked ? 25 : 55 + lightness / 2;
     return [`hsl(${14 + variation * 14} ${saturation}% ${shade}%)`,
       `hsl(${48 + variation * 4} ${saturation * 0.8}% ${shade - 3}%)`,
-      `hsl(${204 + variation * 14} ${saturation * 0.72}% ${shade + 2}%)`];
+      `hsl(${204 + variation * 14} ${saturation * 0.72}% ${shade + 2}%)`,
+      `hsl(${26 + variation * 12} ${saturation * 0.3}% ${shade + 2}%)`];
   }
 
   /**
@@ -129,14 +147,15 @@ class Graph {
   drawFrame(context, frame, theme) {
     const { x, y, width } = this.rectOf(frame);
     const inner = width > 3 ? width - 1 : width;
-    const starts = [0, frame.whole - frame.part - frame.runnable, frame.whole - frame.part];
+    const colours = this.coloursOf(frame, theme);
+    const parts = colours.length > 1 ? Tree.partsOf(frame) : [frame.whole];
+    let left = x;
     context.globalAlpha = frame.depth < this.zoomed.depth ? 0.55 : 1;
-    this.coloursOf(frame, theme).forEach((colour, i, colours) => {
-      const end = i + 1 < colours.length ? starts[i + 1] : frame.whole;
-      if (end <= starts[i]) return;
-      context.fillStyle = colour;
-      context.fillRect(x + inner * starts[i] / frame.whole, y,
-        inner * (end - starts[i]) / frame.whole, FRAME_HEIGHT - 1);
+    parts.forEach((weight, i) => {
+      if (weight <= 0) return;
+      context.fillStyle = colours[i];
+      context.fillRect(left, y, inner * weight / frame.whole, FRAME_HEIGHT - 1);
+      left += inner * weight / frame.whole;
     });
     if (width < 28) return;
     context.fillStyle = theme.text;
@@ -153,73 +172,47 @@ class Graph {
     });
   }
 
-  /**
-   * A share of everything that is selected.
-   * @param {{whole: number, part: number}} sum
-   */
-  shareText({ whole, part }) {
-    if (!this.tree.profile.isComparison) return percent(whole / this.tree.root.whole);
-    const points = (100 * (2 * part - whole)).toFixed(1).replace('-0.0', '0.0');
-    return `${percent(whole - part)} → ${percent(part)} (${points.replace(/^\d/, '+$&')} points)`;
-  }
-
-  /** @param {Frame} frame */
-  static statesText({ whole, part, runnable }) {
-    const parts = {
-      'running': whole - part - runnable, 'waiting for a CPU': runnable, 'blocked': part,
-    };
-    return Object.entries(parts).filter(([, weight]) => weight > whole * 1e-9)
-      .map(([name, weight]) => `${percent(weight / whole)} ${name}`).join(', ');
-  }
-
-  /** @param {Frame} frame */
-  describe(frame) {
-    const { tree } = this;
-    const lines = [tree.nameOf(frame)];
-    if (tree.profile.isComparison) {
-      lines.push(this.shareText(frame));
-    } else {
-      const self = tree.childrenOf(frame).reduce((rest, child) => rest - child.whole, frame.whole);
-      const hasSelf = frame.parent && !tree.isInverted;
-      const amount = formatWeight(tree.profile.data, frame.whole);
-      lines.push(`${amount}, ${this.shareText(frame)} of all` +
-        (hasSelf ? `, ${percent(self / tree.root.whole)} in itself` : ''));
-      if (frame.part || frame.runnable) lines.push(Graph.statesText(frame));
-    }
-    const places = tree.placesOf(frame);
-    for (const { place, weight } of places.slice(0, 4)) {
-      lines.push(places.length > 1 ? `${place} (${percent(weight / frame.whole)})` : place);
-    }
-    if (places.length > 4) lines.push(`and ${plural(places.length - 4, 'more line')}`);
-    return lines;
-  }
-
-  /** @param {Frame} frame */
-  setCurrent(frame) {
-    this.current = frame;
-    element('detail', HTMLElement).textContent = this.describe(frame).join(' · ');
+  /** @param {Frame | null} frame */
+  choose(frame) {
+    this.chosen = frame && frame.whole ? frame : null;
+    const [name, ...facts] = this.chosen ? describe(this.tree, this.chosen) : [];
+    element('detail', HTMLElement).replaceChildren(...this.chosen ?
+      [create('b', name), ` · ${facts.join(' · ')}`] :
+      ['Click a function to zoom. Press ? for the keys.']);
+    element('copy', HTMLButtonElement).disabled = !this.chosen || !this.chosen.parent;
     this.draw();
   }
 
-  /** @param {MouseEvent} event */
+  /** @param {PointerEvent} event */
   hover(event) {
-    const frame = this.frameAt(event);
+    const frame = (event.pointerType !== 'touch' && this.frameAt(event)) || null;
     this.canvas.style.cursor = frame ? 'pointer' : '';
-    if (!frame) {
-      hideTip();
-      return;
+    if (frame !== this.hovered) {
+      this.hovered = frame;
+      this.tipLines = frame ? describe(this.tree, frame) : [];
+      this.draw();
     }
-    if (frame !== this.current) this.setCurrent(frame);
-    showTip(this.describe(frame), event);
+    showTip(frame ? this.tipLines : [], event);
+  }
+
+  endHover() {
+    this.hovered = null;
+    hideTip();
+    this.draw();
+  }
+
+  /** @param {Frame} frame */
+  scrollTo(frame) {
+    const top = frame.depth * FRAME_HEIGHT;
+    const mostAbove = this.box.clientHeight * (frame === this.zoomed ? 0.25 : 0.7);
+    this.box.scrollTop = clamp(this.box.scrollTop, top - mostAbove, top);
   }
 
   /** @param {Frame} frame */
   goTo(frame) {
-    const top = frame.depth * FRAME_HEIGHT;
-    const lowest = Math.min(top, top + 6 * FRAME_HEIGHT - this.box.clientHeight);
-    this.box.scrollTop = clamp(this.box.scrollTop, lowest, top);
+    this.scrollTo(frame);
     hideTip();
-    if (frame.whole) this.setCurrent(frame);
+    this.choose(frame);
   }
 
   /**
@@ -227,7 +220,7 @@ class Graph {
    * @param {string} key
    */
   press(key) {
-    const frame = this.current || this.zoomed;
+    const frame = this.chosen || this.zoomed;
     const row = this.rows[frame.depth] || [];
     const below = this.rows[frame.depth + 1] || [];
     switch (key) {
@@ -236,17 +229,9 @@ class Graph {
       case 'ArrowLeft': this.goTo(row[row.indexOf(frame) - 1] || frame); break;
       case 'ArrowRight': this.goTo(row[row.indexOf(frame) + 1] || frame); break;
       case 'Enter': this.zoom(frame); break;
-      case 'Escape': this.zoom(this.tree.root); break;
       default: return false;
     }
     this.canvas.focus({ preventScroll: true });
     return true;
-  }
-
-  /** The stack that leads to the current frame, innermost first. */
-  stackText() {
-    const names = Tree.pathOf(this.current || this.zoomed)
-      .map(name => this.tree.profile.data.strings[name]);
-    return (this.tree.isInverted ? names : names.reverse()).join('\n');
   }
 }

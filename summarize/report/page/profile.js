@@ -1,11 +1,14 @@
 'use strict';
-/* exported STATES, Profile, patternOf */
+/* exported STATES, NO_STATEMENT, UNKNOWN_STATE, Profile */
 
 /**
  * What flame.c writes. The arrays of numbers are tables, laid out row after row.
  * @typedef {object} Data
  * @property {string} command
  * @property {string} host
+ * @property {string} input The first file that was read, or empty.
+ * @property {number} moreInputs
+ * @property {number} snapshots How many the samples come from; 0 if some come from none.
  * @property {string} before In a comparison, the names of the two files; else empty.
  * @property {string} after
  * @property {boolean} microseconds The unit of weights, if that is not samples.
@@ -18,78 +21,75 @@
  * @property {number[]} nodes The call tree from node 1 on: how far back the caller is, site.
  * @property {number[]} runs node, thread, state, weight, start (less the previous run's),
  *   duration (0 if the time is unknown), whether it is "after". Times are microseconds.
+ * @property {string[]} labels
+ * @property {number[]} activities state, kind, and the labels of a statement, a waiting function
+ *   and its system call.
+ * @property {number[]} runActivities
+ * @property {Merged | null} merged
  */
 
+/** @typedef {{name: string, tid: number, count: number}} Thread Several, if they are merged. */
+/** @typedef {{statement: string, wait: string, state: number, isActive: boolean}} Activity */
 /** @typedef {{from: number, to: number}} TimeRange */
 
 /**
  * @typedef {object} Choice
  * @property {TimeRange | null} range
  * @property {boolean[]} threads Whether each is picked.
- * @property {boolean[]} states
+ * @property {boolean[]} activities
  */
 
 /**
  * Weights by stack. `part` is the part that was blocked, or in a comparison the part that is
- * "after". There each side adds up to 1. `runnable` waited for a CPU.
- * @typedef {{whole: Float64Array, part: Float64Array, runnable: Float64Array}} Weights
+ * "after". There each side adds up to 1. `runnable` waited for a CPU, and `unknown` has no state.
+ * @typedef {Record<'whole' | 'part' | 'runnable' | 'unknown', Float64Array>} Weights
  */
 
 /** In the order of enum thread_state. */
 const STATES = ['unknown', 'running', 'sleeping', 'disk', 'stopped', 'runnable'];
+/** In the order of enum activity. */
+const KINDS = ['cpu', 'queued', 'lock', 'disk', 'other', 'idle'];
+const ACTIVITY_COLUMNS = 5;
+const NO_STATEMENT = '(no statement)';
+const UNKNOWN_STATE = 'state unknown';
 
 /**
- * A test for names. It finds the text itself too, since C++ names are poor regular expressions,
- * and it ignores case unless the text has a capital.
+ * Characters that are invisible, or that reorder a line, would let one name pass for another. They
+ * become bytes, as the text reports write them: \xe2\x80\xae.
  * @param {string} text
- * @returns {(name: string) => boolean}
  */
-function patternOf(text) {
-  const ignoresCase = text === text.toLowerCase();
-  /** @param {string} name */
-  const contains = name => (ignoresCase ? name.toLowerCase() : name).includes(text);
-  try {
-    const regex = new RegExp(text, ignoresCase ? 'i' : '');
-    return name => regex.test(name) || contains(name);
-  } catch (error) {
-    return contains;
-  }
-}
-
-/**
- * As the text reports write it: \xe2\x80\xae.
- * @param {string} character
- */
-function encodeAsBytes(character) {
-  return encodeURIComponent(character).toLowerCase().replaceAll('%', '\\x');
+function revealHidden(text) {
+  return text.replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu,
+    character => encodeURIComponent(character).toLowerCase().replaceAll('%', '\\x'));
 }
 
 class Profile {
   /** @param {Data} data */
   constructor(data) {
-    const count = data.runs.length / 7;
-    // Characters that are invisible, or that reorder a line, would let one name pass for another.
-    data.strings = data.strings.map(text => text.replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu, encodeAsBytes));
+    data.strings = data.strings.map(revealHidden);
+    data.labels = data.labels.map(revealHidden);
     this.data = data;
     this.isComparison = data.after !== '';
-    this.threads = Array.from({ length: data.threads.length / 2 }, (_, i) => (
-      { name: data.strings[data.threads[2 * i]], tid: data.threads[2 * i + 1] }));
-    this.runs = {
-      count,
-      stack: new Uint32Array(count),
-      thread: new Uint32Array(count),
-      state: new Uint8Array(count),
-      weight: new Float64Array(count),
-      start: new Float64Array(count),
-      duration: new Float64Array(count),
-      isAfter: new Uint8Array(count),
-    };
-    this.duration = 0;
+    /** One snapshot, in which each sample is a thread. */
+    this.isInstant = data.snapshots === 1 && !data.periodNs && !data.microseconds;
+    /** A range can only be a whole number of these. 0 if time is not merged. */
+    this.step = data.merged ? data.merged.step : 0;
+    this.runs = new Runs(data);
+    this.threads = this.readThreads();
+    this.tellsThreadsApart = this.threads.every(({ tid }) => tid);
     this.hasState = STATES.map(() => false);
+    for (let at = 0; at < data.activities.length; at += ACTIVITY_COLUMNS) {
+      this.hasState[data.activities[at]] = true;
+    }
+    this.activities = Array.from(
+      { length: data.activities.length / ACTIVITY_COLUMNS }, (_, i) => this.readActivity(i));
     /** The sum of all weights: before and after. */
     this.totals = [0, 0];
+    /** 0 if there is no time to show. */
+    this.duration = 0;
+    this.addUp();
 
-    const leaves = this.readRuns();
+    const { leaves } = this.runs;
     this.stackCount = leaves.length;
     /** Stack i is sites[offsets[i]] up to sites[offsets[i + 1]], outermost first. */
     this.offsets = this.findOffsets(leaves);
@@ -97,30 +97,102 @@ class Profile {
     /** The name of each of those sites. */
     this.names = new Uint32Array(this.sites.length);
     leaves.forEach((leaf, stack) => this.readStack(leaf, this.offsets[stack + 1]));
+    /** The strings, of which those that name no function are empty. */
+    this.functionNames = data.strings.map(() => '');
+    for (let at = 0; at < data.sites.length; at += 3) {
+      this.functionNames[data.sites[at]] = data.strings[data.sites[at]];
+    }
   }
 
-  /** Returns each stack's node. */
-  readRuns() {
-    const { runs, data: { runs: table, nodes } } = this;
-    const stackOfNode = new Int32Array(nodes.length / 2 + 1).fill(-1);
-    /** @type {number[]} */
-    const leaves = [];
-    for (let i = 0, at = 0, start = 0; i < runs.count; i++, at += 7) {
-      const node = table[at];
-      if (stackOfNode[node] < 0) stackOfNode[node] = leaves.push(node) - 1;
-      start += table[at + 4];
-      runs.stack[i] = stackOfNode[node];
-      runs.thread[i] = table[at + 1];
-      runs.state[i] = table[at + 2];
-      runs.weight[i] = table[at + 3];
-      runs.start[i] = start;
-      runs.duration[i] = table[at + 5];
-      runs.isAfter[i] = table[at + 6];
-      this.hasState[runs.state[i]] = true;
+  /** @returns {Thread[]} */
+  readThreads() {
+    const { runs, data: { threads: table, strings, merged } } = this;
+    const threads = Array.from({ length: table.length / 2 }, (_, i) => (
+      { name: strings[table[2 * i]], tid: table[2 * i + 1], count: 1 }));
+    if (!merged || !merged.byName) return threads;
+    /** @type {Thread[]} */
+    const groups = [];
+    /** @type {Map<string, number>} */
+    const groupByName = new Map();
+    const groupOf = threads.map(thread => {
+      const group = groupByName.get(thread.name) ?? groups.length;
+      groupByName.set(thread.name, group);
+      const earlier = groups[group];
+      groups[group] = earlier ? { name: thread.name, tid: 0, count: earlier.count + 1 } : thread;
+      return group;
+    });
+    runs.thread = runs.thread.map(thread => groupOf[thread]);
+    return groups;
+  }
+
+  /**
+   * @param {number} index
+   * @returns {Activity}
+   */
+  readActivity(index) {
+    const { activities, labels } = this.data;
+    const row = activities.slice(ACTIVITY_COLUMNS * index, ACTIVITY_COLUMNS * (index + 1));
+    const [state, kind] = [STATES[row[0]], KINDS[row[1]]];
+    const [statement, waiter, syscall] = row.slice(2).map(label => labels[label]);
+    const place = [...new Set([waiter, syscall])].filter(Boolean).join(', in ');
+    const prefix = [state, kind].find(word => ['stopped', 'lock', 'disk'].includes(word));
+    return {
+      statement: statement || NO_STATEMENT,
+      wait: place ? [prefix, place].filter(Boolean).join(': ') : this.stateName(state),
+      state: row[0],
+      isActive: kind !== 'idle',
+    };
+  }
+
+  addUp() {
+    const { runs, data } = this;
+    let lastStart = 0;
+    for (let i = 0; i < runs.count; i++) {
       this.totals[runs.isAfter[i]] += runs.weight[i];
-      if (!this.isComparison) this.duration = Math.max(this.duration, start + runs.duration[i]);
+      this.duration = Math.max(this.duration, runs.start[i] + runs.duration[i]);
+      lastStart = Math.max(lastStart, runs.start[i]);
     }
-    return leaves;
+    // Samples of one moment have a length only because each sample is given one.
+    const isOneMoment = !lastStart && !data.periodNs && !data.microseconds && data.snapshots < 2;
+    if (isOneMoment || this.isInstant) this.duration = 0;
+  }
+
+  /** @param {string} state */
+  stateName(state) {
+    const tellsQueueApart = this.data.periodNs || this.hasState[STATES.indexOf('runnable')];
+    /** @type {Record<string, string>} */
+    const names = {
+      running: tellsQueueApart || !this.data.snapshots ? 'on a CPU' : 'on a CPU or queued for one',
+      runnable: 'waiting for a CPU',
+      disk: 'on a disk',
+      unknown: UNKNOWN_STATE,
+    };
+    return names[state] || state;
+  }
+
+  /** @param {number} weight */
+  formatWeight(weight) {
+    const { microseconds, periodNs } = this.data;
+    if (microseconds) return formatTime(weight);
+    return plural(weight, this.isInstant ? 'thread' : 'sample') +
+      (periodNs ? ` (${formatTime(weight * periodNs / 1e3)})` : '');
+  }
+
+  /**
+   * The nearest range that can be told exactly, or null if it is outside the samples.
+   * @param {TimeRange} range
+   */
+  fitRange({ from, to }) {
+    const { merged } = this.data;
+    if (merged && from < to) {
+      const { step, firstStart } = merged;
+      const first = from > 0 ? Math.round((from - firstStart) / step) : 0;
+      const end = to < this.duration ? Math.round((to - firstStart) / step) : Infinity;
+      from = firstStart + first * step;
+      to = firstStart + Math.max(end, first + 1) * step;
+    }
+    [from, to] = [from, to].map(time => clamp(Math.round(time), 0, this.duration));
+    return from < to ? { from, to } : null;
   }
 
   /** @param {number[]} leaves */
@@ -157,56 +229,59 @@ class Profile {
   }
 
   /**
-   * A run that reaches out of the range counts in proportion.
    * @param {Choice} choice
    * @returns {Weights}
    */
-  weigh({ range, threads, states }) {
+  weigh(choice) {
     const { runs } = this;
-    const whole = new Float64Array(this.stackCount);
-    const part = new Float64Array(this.stackCount);
-    const runnable = new Float64Array(this.stackCount);
-    const isBlocked = STATES.map(state => ['sleeping', 'disk', 'stopped'].includes(state));
+    const [whole, part, runnable, unknown] = Array.from(
+      { length: 4 }, () => new Float64Array(this.stackCount));
+    /** @type {Record<string, Float64Array | undefined>} */
+    const byState = { runnable, unknown, sleeping: part, disk: part, stopped: part };
+    const byActivity = this.activities.map(({ state }) => byState[STATES[state]]);
     const totals = [0, 0];
     for (let i = 0; i < runs.count; i++) {
-      if (!threads[runs.thread[i]] || !states[runs.state[i]]) continue;
-      let weight = runs.weight[i];
-      if (range) {
-        const end = runs.start[i] + runs.duration[i];
-        const overlap = Math.min(range.to, end) - Math.max(range.from, runs.start[i]);
-        if (overlap <= 0) continue;
-        weight *= overlap / runs.duration[i];
-      }
+      const weight = runs.weight[i] * runs.chosenPart(i, choice);
+      if (!weight) continue;
+      const also = this.isComparison ? runs.isAfter[i] && part : byActivity[runs.activity[i]];
       totals[runs.isAfter[i]] += weight;
       whole[runs.stack[i]] += weight;
-      if (STATES[runs.state[i]] === 'runnable') runnable[runs.stack[i]] += weight;
-      if (this.isComparison ? runs.isAfter[i] : isBlocked[runs.state[i]]) {
-        part[runs.stack[i]] += weight;
-      }
+      if (also) also[runs.stack[i]] += weight;
     }
     for (let i = 0; this.isComparison && i < this.stackCount; i++) {
       const before = (whole[i] - part[i]) / (totals[0] || 1);
       part[i] /= totals[1] || 1;
       whole[i] = before + part[i];
     }
-    return { whole, part, runnable };
+    return { whole, part, runnable, unknown };
   }
 
   /**
-   * The sums over the stacks that have a marked name, each counted once.
-   * @param {Weights} weights
-   * @param {boolean[]} marked By name.
+   * For each stack, whether it has a name that is wanted.
+   * @param {(name: number) => boolean} isWanted
    */
-  weighMarked(weights, marked) {
-    const sum = { whole: 0, part: 0 };
+  stacksWith(isWanted) {
+    const marked = Uint8Array.from(this.data.strings, (_, name) => Number(isWanted(name)));
+    const found = new Uint8Array(this.stackCount);
     for (let stack = 0; stack < this.stackCount; stack++) {
-      const end = this.offsets[stack + 1];
-      let at = weights.whole[stack] ? this.offsets[stack] : end;
-      while (at < end && !marked[this.names[at]]) at++;
-      if (at === end) continue;
-      sum.whole += weights.whole[stack];
-      sum.part += weights.part[stack];
+      for (let at = this.offsets[stack]; at < this.offsets[stack + 1] && !found[stack]; at++) {
+        found[stack] = marked[this.names[at]];
+      }
     }
-    return sum;
+    return found;
+  }
+
+  /**
+   * A thread that was renamed counts once.
+   * @param {Choice} choice
+   * @param {Uint8Array} isCounted By stack.
+   */
+  countThreads(choice, isCounted) {
+    const { runs } = this;
+    const isSeen = new Uint8Array(this.threads.length);
+    for (let i = 0; i < runs.count; i++) {
+      if (isCounted[runs.stack[i]] && runs.chosenPart(i, choice)) isSeen[runs.thread[i]] = 1;
+    }
+    return new Set(this.threads.filter((_, i) => isSeen[i]).map(({ tid }) => tid)).size;
   }
 }

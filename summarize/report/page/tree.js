@@ -12,28 +12,54 @@
  * @property {number} whole
  * @property {number} part
  * @property {number} runnable
+ * @property {number} unknown
  * @property {Frame[] | null} children Null until they are needed.
  */
+
+/** @typedef {{whole: number, part: number}} Sum */
 
 /** Stacks merged by name. Only what is looked at is ever built, which keeps huge profiles quick. */
 class Tree {
   /**
    * @param {Profile} profile
-   * @param {Weights} weights
+   * @param {Choice} choice
    * @param {boolean} isInverted
+   * @param {string[]} limit The names that its stacks must have at their other end.
    */
-  constructor(profile, weights, isInverted) {
+  constructor(profile, choice, isInverted, limit) {
     this.profile = profile;
-    this.weights = weights;
+    this.choice = choice;
+    this.weights = profile.weigh(choice);
+    /** Shares are of this, which includes the stacks beyond the limit. */
+    this.total = this.weights.whole.reduce((sum, weight) => sum + weight, 0);
     this.isInverted = isInverted;
+    this.limit = limit;
     this.order = new Uint32Array(profile.stackCount);
     this.scratch = new Uint32Array(profile.stackCount);
     this.childOfStack = new Int32Array(profile.stackCount);
     this.childOfName = new Int32Array(profile.data.strings.length).fill(-1);
     this.root = Tree.emptyFrame(-1, null);
     for (let stack = 0; stack < profile.stackCount; stack++) {
-      if (weights.whole[stack] > 0) this.order[this.count(this.root, stack)] = stack;
+      if (this.weights.whole[stack] > 0 && this.isWithinLimit(stack)) {
+        this.order[this.count(this.root, stack)] = stack;
+      }
     }
+  }
+
+  /** @param {number} stack */
+  isWithinLimit(stack) {
+    const { offsets, names, data: { strings } } = this.profile;
+    const depth = offsets[stack + 1] - offsets[stack];
+    return this.limit.every((name, i) => (
+      i < depth && strings[names[this.position(stack, depth - i)]] === name));
+  }
+
+  /**
+   * The weights that were on a CPU, waited for one, were blocked, and have no state.
+   * @param {Frame} frame
+   */
+  static partsOf({ whole, part, runnable, unknown }) {
+    return [whole - runnable - part - unknown, runnable, part, unknown];
   }
 
   /**
@@ -45,7 +71,7 @@ class Tree {
     const depth = parent ? parent.depth + 1 : 0;
     return {
       name, parent, depth, first: 0, end: 0, left: 0, whole: 0, part: 0, runnable: 0,
-      children: null,
+      unknown: 0, children: null,
     };
   }
 
@@ -58,6 +84,7 @@ class Tree {
     frame.whole += this.weights.whole[stack];
     frame.part += this.weights.part[stack];
     frame.runnable += this.weights.runnable[stack];
+    frame.unknown += this.weights.unknown[stack];
     return frame.end++;
   }
 
@@ -127,31 +154,86 @@ class Tree {
 
   /** @param {Frame} frame */
   nameOf(frame) {
-    return frame.parent ? this.profile.data.strings[frame.name] : 'all';
+    if (frame.parent) return this.profile.data.strings[frame.name];
+    return this.limit.length ? `all within ${this.limit[this.limit.length - 1]}` : 'all';
   }
 
   /**
    * The names that lead to a frame.
    * @param {Frame} frame
    */
-  static pathOf(frame) {
+  pathOf(frame) {
     const path = [];
-    for (let at = frame; at.parent; at = at.parent) path.push(at.name);
+    for (let at = frame; at.parent; at = at.parent) path.push(this.nameOf(at));
     return path.reverse();
   }
 
   /**
    * Follows a path as far as it exists.
-   * @param {number[]} path
+   * @param {string[]} path
    */
   follow(path) {
     let frame = this.root;
     for (const name of path) {
-      const child = this.childrenOf(frame).find(one => one.name === name);
+      const child = this.childrenOf(frame).find(one => this.nameOf(one) === name);
       if (!child) break;
       frame = child;
     }
     return frame;
+  }
+
+  /**
+   * For each stack, whether it is one of the frame's.
+   * @param {Frame} frame
+   */
+  stacksOf(frame) {
+    const found = new Uint8Array(this.profile.stackCount);
+    for (let i = frame.first; i < frame.end; i++) found[this.order[i]] = 1;
+    return found;
+  }
+
+  /** @param {Uint8Array} isCounted By stack. */
+  weighStacks(isCounted) {
+    const sum = { whole: 0, part: 0 };
+    isCounted.forEach((counts, stack) => counts && this.addStack(sum, stack));
+    return sum;
+  }
+
+  /**
+   * @param {Sum} sum
+   * @param {number} stack
+   */
+  addStack(sum, stack) {
+    sum.whole += this.weights.whole[stack];
+    sum.part += this.weights.part[stack];
+  }
+
+  /**
+   * A share of everything that is selected.
+   * @param {Sum} sum
+   */
+  shareText({ whole, part }) {
+    if (!this.profile.isComparison) return percent(whole / this.total);
+    return `${percent(whole - part)} → ${percent(part)} (${formatPoints(2 * part - whole)} points)`;
+  }
+
+  /**
+   * The functions in a frame's stacks. One that recurs counts once in a stack.
+   * @param {Frame} frame
+   */
+  functionsIn(frame) {
+    const { offsets, names, data: { strings } } = this.profile;
+    const rows = strings.map((_, name) => (
+      { name, self: { whole: 0, part: 0 }, total: { whole: 0, part: 0 }, lastStack: -1 }));
+    for (const stack of this.order.subarray(frame.first, frame.end)) {
+      for (let at = offsets[stack]; at < offsets[stack + 1]; at++) {
+        const row = rows[names[at]];
+        if (row.lastStack !== stack) this.addStack(row.total, stack);
+        if (at + 1 === offsets[stack + 1]) this.addStack(row.self, stack);
+        row.lastStack = stack;
+      }
+    }
+    return rows.filter(({ total }) => total.whole);
   }
 
   /**

@@ -7,34 +7,47 @@ const path = require('path');
 const { pathToFileURL } = require('url');
 const { chromium } = require('playwright-core');
 
-function findChromium() {
-  const found = process.env.CHROMIUM || process.env.PATH.split(':')
-    .flatMap(folder => ['chromium', 'chromium-browser'].map(name => path.join(folder, name)))
+function findProgram(...names) {
+  const found = process.env.PATH.split(':')
+    .flatMap(folder => names.map(name => path.join(folder, name)))
     .find(file => fs.existsSync(file));
-  assert(found, 'chromium is missing; run make deps');
+  assert(found, `${names[0]} is missing; run make deps`);
   return found;
 }
 
-/** Fails if the page logs anything, throws, or asks for any other file. */
-async function withPage(file, use, options = {}) {
-  const url = pathToFileURL(file).href;
+async function withBrowser(use) {
   const browser = await chromium.launch({
-    executablePath: findChromium(), args: ['--disable-gpu', '--disable-quic'],
+    executablePath: process.env.CHROMIUM || findProgram('chromium', 'chromium-browser'),
+    args: ['--disable-gpu', '--disable-quic'],
   });
   try {
-    const viewport = { width: 1200, height: 700 };
-    const page = await browser.newPage({ viewport, offline: true, ...options });
-    const faults = [];
-    page.on('console', message => faults.push(message.text()));
-    page.on('pageerror', error => faults.push(error.stack));
-    page.on('request', request => request.url() === url || faults.push(request.url()));
-    await page.goto(url);
-    assert.deepEqual(faults, []);
-    await use(page);
-    assert.deepEqual(faults, []);
+    await use(browser);
   } finally {
     await browser.close();
   }
 }
 
-module.exports = { withPage };
+/** Fails if the page logs anything, throws, or asks for any other file. */
+async function withTab(browser, file, use, options = {}) {
+  const url = pathToFileURL(file).href;
+  const viewport = { width: 1200, height: 700 };
+  const page = await browser.newPage({ viewport, offline: true, ...options });
+  const faults = [];
+  page.on('console', message => faults.push(message.text()));
+  page.on('pageerror', error => faults.push(error.stack));
+  page.on('request', request => request.url().split('#')[0] === url || faults.push(request.url()));
+  try {
+    await page.goto(url);
+    assert.deepEqual(faults, []);
+    await use(page);
+  } finally {
+    await page.close();
+    assert.deepEqual(faults, []);
+  }
+}
+
+function withPage(file, use, options = {}) {
+  return withBrowser(browser => withTab(browser, file, use, options));
+}
+
+module.exports = { findProgram, withBrowser, withTab, withPage };
