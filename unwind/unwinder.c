@@ -36,6 +36,7 @@ struct unwinder {
 	size_t expanded_count;		  /* the rest are queued */
 	VEC(frame_id) frames;
 	VEC(frame_id) scratch;
+	VEC(struct frame) go_frames;
 };
 
 struct unwinder *unwinder_create(struct profile *p, const struct unwinder_options *options)
@@ -76,6 +77,7 @@ void unwinder_destroy(struct unwinder *u)
 	VEC_FREE(&u->walk.frames);
 	free_stacks(u);
 	VEC_FREE(&u->scratch);
+	VEC_FREE(&u->go_frames);
 	free(u);
 }
 
@@ -201,20 +203,39 @@ struct raw_frame raw_frame_interpreted(string_id name, string_id file, uint32_t 
 				   .flags = RAW_FRAME_NAMED | FRAME_INTERPRETED };
 }
 
-/* Leaves the frame as it is unless the address is in a Go function. */
-static void name_go_frame(struct unwinder *u, const struct expansion *expansion,
-			  struct frame *frame)
+/* Where Go's own table has all that DWARF would tell, that is not read. */
+static bool is_named_by_go(struct unwinder *u, const struct expansion *expansion)
+{
+	const struct go_table *table = rulebook_go_table(&u->rulebook, expansion->binary);
+	struct go_function function;
+
+	return table && table->function_data.len &&
+	       go_table_function_at(table, expansion->elf_addr, &function);
+}
+
+/* As symbolizer_frames() does. There are none unless the address is in a Go function. */
+static size_t name_go_frames(struct unwinder *u, const struct expansion *expansion,
+			     const struct frame **found)
 {
 	const struct go_table *table = rulebook_go_table(&u->rulebook, expansion->binary);
 	struct go_place place;
 
-	if (!table || !go_table_find(table, expansion->elf_addr, &place))
-		return;
-	frame->name = profile_add_string(u->profile, place.function);
-	if (!u->no_lines && place.file.len) {
-		frame->file = profile_add_string(u->profile, place.file);
-		frame->line = place.line;
+	u->go_frames.len = 0;
+	for (uint64_t addr = expansion->elf_addr; table && addr && go_table_find(table, addr, &place);
+	     addr = place.inlined_at) {
+		struct frame frame = { .name = profile_add_string(u->profile, place.function),
+				       .flags = (place.inlined_at ? FRAME_INLINED : 0) |
+						(place.is_wrapper ? FRAME_OF_INTERPRETER : 0) };
+
+		if (!u->no_lines && place.file.len) {
+			frame.file = profile_add_string(u->profile, place.file);
+			frame.line = place.line;
+		}
+		if (!u->no_lines || !place.inlined_at)
+			VEC_PUSH(&u->go_frames, frame);
 	}
+	*found = u->go_frames.items;
+	return u->go_frames.len;
 }
 
 static void expand(struct unwinder *u, const struct raw_frame *raw, struct expansion *expansion)
@@ -224,14 +245,14 @@ static void expand(struct unwinder *u, const struct raw_frame *raw, struct expan
 	const struct frame *found = NULL;
 	size_t count = 0;
 
-	if (expansion->binary)
+	if (expansion->binary && !is_named_by_go(u, expansion))
 		count = symbolizer_frames(u->symbolizer, expansion->binary, elf_addr, &found);
 	if (raw->flags & FRAME_SIGNAL)
 		unnamed.name = profile_add_text(u->profile, SIGNAL_FRAME_NAME);
 	else if (raw->flags & RAW_FRAME_NAMED)
 		unnamed.name = raw->module;
 	else if (expansion->binary && !count)
-		name_go_frame(u, expansion, &unnamed);
+		count = name_go_frames(u, expansion, &found);
 	expansion->first = u->frames.len;
 	expansion->count = MAX(count, 1);
 	for (size_t i = 0; i < expansion->count; i++) {
@@ -261,7 +282,7 @@ static void name_queued_frames(struct unwinder *u)
 	for (size_t i = u->expanded_count; i < end; i++) {
 		const struct expansion *queued = &u->expansions.items[i];
 
-		if (queued->binary)
+		if (queued->binary && !is_named_by_go(u, queued))
 			symbolizer_want(u->symbolizer, queued->binary, queued->elf_addr);
 	}
 	if (u->expanded_count < end)

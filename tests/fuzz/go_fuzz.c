@@ -54,7 +54,8 @@ static void read_function(const struct go_table *table, const struct go_function
 	struct go_place place;
 
 	FUZZ_CHECK(strlen(function->name) < table->names.len && function->start < function->end);
-	if (go_table_find(table, function->end - 1, &place))
+	for (uint64_t addr = function->end - 1; addr && go_table_find(table, addr, &place);
+	     addr = place.inlined_at)
 		FUZZ_CHECK(place.function.len <= table->names.len &&
 			   place.file.len <= table->files.len);
 	if (rule)

@@ -44,10 +44,12 @@ enum {
 	LINE_PROGRAM = 20,
 	MORE_COUNT = 24,
 	UNIT = 28,
+	KIND_BEFORE_MORE = 4,
 	FLAGS_BEFORE_MORE = 3,
+	DATA_COUNT_BEFORE_MORE = 1,
 };
 enum { IS_OUTERMOST = 1, WRITES_SP = 2 };
-enum { INLINING_PROGRAM = 2, FIRST_VERSION_WITH_FLAGS = 17 };
+enum { INLINING_PROGRAM = 2, INLINING_DATA = 3, FIRST_VERSION_WITH_FLAGS = 17 };
 
 struct function {
 	uint64_t entry, end;
@@ -75,7 +77,7 @@ static struct slice string_at(struct slice strings, uint64_t offset)
 }
 
 /* In a position-independent program, some linkers leave a pointer in its relocation alone. */
-static uint64_t pointer_at(const struct binary *binary, uint64_t elf_addr)
+uint64_t go_pointer_at(const struct binary *binary, uint64_t elf_addr)
 {
 	uint64_t value = uint_at(binary_bytes_at(binary, elf_addr), 0, 8);
 	struct slice relocations = section_named_bytes(binary, ".rela.dyn");
@@ -102,9 +104,9 @@ struct slice go_version_of(const struct binary *binary)
 		version = from(info, INLINE_TEXT + 1);
 		version.len = MIN(version.len, uint_at(info, INLINE_TEXT, 1));
 	} else if (info.len) {
-		uint64_t string = pointer_at(binary, section.sh_addr + POINTER);
+		uint64_t string = go_pointer_at(binary, section.sh_addr + POINTER);
 
-		version = binary_bytes_at(binary, pointer_at(binary, string));
+		version = binary_bytes_at(binary, go_pointer_at(binary, string));
 		version.len = MIN(version.len, uint_at(binary_bytes_at(binary, string), 8, 8));
 	}
 	return version.len && version.len <= LONGEST ? version : slice_of(UNKNOWN_VERSION);
@@ -158,13 +160,13 @@ static bool find_function(const struct go_table *table, uint64_t elf_addr, struc
 /* Since Go 1.26 the header no longer has it, but the module's description does. */
 static uint64_t find_text(const struct binary *binary, uint64_t header)
 {
-	uint64_t text = pointer_at(binary, header + 24);
+	uint64_t text = go_pointer_at(binary, header + 24);
 	GElf_Shdr module;
 
 	if (text || !binary_section(binary, ".go.module", &module) ||
-	    pointer_at(binary, module.sh_addr) != header)
+	    go_pointer_at(binary, module.sh_addr) != header)
 		return text;
-	return pointer_at(binary, module.sh_addr + MODULE_TEXT_OFFSET);
+	return go_pointer_at(binary, module.sh_addr + MODULE_TEXT_OFFSET);
 }
 
 static void find_parts(struct go_table *table, struct slice bytes)
@@ -187,7 +189,8 @@ static bool read_header(struct go_table *table, const struct binary *binary, uin
 	struct slice bytes = binary_bytes_at(binary, header);
 	struct function first;
 
-	*table = (struct go_table){ .pc_unit = uint_at(bytes, 6, 1),
+	*table = (struct go_table){ .header = header,
+				    .pc_unit = uint_at(bytes, 6, 1),
 				    .function_count = uint_at(bytes, 8, 8) };
 	for (size_t i = 0; i < ARRAY_LEN(layouts); i++)
 		if (uint_at(bytes, 0, 6) == layouts[i].magic && uint_at(bytes, 7, 1) == 8)
@@ -222,6 +225,69 @@ static bool search_header(struct go_table *table, const struct binary *binary)
 	return false;
 }
 
+static bool find_named(const struct go_table *table, const char *name, struct function *out)
+{
+	for (size_t i = 0; i < table->function_count; i++)
+		if (function_of(table, i, out) && slice_is(out->name, name))
+			return true;
+	return false;
+}
+
+static uint8_t kind_of(const struct go_table *table, const struct function *f)
+{
+	return uint_at(f->record, table->layout->more_at - KIND_BEFORE_MORE, 1);
+}
+
+/* It begins with pointers to the header and to the names. */
+static bool is_module(const struct go_table *table, const struct binary *binary, uint64_t elf_addr)
+{
+	return go_pointer_at(binary, elf_addr) == table->header &&
+	       binary_bytes_at(binary, go_pointer_at(binary, elf_addr + 8)).ptr == table->names.ptr &&
+	       go_pointer_at(binary, elf_addr + MODULE_TEXT_OFFSET) == table->text;
+}
+
+static uint64_t find_module(const struct go_table *table, const struct binary *binary)
+{
+	struct slice relocations = section_named_bytes(binary, ".rela.dyn");
+	GElf_Shdr section;
+
+	if (!binary_section(binary, ".go.module", &section) &&
+	    !binary_section(binary, ".noptrdata", &section))
+		return 0;
+
+	struct slice bytes = section_stored_bytes(binary, &section);
+
+	for (size_t at = 0; at < bytes.len; at += 8)
+		if (uint_at(bytes, at, 8) == table->header &&
+		    is_module(table, binary, section.sh_addr + at))
+			return section.sh_addr + at;
+	for (size_t at = 0; at < relocations.len; at += sizeof(Elf64_Rela))
+		if (uint_at(relocations, at + offsetof(Elf64_Rela, r_addend), 8) == table->header &&
+		    is_module(table, binary, uint_at(relocations, at, 8)))
+			return uint_at(relocations, at, 8);
+	return 0;
+}
+
+/* It is the runtime's moduledata, which grew in Go 1.20 and 1.26. */
+static void read_module(struct go_table *table, const struct binary *binary)
+{
+	uint64_t module = find_module(table, binary);
+	uint64_t types = module + (table->version < 20 ? 280 : 296);
+	uint64_t function_data = types + 24;
+	uint64_t links = function_data + (table->version < 26 ? 32 : 40);
+	struct function wrapper;
+
+	/* The number of the kind changes with each version, but this function always has it. */
+	if (!module || !find_named(table, "runtime.deferreturn", &wrapper))
+		return;
+	table->wrapper_kind = kind_of(table, &wrapper);
+	table->function_data = binary_bytes_at(binary, go_pointer_at(binary, function_data));
+	table->types = go_pointer_at(binary, types);
+	table->type_links = binary_bytes_at(binary, go_pointer_at(binary, links));
+	table->type_links.len =
+		MIN(table->type_links.len, 4 * uint_at(binary_bytes_at(binary, links), 8, 4));
+}
+
 bool go_table_init(struct go_table *table, const struct binary *binary)
 {
 	struct slice version = go_version_of(binary);
@@ -229,6 +295,8 @@ bool go_table_init(struct go_table *table, const struct binary *binary)
 	if (!version.len || !search_header(table, binary))
 		return false;
 	table->version = version_number(version) ?: table->layout->oldest_version;
+	if (version_number(version) >= GO_OLDEST_WITH_MODULE && table->version <= GO_NEWEST)
+		read_module(table, binary);
 	return table->version >= GO_OLDEST;
 }
 
@@ -266,6 +334,36 @@ static bool is_assembly(const struct go_table *table, const struct function *f)
 	return slice_ends_with(file_at(table, f, f->entry), ".s");
 }
 
+/* Makes `place` that of the function's inlined call with that index. */
+static bool name_inlined_call(const struct go_table *table, const struct function *f, int32_t index,
+			      struct go_place *place)
+{
+	static const struct call_layout {
+		uint8_t size, kind, name, call_offset;
+	} before_20 = { 20, 2, 12, 16 }, since_20 = { 16, 0, 4, 8 };
+	const struct call_layout *layout = table->version < 20 ? &before_20 : &since_20;
+	size_t more_at = table->layout->more_at;
+	uint64_t calls = uint_at(
+		f->record, more_at + 4 * (uint_at(f->record, MORE_COUNT, 4) + INLINING_DATA), 4);
+	struct slice call = from(table->function_data, calls + (uint64_t)index * layout->size);
+
+	if (uint_at(f->record, more_at - DATA_COUNT_BEFORE_MORE, 1) <= INLINING_DATA ||
+	    call.len < layout->size || uint_at(call, layout->call_offset, 4) >= f->end - f->entry)
+		return false;
+	place->function = string_at(table->names, uint_at(call, layout->name, 4));
+	place->inlined_at = f->entry + uint_at(call, layout->call_offset, 4);
+	place->is_wrapper = uint_at(call, layout->kind, 1) == table->wrapper_kind;
+	return true;
+}
+
+static int32_t inlined_call_at(const struct go_table *table, const struct function *f,
+			       uint64_t elf_addr)
+{
+	return uint_at(f->record, MORE_COUNT, 4) > INLINING_PROGRAM
+		       ? value_at(table, f, table->layout->more_at + 4 * INLINING_PROGRAM, elf_addr)
+		       : -1;
+}
+
 bool go_table_find(const struct go_table *table, uint64_t elf_addr, struct go_place *place)
 {
 	struct function f;
@@ -274,12 +372,20 @@ bool go_table_find(const struct go_table *table, uint64_t elf_addr, struct go_pl
 		return false;
 
 	int32_t line = value_at(table, &f, LINE_PROGRAM, elf_addr);
-	bool is_inlined =
-		uint_at(f.record, MORE_COUNT, 4) > INLINING_PROGRAM &&
-		value_at(table, &f, table->layout->more_at + 4 * INLINING_PROGRAM, elf_addr) >= 0;
+	int32_t call = inlined_call_at(table, &f, elf_addr);
 
-	*place = (struct go_place){ .function = f.name, .file = slice_of("") };
-	if (!is_inlined && line > 0) {
+	*place = (struct go_place){ .function = f.name,
+				    .file = slice_of(""),
+				    .is_wrapper = table->wrapper_kind &&
+						  kind_of(table, &f) == table->wrapper_kind };
+
+	struct go_place inlined = *place;
+
+	/* A caller comes before the calls in it, so following `inlined_at` comes to an end. */
+	if (call >= 0 && name_inlined_call(table, &f, call, &inlined) &&
+	    inlined_call_at(table, &f, inlined.inlined_at) < call)
+		*place = inlined;
+	if ((call < 0 || place->inlined_at) && line > 0) {
 		place->file = file_at(table, &f, elf_addr);
 		place->line = line;
 	}
@@ -306,6 +412,14 @@ bool go_table_function_at(const struct go_table *table, uint64_t elf_addr, struc
 	struct function f;
 
 	return find_function(table, elf_addr, &f) && describe_function(table, &f, out);
+}
+
+bool go_table_function_named(const struct go_table *table, const char *name,
+			     struct go_function *out)
+{
+	struct function f;
+
+	return find_named(table, name, &f) && describe_function(table, &f, out);
 }
 
 bool go_table_function(const struct go_table *table, size_t index, struct go_function *out)
