@@ -45,5 +45,11 @@ struct inspector *inspectors_create(struct profile *profile, const struct inspec
 					      .wants_waits = options->waits == WAITS_ALL,
 					      .notices = given->notices }));
 	inspectors_add(&list, waits_inspector_create(options->waits));
+	if (options->goroutines == GOROUTINES_ASKED_FOR ||
+	    (options->goroutines && !options->no_runtimes))
+		inspectors_add(&list, go_inspector_create(&(struct go_options){
+					      .interest = options->goroutines,
+					      .wants_waits = options->waits == WAITS_ALL,
+					      .notices = given->notices }));
 	return list;
 }

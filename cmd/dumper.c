@@ -103,6 +103,7 @@ static void start_native(struct dumper *dumper)
 	struct inspector_options inspecting = {
 		.queries = dumper->query_mode,
 		.waits = dumper->pipeline->wants_waits ? WAITS_ALL : WAITS_IN_DEADLOCKS,
+		.goroutines = dumper->goroutines,
 		.no_runtimes = unwinding.no_runtimes,
 		.debug_dirs = &unwinding.symbols.debug_dirs,
 		.notices = &stderr_notices,

@@ -100,6 +100,7 @@ static int read_core(struct input *input, const struct file_settings *settings,
 	if (rc == 0) {
 		struct inspector_options options = { .queries = settings->queries,
 						     .waits = settings->waits,
+						     .goroutines = settings->goroutines,
 						     .no_runtimes = settings->unwinder.no_runtimes,
 						     .debug_dirs =
 							     &settings->unwinder.symbols.debug_dirs,

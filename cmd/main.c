@@ -24,7 +24,7 @@ static const char examples[] =
 	"  $ stackpmp -p 4711 -i 10                 ten snapshots of any process, summarized\n"
 	"  $ stackpmp dump.txt --tids 4712,4713     two threads of a saved dump\n"
 	"  $ stackpmp record -o slow.html           it is slow: a flame graph, until Ctrl-C\n"
-	"  $ stackpmp serve --trigger 20:MDL_wait   save the stall that happens at night\n"
+	"  $ stackpmp serve --trigger stalled:10s   save the stall that happens at night\n"
 	"\n";
 
 static const char *add_usage(struct buf *text)
@@ -84,6 +84,7 @@ static int run_default_command(int argc, char **argv)
 	if (files.words.len) {
 		pipeline.default_format = &summary_or_spans_format;
 		sources.queries = snapshot.queries;
+		sources.goroutines = snapshot.goroutines;
 		return files_run(&files, &sources, &pipeline);
 	}
 	if (!target_is_given(&target) && !pipeline.output.quiet && stdin_holds_data())

@@ -90,6 +90,8 @@ struct thread {
 	int32_t pid, tid; /* tid is the kernel's (LWP) */
 	string_id name;
 	string_id process_name;
+	uint64_t goroutine; /* of one that is on no thread: it has no tid, and its state as its name
+			     */
 };
 
 enum weight_unit { UNIT_UNSET = 0, UNIT_SAMPLES = 1, UNIT_MICROSECONDS = 2 };

@@ -119,6 +119,8 @@ static void add_thread_header(struct thread_text *w, const struct sample *sample
 		buf_add_char(text, '"');
 	}
 	buf_add_text(text, "):");
+	if (thread->goroutine)
+		buf_format(text, " goroutine=%" PRIu64, thread->goroutine);
 	if (sample->state != STATE_UNKNOWN)
 		buf_format(text, " state=%s", thread_state_name(sample->state));
 	add_string_field(w, " syscall=", sample->syscall);

@@ -30,6 +30,9 @@ struct party {
 #define WAIT_KIND_CHILD "child"
 #define WAIT_KIND_FILE "file"
 #define WAIT_KIND_CGROUP "cgroup"
+#define WAIT_KIND_GO_MUTEX "sync.Mutex"
+#define WAIT_KIND_GO_RWMUTEX "sync.RWMutex"
+#define WAIT_KIND_CHANNEL "channel"
 
 /* Modes of the kinds above. A lock's mode is the server's own word, such as "exclusive". */
 #define WAIT_MODE_READ "read"

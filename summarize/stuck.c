@@ -55,16 +55,26 @@ static void add_recorded(struct stuck *stuck, struct watched_thread *watched,
 	stuck->recorded_ns = MAX(stuck->recorded_ns, watched->recorded_ns);
 }
 
+/* A goroutine may have the number of a thread. A pid has 22 bits at most. */
+static uint64_t key_of(const struct thread *thread)
+{
+	uint64_t pid = (uint32_t)thread->pid;
+
+	return thread->goroutine ? ~(pid << 40 ^ thread->goroutine)
+				 : pid << 32 | (uint32_t)thread->tid;
+}
+
 static void add(struct sink *sink, const struct sample *sample)
 {
 	struct stuck *stuck = CONTAINER_OF(sink, struct stuck, sink);
 	const struct thread *thread = profile_thread(stuck->profile, sample->thread);
-	uint64_t key = (uint64_t)(uint32_t)thread->pid << 32 | (uint32_t)thread->tid;
+	uint64_t key = key_of(thread);
 	size_t snapshot = stuck->snapshot_times.len;
 	bool is_recorded = sample->duration_ns > 0 && stuck->profile->origin.period_ns;
 
 	stuck->in_snapshot |= !is_recorded;
-	if (thread->tid && snapshot == 0 && !map_find(&stuck->index_by_tid, key)) {
+	if ((thread->tid || thread->goroutine) && snapshot == 0 &&
+	    !map_find(&stuck->index_by_tid, key)) {
 		VEC_PUSH(&stuck->threads, { 0 });
 		*map_slot(&stuck->index_by_tid, key) = stuck->threads.len;
 	}

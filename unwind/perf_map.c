@@ -135,10 +135,15 @@ static const struct perf_map_entry *find_entry(const struct perf_map *map, uint6
 	return last;
 }
 
-struct slice perf_map_find(const struct perf_map *map, uint64_t addr)
+struct perf_map_function perf_map_find(const struct perf_map *map, uint64_t addr)
 {
 	const struct perf_map_entry *entry = find_entry(map, addr);
 
-	return entry ? (struct slice){ map->text.data + entry->name_at, entry->name_len }
-		     : slice_of("");
+	if (!entry)
+		return (struct perf_map_function){ .name = slice_of("") };
+	return (struct perf_map_function){
+		.start = entry->start,
+		.end = entry->end,
+		.name = { map->text.data + entry->name_at, entry->name_len },
+	};
 }

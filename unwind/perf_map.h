@@ -16,6 +16,11 @@ struct perf_map_entry {
 	uint32_t name_at, name_len;
 };
 
+struct perf_map_function {
+	uint64_t start, end;
+	struct slice name;
+};
+
 /* A zeroed one is empty. */
 struct perf_map {
 	bool is_open;
@@ -34,5 +39,5 @@ void perf_map_deinit(struct perf_map *map);
 bool perf_map_refresh(struct perf_map *map);
 /* Takes over `fd`, and reads it. A negative one means that there is no file yet. */
 void perf_map_attach(struct perf_map *map, int fd);
-/* Empty if no entry holds `addr`. Valid until the next refresh. */
-struct slice perf_map_find(const struct perf_map *map, uint64_t addr);
+/* The name is empty if no entry holds `addr`, and is valid until the next refresh. */
+struct perf_map_function perf_map_find(const struct perf_map *map, uint64_t addr);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/compiler.h"
+#include "unwind/runtimes/go/switch.h"
 
 #define MAX_REGS 32
 #define REG_BIT(reg) (UINT32_C(1) << (reg))
@@ -38,6 +39,8 @@ struct snapshot {
 	struct registers regs;
 	struct memory_copy copies[MAX_STACK_COPIES]; /* borrowed */
 	size_t copy_count;
+	struct go_switch go;
+	bool is_in_call; /* pc is a return address, as that of a parked goroutine is */
 };
 
 /* False if the word was not copied. */

@@ -9,6 +9,7 @@ void space_deinit(struct space *space)
 	VEC_FREE(&space->regions);
 	VEC_FREE(&space->code);
 	perf_map_deinit(&space->perf_map);
+	hotspot_deinit(&space->hotspot);
 }
 
 void space_clear(struct space *space)
@@ -279,4 +280,10 @@ bool space_read_code(struct space *space, uint64_t addr, void *bytes, size_t len
 	if (code.len >= len)
 		memcpy(bytes, code.ptr, len);
 	return code.len >= len;
+}
+
+void space_refresh_perf_map(struct space *space)
+{
+	if (space->open_perf_map && !perf_map_refresh(&space->perf_map))
+		perf_map_attach(&space->perf_map, space->open_perf_map(space));
 }

@@ -4,6 +4,7 @@
 #include "samples/profile.h"
 #include "unwind/arch.h"
 #include "unwind/binary.h"
+#include "unwind/hotspot_facts.h"
 #include "unwind/perf_map.h"
 
 struct region {
@@ -35,6 +36,8 @@ struct space {
 	const struct space *(*full_map)(struct space *space);
 
 	struct perf_map perf_map;
+	struct hotspot hotspot;
+	bool has_unnamed_code;	    /* neither of them knew a frame of generated code */
 	VEC(struct region) regions; /* ascending; some may be empty */
 	VEC(uint32_t) code;	    /* indexes of the few that hold code */
 	size_t empty_count;
@@ -54,3 +57,5 @@ const struct region *space_region_at(const struct space *space, uint64_t addr);
 const struct region *space_code_at(struct space *space, uint64_t addr);
 /* Copies code from its file if there is one, else from memory. False unless all of it is there. */
 bool space_read_code(struct space *space, uint64_t addr, void *bytes, size_t len);
+/* Reads what was added to the perf map, or looks for one. */
+void space_refresh_perf_map(struct space *space);

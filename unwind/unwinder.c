@@ -3,7 +3,9 @@
 #include "samples/c_library.h"
 #include "unwind/code/exports.h"
 #include "unwind/code/imports.h"
+#include "unwind/symbols/hint.h"
 #include "unwind/walk/fde_index.h"
+#include "unwind/walk/hotspot.h"
 
 /*
  * In a raw frame's flags: its `module` is its name, from a perf map. Generated code is named as it
@@ -75,6 +77,7 @@ void unwinder_destroy(struct unwinder *u)
 	VEC_FREE(&u->binaries);
 	interner_deinit(&u->binary_keys);
 	VEC_FREE(&u->walk.frames);
+	VEC_FREE(&u->walk.method_words);
 	free_stacks(u);
 	VEC_FREE(&u->scratch);
 	VEC_FREE(&u->go_frames);
@@ -132,6 +135,23 @@ static void queue_frame(struct unwinder *u, struct space *space, const struct ra
 		 { .binary = binary, .elf_addr = binary ? lookup_addr_of(raw) - region->bias : 0 });
 }
 
+static struct slice generated_name(struct unwinder *u, struct space *space,
+				   const struct raw_frame *raw)
+{
+	size_t index = raw - u->walk.frames.items;
+	uint64_t addr = lookup_addr_of(raw);
+
+	if (!hotspot_interprets(&space->hotspot, space, addr))
+		return perf_map_find(&space->perf_map, addr).name;
+
+	struct slice name = { 0 };
+
+	if (index < u->walk.method_words.len)
+		name = hotspot_method_name(&space->hotspot, space,
+					   u->walk.method_words.items[index]);
+	return name.len ? name : slice_of("Interpreter");
+}
+
 static void name_generated_code(struct unwinder *u, struct space *space)
 {
 	bool refreshed = false;
@@ -145,15 +165,18 @@ static void name_generated_code(struct unwinder *u, struct space *space)
 
 		if (!region || region->binary)
 			continue;
-		if (!refreshed && !perf_map_refresh(&space->perf_map))
-			perf_map_attach(&space->perf_map, space->open_perf_map(space));
+		if (!refreshed)
+			space_refresh_perf_map(space);
 		refreshed = true;
 
-		struct slice name = perf_map_find(&space->perf_map, lookup_addr_of(raw));
+		struct slice name = generated_name(u, space, raw);
 
 		if (name.len) {
 			raw->module = profile_add_string(u->profile, name);
 			raw->flags |= RAW_FRAME_NAMED;
+		} else if (!space->has_unnamed_code) {
+			space->has_unnamed_code = true;
+			symbolizer_prefer_hint(u->symbolizer, hint_for_generated_code(space));
 		}
 	}
 }
@@ -221,8 +244,8 @@ static size_t name_go_frames(struct unwinder *u, const struct expansion *expansi
 	struct go_place place;
 
 	u->go_frames.len = 0;
-	for (uint64_t addr = expansion->elf_addr; table && addr && go_table_find(table, addr, &place);
-	     addr = place.inlined_at) {
+	for (uint64_t addr = expansion->elf_addr;
+	     table && addr && go_table_find(table, addr, &place); addr = place.inlined_at) {
 		struct frame frame = { .name = profile_add_string(u->profile, place.function),
 				       .flags = (place.inlined_at ? FRAME_INLINED : 0) |
 						(place.is_wrapper ? FRAME_OF_INTERPRETER : 0) };
@@ -238,6 +261,20 @@ static size_t name_go_frames(struct unwinder *u, const struct expansion *expansi
 	return u->go_frames.len;
 }
 
+/* Shortens the JVM's "long Chain.d(long)" to "Chain.d", as its interpreter and jstack have it. */
+static void name_generated_frame(struct unwinder *u, string_id name, struct frame *frame)
+{
+	struct slice text = profile_string(u->profile, name), type = slice_take_word(&text);
+	struct slice method = slice_trim(slice_take_until(&text, '('));
+
+	frame->name = name;
+	if (slice_ends_with(text, ")") && memchr(method.ptr, '.', method.len) &&
+	    !memchr(method.ptr, ' ', method.len) && !memchr(type.ptr, ':', type.len)) {
+		frame->name = profile_add_string(u->profile, method);
+		frame->signature = name;
+	}
+}
+
 static void expand(struct unwinder *u, const struct raw_frame *raw, struct expansion *expansion)
 {
 	uint64_t elf_addr = expansion->elf_addr;
@@ -250,7 +287,7 @@ static void expand(struct unwinder *u, const struct raw_frame *raw, struct expan
 	if (raw->flags & FRAME_SIGNAL)
 		unnamed.name = profile_add_text(u->profile, SIGNAL_FRAME_NAME);
 	else if (raw->flags & RAW_FRAME_NAMED)
-		unnamed.name = raw->module;
+		name_generated_frame(u, raw->module, &unnamed);
 	else if (expansion->binary && !count)
 		count = name_go_frames(u, expansion, &found);
 	expansion->first = u->frames.len;

@@ -63,6 +63,14 @@ static __always_inline __u64 current_thread_pointer(void)
 	return BPF_CORE_READ(task, USER_STACK_THREAD_POINTER);
 }
 
+static __always_inline __u64 user_stack_pointer(const void *regs)
+{
+	__u64 sp = 0;
+
+	bpf_probe_read_kernel(&sp, sizeof(sp), (const __u64 *)regs + USER_STACK_SP_WORD);
+	return sp;
+}
+
 /* glibc and musl put a thread's descriptor on top of its stack; the kernel knows the main one's. */
 static __always_inline __u64 user_stack_len_from(struct task_struct___stack *task, __u64 addr)
 {
@@ -117,13 +125,9 @@ static __always_inline void *user_stack_reserve_pages(void *ring, __u32 header_s
 static __always_inline void *user_stack_reserve(void *ring, __u32 header_size, const void *regs)
 {
 	struct task_struct___stack *task = (void *)bpf_get_current_task();
-	__u64 addr = 0;
-	char *record;
-
-	bpf_probe_read_kernel(&addr, sizeof(addr), (const __u64 *)regs + USER_STACK_SP_WORD);
-	addr -= USER_STACK_RED_ZONE;
-
+	__u64 addr = user_stack_pointer(regs) - USER_STACK_RED_ZONE;
 	__u64 len = user_stack_len_from(task, addr);
+	char *record;
 
 	/* A reservation's size must be a constant. */
 	if (len <= 2 * USER_STACK_PAGE)

@@ -63,12 +63,11 @@ struct program *user_stacks_program(struct user_stacks *stacks, pid_t pid)
 }
 
 /* A missing page is no page of zeros if it was swapped out, so the copies leave it out. */
-static void load_snapshot(struct snapshot *snap, const struct user_stack *stack)
+static void add_copies(struct snapshot *snap, const struct user_stack *stack)
 {
 	size_t len = stack->len;
 	bool is_in_copy = false;
 
-	arch_of_host()->load_prstatus(&snap->regs, (const uint64_t *)stack->regs);
 	for (size_t offset = 0; offset < len; offset += USER_STACK_PAGE) {
 		bool is_present = !stack->is_missing[offset / USER_STACK_PAGE];
 
@@ -86,15 +85,25 @@ static void load_snapshot(struct snapshot *snap, const struct user_stack *stack)
 	}
 }
 
-bool user_stack_load(struct slice record, struct snapshot *out)
+bool user_stack_add_copies(struct slice record, struct snapshot *snap)
 {
 	const struct user_stack *stack = (const void *)record.ptr;
 
 	if (record.len < sizeof(*stack) || stack->len > record.len - sizeof(*stack) ||
 	    stack->len > USER_STACK_MAX_PAGES * USER_STACK_PAGE)
 		return false;
+	add_copies(snap, stack);
+	return true;
+}
+
+bool user_stack_load(struct slice record, struct snapshot *out)
+{
+	const struct user_stack *stack = (const void *)record.ptr;
+
 	*out = (struct snapshot){ 0 };
-	load_snapshot(out, stack);
+	if (!user_stack_add_copies(record, out))
+		return false;
+	arch_of_host()->load_prstatus(&out->regs, (const uint64_t *)stack->regs);
 	return true;
 }
 
@@ -164,7 +173,7 @@ void user_stacks_find_returns(struct user_stacks *stacks, pid_t pid, struct slic
 				.space = &user_stacks_program(stacks, pid)->sampled,
 				.stack = stack };
 
-	load_snapshot(&t.snap, stack);
+	user_stack_load((struct slice){ (const char *)stack, size }, &t.snap);
 
 	const struct walk *walk = unwinder_walk(t.unwinder, t.space, &t.snap);
 	size_t depth = walk->frames.len;

@@ -32,6 +32,8 @@ void user_stacks_close_exited(struct user_stacks *stacks);
 
 /* `out` points into the record. False if there is no stack in it. */
 bool user_stack_load(struct slice record, struct snapshot *out);
+/* The same for the record of a further stack, which has no registers. */
+bool user_stack_add_copies(struct slice record, struct snapshot *snap);
 
 /*
  * `record` is what stack_after() leaves of a ring-buffer record, and `pid` is as our /proc shows

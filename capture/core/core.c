@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/cursor.h"
 #include "capture/core/link_map.h"
 #include "capture/process/syscalls.h"
 
@@ -152,6 +153,7 @@ void core_close(struct core *core)
 {
 	space_deinit(&core->space);
 	core_binaries_deinit(&core->binaries);
+	go_threads_deinit(&core->go_threads);
 	core_file_deinit(&core->file);
 }
 
@@ -171,6 +173,27 @@ static bool add_stack_memory(const struct core *core, uint64_t sp, struct snapsh
 	return true;
 }
 
+static __u64 read_word(const void *core, __u64 addr)
+{
+	struct slice bytes = core_memory_at(&((const struct core *)core)->file, addr);
+	struct cursor cursor = cursor_over(bytes.ptr, bytes.len);
+
+	return cursor_uint(&cursor, sizeof(uint64_t));
+}
+
+static bool add_next_stack(struct core *core, const struct walk *walk, struct snapshot *snap)
+{
+	if (!walk->go_switch_pc)
+		return add_stack_memory(core, walk->last_sp, snap);
+
+	struct go_thread thread =
+		go_threads_find(&core->go_threads, &core->space, walk->go_switch_pc, walk->last_sp);
+
+	snap->go = go_switch_read(&thread.offsets, thread.addr, walk->last_sp, read_word, core);
+	add_stack_memory(core, snap->go.start, snap);
+	return snap->go.is_known;
+}
+
 static raw_stack_id walk_thread(struct core *core, const struct core_thread *thread)
 {
 	struct unwinder *unwinder = core->binaries.unwinder;
@@ -180,7 +203,7 @@ static raw_stack_id walk_thread(struct core *core, const struct core_thread *thr
 	add_stack_memory(core, snap.regs.values[core->space.arch->sp], &snap);
 	do
 		walk = unwinder_walk(unwinder, &core->space, &snap);
-	while (walk->end == STACK_PAST_COPY && add_stack_memory(core, walk->last_sp, &snap));
+	while (walk->end == STACK_PAST_COPY && add_next_stack(core, walk, &snap));
 	return unwinder_keep_walk(unwinder, &core->space);
 }
 

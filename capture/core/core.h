@@ -3,11 +3,13 @@
 
 #include "capture/core/core_binaries.h"
 #include "capture/process/inspector.h"
+#include "unwind/runtimes/go/threads.h"
 
 struct core {
 	struct core_file file;
 	struct core_binaries binaries;
 	struct space space;
+	struct go_threads go_threads;
 	string_id executable;
 };
 

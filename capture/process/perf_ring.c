@@ -126,7 +126,7 @@ int perf_read_snapshot(struct cursor *sample, struct snapshot *snap)
 
 	if (abi != PERF_SAMPLE_REGS_ABI_64)
 		return abi == PERF_SAMPLE_REGS_ABI_32 ? -ENOEXEC : -ENODATA;
-	snap->regs.known = 0;
+	*snap = (struct snapshot){ 0 };
 	for (size_t i = 0; i < ARRAY_LEN(sampled_regs); i++) {
 		if (sampled_regs[i] == PC)
 			snap->regs.pc = cursor_uint(sample, WORD);

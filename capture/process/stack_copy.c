@@ -18,15 +18,48 @@ static struct memory_copy copy_stack(const struct process *process, uint64_t sp,
 				     .len = process_read(process, start, buffer, len) };
 }
 
+static __u64 read_word(const void *process, __u64 addr)
+{
+	uint64_t word;
+
+	return process_read(process, addr, &word, sizeof(word)) == sizeof(word) ? word : 0;
+}
+
+static struct memory_copy copy_goroutine(const struct process *process,
+					 const struct copy_plan *plan, uint8_t *buffer,
+					 struct snapshot *snap)
+{
+	snap->go = go_switch_read(&plan->go.offsets, plan->go.addr,
+				  snap->regs.values[process->space.arch->sp], read_word, process);
+	return (struct memory_copy){ .addr = snap->go.start,
+				     .bytes = buffer,
+				     .len = process_read(
+					     process, snap->go.start, buffer,
+					     MIN(plan->limit, snap->go.end - snap->go.start)) };
+}
+
+bool copy_plan_add_goroutine(struct copy_plan *plan, struct go_thread thread)
+{
+	if (!thread.addr || plan->other_count)
+		return false;
+	plan->go = thread;
+	plan->other_count++;
+	return true;
+}
+
 bool copy_stacks(const struct process *process, const struct copy_plan *plan, uint8_t *buffer,
 		 struct snapshot *snap)
 {
+	snap->go = (struct go_switch){ 0 };
 	snap->copy_count = 1 + plan->other_count;
 	for (size_t i = 0; i < snap->copy_count; i++) {
 		uint64_t sp =
 			i ? plan->other_sps[i - 1] : snap->regs.values[process->space.arch->sp];
+		uint8_t *part = buffer + i * plan->limit;
 
-		snap->copies[i] = copy_stack(process, sp, plan->limit, buffer + i * plan->limit);
+		snap->copies[i] = i == 1 && plan->go.addr
+					  ? copy_goroutine(process, plan, part, snap)
+					  : copy_stack(process, sp, plan->limit, part);
 	}
 	return snap->copies[0].len > 0;
 }

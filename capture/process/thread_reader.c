@@ -39,6 +39,7 @@ void thread_reader_deinit(struct thread_reader *reader)
 {
 	tracer_end(&reader->tracer);
 	buf_deinit(&reader->stack);
+	go_threads_deinit(&reader->go_threads);
 	map_deinit(&reader->known_by_tid);
 	VEC_FREE(&reader->known);
 }
@@ -363,6 +364,14 @@ static bool can_better_sample(struct attempt *a)
 /* Changes the attempt so that another could get further than `walk`, if anything would. */
 static bool can_do_better(struct attempt *a, const struct walk *walk)
 {
+	bool adds_goroutine =
+		walk->go_switch_pc &&
+		copy_plan_add_goroutine(&a->plan,
+					go_threads_find(&a->reader->go_threads, &a->process->space,
+							walk->go_switch_pc, walk->last_sp));
+
+	if (adds_goroutine && a->reading.method != CAPTURE_PERF)
+		return true;
 	if (a->reading.method == CAPTURE_PERF &&
 	    (walk->end == STACK_PAST_COPY || walk->end == STACK_UNKNOWN_REG))
 		return can_better_sample(a);

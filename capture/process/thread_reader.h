@@ -53,6 +53,7 @@ struct thread_reader {
 
 	struct tracer tracer;
 	struct buf stack;
+	struct go_threads go_threads;
 	bool reread_maps;
 	bool restarted_timeout;	 /* a stop did, so the process's filter is not to be tried again */
 	struct map known_by_tid; /* index into `known`, plus one */

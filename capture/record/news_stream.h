@@ -10,6 +10,7 @@
 #include "capture/process/find.h"
 #include "capture/record/recorder_options.h"
 #include "samples/sample.h"
+#include "unwind/runtimes/go/runtime.h"
 
 enum news_kind {
 	NEWS_SAMPLE,
@@ -94,6 +95,11 @@ struct news_stream {
 	 * cannot do that.
 	 */
 	void (*copy_statements)(struct news_stream *stream, const struct statement_source *source);
+	/*
+	 * Has the samples of a Go program bring the goroutine's stack too, when their thread has
+	 * left it. It is NULL if the stream cannot do that.
+	 */
+	void (*copy_goroutines)(struct news_stream *stream, pid_t pid, const struct go_runtime *go);
 	/* Tells each thread's news in time order. */
 	void (*read)(struct news_stream *stream, const struct news_reader *reader);
 	void (*destroy)(struct news_stream *stream);

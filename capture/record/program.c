@@ -238,6 +238,7 @@ void program_exec(struct program *program, string_id name)
 	program->name = name;
 	program->executable = 0;
 	program->searched_code_count = 0;
+	program->was_offered_as_go = false;
 	program->is_stale = true;
 }
 

@@ -16,6 +16,7 @@ struct program {
 	bool may_miss_code;   /* the news leave out memory that is only made executable */
 	struct space sampled; /* its code and stacks as of the last record that was read */
 	string_id executable;
+	bool was_offered_as_go; /* to the stream of news */
 
 	struct unwinder *unwinder;
 	bool is_open; /* `process` is */

@@ -69,6 +69,18 @@ static void offer_server(struct stream_sampler *self, struct program *program)
 	self->stream->copy_statements(self->stream, &self->server.source);
 }
 
+static void offer_go_program(struct stream_sampler *self, struct program *program)
+{
+	struct go_runtime go;
+	struct error ignored;
+
+	if (!self->stream->copy_goroutines || !program->executable || program->was_offered_as_go)
+		return;
+	program->was_offered_as_go = true;
+	if (go_runtime_find(&go, &program->sampled, &ignored) == 0)
+		self->stream->copy_goroutines(self->stream, program->pid, &go);
+}
+
 static bool gets_statements(const struct stream_sampler *self, const struct program *program)
 {
 	return self->server.executable && self->server.executable == program->executable &&
@@ -111,6 +123,7 @@ static void take_sample(struct stream_sampler *self, struct recorded_thread *thr
 		seen.unread = sample->error == -ENOEXEC ? "32-bit program" : REASON_KERNEL_ONLY;
 	else
 		seen.stack = program_walk(thread->program, sample->snapshot, news->time_ns);
+	offer_go_program(self, thread->program);
 	runtimes_note_sample(table, thread->program, news->time_ns);
 	if (sample->kernel_depth && !sample->error)
 		seen.kernel_stack_plus_one =
@@ -423,8 +436,11 @@ static int attach(struct sampler *sampler, struct error *err)
 	}
 	VEC_FOR_EACH (program, &table->programs) {
 		enrol_threads(table, *program, now);
-		if (!(*program)->awaits_exec)
-			offer_server(self, *program);
+		if ((*program)->awaits_exec)
+			continue;
+		offer_server(self, *program);
+		(*program)->was_offered_as_go = false;
+		offer_go_program(self, *program);
 	}
 	VEC_FOR_EACH (thread, &table->threads)
 		thread_table_activate(table, *thread);

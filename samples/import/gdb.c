@@ -188,6 +188,7 @@ static thread_id thread_of(struct gdb_reader *g, const struct gdb_thread_header 
 	if (header->pid)
 		thread.pid = header->pid;
 	thread.tid = header->tid;
+	thread.goroutine = gdb_parse_goroutine(header->fields);
 	thread.name = gdb_add_string(b->profile, header->name, g->ours);
 	return profile_add_thread(b->profile, &thread);
 }

@@ -113,6 +113,16 @@ void gdb_parse_sample_fields(struct profile *p, struct slice text, struct sample
 	}
 }
 
+uint64_t gdb_parse_goroutine(struct slice text)
+{
+	struct text_field field;
+
+	while (text_take_field(&text, &field))
+		if (slice_is(field.key, "goroutine"))
+			return text_field_number(&field);
+	return 0;
+}
+
 void gdb_parse_process_line(struct profile *p, struct slice line, struct thread *process,
 			    struct origin *origin)
 {

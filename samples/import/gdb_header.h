@@ -16,6 +16,7 @@ bool gdb_parse_current_thread(struct slice line, struct gdb_thread_header *heade
 
 /* These take what samples/text_fields.h describes, and set only what the text tells. */
 void gdb_parse_sample_fields(struct profile *p, struct slice text, struct sample *sample);
+uint64_t gdb_parse_goroutine(struct slice text); /* 0 if the text has none */
 void gdb_parse_process_line(struct profile *p, struct slice line, struct thread *process,
 			    struct origin *origin);
 void gdb_parse_module_line(struct profile *p, struct slice line, struct module *module);

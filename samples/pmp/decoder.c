@@ -183,6 +183,7 @@ static uint32_t read_thread(struct record *r)
 	thread.tid = (int32_t)take(r);
 	thread.name = take_id(r, RECORD_STRING);
 	thread.process_name = take_id(r, RECORD_STRING);
+	thread.goroutine = take(r);
 	return profile_add_thread(r->decoder->profile, &thread);
 }
 

@@ -210,6 +210,8 @@ static uint32_t thread_number(struct pmp_writer *w, thread_id id)
 
 		PUT(w, (uint32_t)t->pid, (uint32_t)t->tid, string_number(w, t->name),
 		    string_number(w, t->process_name));
+		if (t->goroutine)
+			PUT(w, t->goroutine);
 		*number = end_definition(w, RECORD_THREAD);
 	}
 	return *number;

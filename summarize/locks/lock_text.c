@@ -18,6 +18,10 @@ void add_thread_name(struct buf *out, const struct profile *p, thread_id id)
 {
 	const struct thread *thread = profile_thread(p, id);
 
+	if (thread->goroutine) {
+		buf_format(out, "goroutine %" PRIu64, thread->goroutine);
+		return;
+	}
 	buf_format(out, "thread %" PRId32, thread->tid);
 	if (!thread->name || thread->name == thread->process_name)
 		return;

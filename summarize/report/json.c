@@ -200,6 +200,7 @@ static void add_thread(struct json_report *r, const struct seen_thread *seen, ui
 	buf_add_char(text, '{');
 	json_add_number(text, "pid", (uint32_t)thread->pid);
 	json_add_number(text, "tid", (uint32_t)thread->tid);
+	json_add_number(text, "goroutine", thread->goroutine);
 	json_add_text(text, "name", profile_string(r->profile, thread->name));
 	json_add_text(text, "process", profile_string(r->profile, thread->process_name));
 	json_add_key(text, "weight");

@@ -87,6 +87,7 @@ static void write_rest(struct why *why)
 		const struct thread *thread = profile_thread(parties->profile, sample->thread);
 		const struct party party = { .pid = thread->pid,
 					     .tid = thread->tid,
+					     .goroutine = thread->goroutine,
 					     .connection_id = sample->connection_id };
 		const struct party_node *node = parties_find(parties, &party);
 		struct sample rest = *sample;

@@ -12,6 +12,13 @@ EMBED_FILE(libstdcxx_rules, "summarize/rules/libstdc++.rules")
 EMBED_FILE(mysql_rules, "summarize/rules/mysql.rules")
 EMBED_FILE(mariadb_rules, "summarize/rules/mariadb.rules")
 EMBED_FILE(postgresql_rules, "summarize/rules/postgresql.rules")
+EMBED_FILE(go_rules, "summarize/rules/go.rules")
+EMBED_FILE(jvm_rules, "summarize/rules/jvm.rules")
+EMBED_FILE(libuv_rules, "summarize/rules/libuv.rules")
+EMBED_FILE(mongodb_rules, "summarize/rules/mongodb.rules")
+EMBED_FILE(nginx_rules, "summarize/rules/nginx.rules")
+EMBED_FILE(redis_rules, "summarize/rules/redis.rules")
+EMBED_FILE(rust_rules, "summarize/rules/rust.rules")
 EMBED_FILE(python_rules, "summarize/rules/python.rules")
 
 #define MAX_RULES_SIZE MIB
@@ -89,8 +96,11 @@ static void add_shipped(struct rules *rules)
 	if (rules->has_shipped)
 		return;
 
-	const struct slice texts[] = { mysql_rules(),  mariadb_rules(),	  postgresql_rules(),
-				       python_rules(), libstdcxx_rules(), glibc_rules() };
+	const struct slice texts[] = { mysql_rules(),  mariadb_rules(), postgresql_rules(),
+				       python_rules(), go_rules(),	jvm_rules(),
+				       libuv_rules(),  mongodb_rules(), nginx_rules(),
+				       redis_rules(),  rust_rules(),	libstdcxx_rules(),
+				       glibc_rules() };
 	struct error err;
 
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
@@ -213,6 +223,20 @@ static uint32_t pass_gaps(const uint32_t *links, uint32_t count, uint32_t reache
 	return reached;
 }
 
+static bool passes_module(struct rules *rules, const struct code_frames *code, uint32_t pattern)
+{
+	const struct profile *p = rules->profile;
+
+	for (uint32_t i = code->begin; i < code->end; i++) {
+		string_id path = profile_module(p, profile_frame(p, code->frames[i])->module)->path;
+
+		if (path && rule_pattern_matches(interned(&rules->set.patterns, pattern),
+						 slice_basename(profile_string(p, path))))
+			return true;
+	}
+	return false;
+}
+
 static bool chain_matches(struct rules *rules, const struct chain *chain,
 			  const struct code_frames *code)
 {
@@ -230,15 +254,17 @@ static bool chain_matches(struct rules *rules, const struct chain *chain,
 				next |= 2U << link;
 		reached = pass_gaps(links, count, next);
 	}
-	return reached >> count;
+	return reached >> count &&
+	       (!chain->module_plus_one || passes_module(rules, code, chain->module_plus_one - 1));
 }
 
 static enum idleness idleness_of(struct rules *rules, const struct code_frames *code)
 {
-	if (code->wait_roles & ROLE_LOCK)
-		return NOT_IDLE;
+	bool is_in_lock = code->wait_roles & ROLE_LOCK;
+
 	VEC_FOR_EACH (chain, &rules->set.idle)
-		if (chain_matches(rules, chain, code))
+		if ((!is_in_lock || chain->is_parked || chain->result == NOT_IDLE) &&
+		    chain_matches(rules, chain, code))
 			return chain->result;
 	return NOT_IDLE;
 }

@@ -7,6 +7,7 @@ struct parser {
 	struct error *err;
 	bool has_advice;
 	uint32_t advice; /* that a `when` belongs to */
+	uint32_t module_plus_one;
 };
 
 void rule_set_deinit(struct rule_set *set)
@@ -86,6 +87,7 @@ static int parse_chain(struct parser *p, struct slice rest, struct chain *chain)
 	struct rule_set *set = p->set;
 
 	chain->first_link = set->links.len;
+	chain->module_plus_one = p->module_plus_one;
 	for (;;) {
 		struct slice name = take_chain_word(&rest), separator = take_chain_word(&rest);
 
@@ -111,12 +113,15 @@ static int parse_idle(struct parser *p, struct slice rest)
 					     [IDLE_CONNECTION] = "connection",
 					     [IDLE_BACKGROUND] = "background" };
 	struct slice kind = slice_take_word(&rest);
-	struct chain chain = { 0 };
+	struct chain chain = { .is_parked = slice_is(kind, "parked") };
 
+	if (chain.is_parked)
+		kind = slice_of(kinds[IDLE_BACKGROUND]);
 	while (!slice_is(kind, kinds[chain.result]))
 		if (++chain.result == ARRAY_LEN(kinds))
-			return error_set(p->err, EINVAL,
-					 "'idle' is followed by connection, background or never");
+			return error_set(
+				p->err, EINVAL,
+				"'idle' is followed by connection, background, parked or never");
 
 	int rc = parse_chain(p, rest, &chain);
 
@@ -166,6 +171,16 @@ static int parse_when(struct parser *p, struct slice rest)
 	return rc;
 }
 
+static int parse_module(struct parser *p, struct slice rest)
+{
+	struct slice name = slice_take_word(&rest);
+
+	if (!name.len || slice_trim(rest).len)
+		return error_set(p->err, EINVAL, "'module' is followed by one file's name");
+	p->module_plus_one = intern(&p->set->patterns, name.ptr, name.len) + 1;
+	return 0;
+}
+
 static int parse_line(struct parser *p, struct slice line)
 {
 	static const struct {
@@ -191,9 +206,11 @@ static int parse_line(struct parser *p, struct slice line)
 		return parse_advice(p, rest);
 	if (slice_is(keyword, "when"))
 		return parse_when(p, rest);
+	if (slice_is(keyword, "module"))
+		return parse_module(p, rest);
 	return error_set(
 		p->err, EINVAL,
-		"unknown rule '%.*s'; choose among wait, lock, wrapper, startup, omit, idle, blocked, advice and when",
+		"unknown rule '%.*s'; choose among wait, lock, wrapper, startup, omit, idle, blocked, advice, when and module",
 		(int)MIN(keyword.len, 40), keyword.ptr);
 }
 

@@ -11,8 +11,10 @@
 /* Frames from the innermost outward. */
 struct chain {
 	uint32_t first_link, link_count;
-	uint32_t result; /* an enum idleness, or an id in `advice_texts` */
+	uint32_t result;	  /* an enum idleness, or an id in `advice_texts` */
+	uint32_t module_plus_one; /* the pattern of a `module` line, or 0 */
 	bool needs_sleep;
+	bool is_parked; /* an idle thread, although it waits in a lock */
 };
 
 /* A zeroed one is empty. */

@@ -50,6 +50,9 @@ enum wait_class wait_class_of(const struct profile *profile, const struct wait *
 		{ LOCK_KIND_RWLOCK, WAIT_CLASS_THREAD },
 		{ LOCK_KIND_JOIN, WAIT_CLASS_THREAD },
 		{ LOCK_KIND_LIBC, WAIT_CLASS_THREAD },
+		{ WAIT_KIND_GO_MUTEX, WAIT_CLASS_THREAD },
+		{ WAIT_KIND_GO_RWMUTEX, WAIT_CLASS_THREAD },
+		{ WAIT_KIND_CHANNEL, WAIT_CLASS_THREAD },
 		{ WAIT_KIND_FLOCK, WAIT_CLASS_KERNEL },
 		{ WAIT_KIND_FILE_LOCK, WAIT_CLASS_KERNEL },
 		{ WAIT_KIND_PIPE, WAIT_CLASS_KERNEL },
@@ -104,7 +107,9 @@ static struct party party_of_thread(const struct parties *parties, thread_id id)
 {
 	const struct thread *thread = profile_thread(parties->profile, id);
 
-	return (struct party){ .pid = thread->pid, .tid = thread->tid };
+	return (struct party){ .pid = thread->pid,
+			       .tid = thread->tid,
+			       .goroutine = thread->goroutine };
 }
 
 /* The waits for the C library's locks have their one owner in the event itself. */
@@ -249,7 +254,7 @@ static void index_processes(struct parties *parties)
 		const struct party_node *node = parties->nodes.items[i];
 		const struct party_node *first = parties_first_thread(parties, node->party.pid);
 
-		if (node->sample &&
+		if (node->sample && !node->party.goroutine &&
 		    (!first || (node_is_idle(parties, first) && !node_is_idle(parties, node))))
 			*map_slot(&parties->first_thread_by_pid, (uint32_t)node->party.pid) = i + 1;
 	}
@@ -272,7 +277,8 @@ static void link_threads(struct parties *parties)
 		node->thread = sample->thread;
 		node->stack_plus_one = sample->stack + 1;
 		node->is_selected = !(sample->flags & SAMPLE_ON_CHAIN);
-		if (!(*map_slot(&parties->thread_count_by_pid, (uint32_t)party.pid))++)
+		if (!party.goroutine &&
+		    !(*map_slot(&parties->thread_count_by_pid, (uint32_t)party.pid))++)
 			parties->target_process_count += node->is_selected;
 	}
 	index_processes(parties);
@@ -302,13 +308,23 @@ static int rank_of(const struct profile *p, const struct wait *wait)
 	return class == WAIT_CLASS_SERVER ? 3 : 2;
 }
 
+/* Redis parks its spare threads on a mutex, and Java's launcher joins the thread of main(). */
+static bool is_parked(const struct parties *parties, const struct party_node *node,
+		      const struct wait *wait)
+{
+	return wait_class_of(parties->profile, wait) == WAIT_CLASS_THREAD &&
+	       !(wait->flags & WAIT_DEADLOCKED) && node->stack_plus_one &&
+	       rules_is_idle(parties->rules, node->stack_plus_one - 1);
+}
+
 static void link_wait(struct parties *parties, const struct kept_fact *kept)
 {
 	const struct wait *wait = &kept->fact.wait;
 	struct party_node *node = node_of(parties, &wait->waiter);
 
-	if (rank_of(parties->profile, wait) <=
-	    (node->wait ? rank_of(parties->profile, node->wait) : 0))
+	if (is_parked(parties, node, wait) ||
+	    rank_of(parties->profile, wait) <=
+		    (node->wait ? rank_of(parties->profile, node->wait) : 0))
 		return;
 	node->wait = wait;
 	node->is_selected = kept->is_selected && parties_is_target(parties, node->party.pid);

@@ -11,7 +11,7 @@
 
 enum wait_class {
 	WAIT_CLASS_OWNERLESS, /* a condition variable, say, which tells no more than the stack */
-	WAIT_CLASS_THREAD,    /* a lock of the C library, or a join */
+	WAIT_CLASS_THREAD,    /* a lock of the C library or of Go, a channel, or a join */
 	WAIT_CLASS_KERNEL,   /* another process is to act: a file lock, a pipe, a socket, a child */
 	WAIT_CLASS_RESOURCE, /* no party is to act: a file, a cgroup */
 	WAIT_CLASS_SERVER,   /* read from a server's or a runtime's own memory */

@@ -242,6 +242,8 @@ void add_wanted(struct buf *out, const struct profile *p, const struct wait *wai
 		{ WAIT_KIND_PIPE, NULL, "for the other end of ", add_channel },
 		{ WAIT_KIND_SOCKET, WAIT_MODE_READ, "to read from ", add_channel },
 		{ WAIT_KIND_SOCKET, NULL, "to write to ", add_channel },
+		{ WAIT_KIND_CHANNEL, WAIT_MODE_READ, "to receive from ", add_channel },
+		{ WAIT_KIND_CHANNEL, NULL, "to send to ", add_channel },
 		{ WAIT_KIND_FILE, WAIT_MODE_READ, "to read from ", add_object },
 		{ WAIT_KIND_FILE, WAIT_MODE_WRITE, "to write to ", add_object },
 		{ WAIT_KIND_FILE, WAIT_MODE_FLUSH, "for the disk to flush ", add_object },

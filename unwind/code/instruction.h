@@ -34,6 +34,7 @@ struct instruction {
 	uint8_t len;
 	uint8_t effect;
 	bool leaves_function; /* a return, or a jump through the global offset table */
+	bool jumps_by_table;  /* as a switch does, or an interpreter for its next instruction */
 	uint8_t fp_transfer, link_transfer;
 	int32_t fp_offset, link_offset; /* from sp as it was before */
 };

@@ -111,6 +111,13 @@ static enum effect effect_of(const struct x86_64_instruction *decoded, int64_t *
 	}
 }
 
+static bool is_indexed(const cs_insn *insn)
+{
+	const cs_x86_op *operand = &insn->detail->x86.operands[0];
+
+	return operand->type == X86_OP_MEM && operand->mem.index != X86_REG_INVALID;
+}
+
 static bool leaves_function(const cs_insn *insn)
 {
 	const cs_x86_op *operand = &insn->detail->x86.operands[0];
@@ -130,5 +137,7 @@ bool x86_64_read_instruction(struct slice code, uint64_t elf_addr, struct instru
 				     .leaves_function =
 					     insn.details && leaves_function(insn.details) };
 	out->effect = insn.details ? effect_of(&insn, &out->value) : effect_of_writes(&insn);
+	out->jumps_by_table =
+		out->effect == EFFECT_INDIRECT_JUMP && insn.details && is_indexed(insn.details);
 	return true;
 }

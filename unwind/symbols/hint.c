@@ -66,3 +66,21 @@ void hint_what_to_install(const struct binary *b, struct buf *text)
 	else
 		buf_add_text(text, "install its debug package");
 }
+
+const char *hint_for_generated_code(const struct space *space)
+{
+	bool has_map = space->perf_map.is_open;
+
+	VEC_FOR_EACH (region, &space->regions) {
+		struct slice file = slice_basename(profile_string(space->profile, region->path));
+
+		if (slice_is(file, "libjvm.so"))
+			return has_map ? "the JVM's perf map is out of date: run jcmd PID Compiler.perfmap again"
+				       : "Java's frames have no names: run jcmd PID Compiler.perfmap; "
+					 "for whole stacks, start java with -XX:+PreserveFramePointer";
+		if (!has_map && (slice_is(file, "node") || slice_is(file, "nodejs")))
+			return "JavaScript's frames have no names: start node with --perf-basic-prof "
+			       "--interpreted-frames-native-stack";
+	}
+	return NULL;
+}

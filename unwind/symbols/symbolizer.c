@@ -38,6 +38,7 @@ struct entry {
 struct symbolizer {
 	struct profile *profile;
 	struct symbol_options options;
+	const char *preferred_hint;
 	struct cache cache;
 	VEC(struct cache_file) cache_changes; /* made at the end */
 	struct debuginfod remote;
@@ -107,16 +108,33 @@ static struct cache_file hint_file(struct entry *e)
 				    .content = &e->what_to_install };
 }
 
+void symbolizer_prefer_hint(struct symbolizer *s, const char *hint)
+{
+	if (hint)
+		s->preferred_hint = hint;
+}
+
+/* Nearly every stack has frames of the C library, or of Java's launcher, that need no name. */
+static bool does_without_names(const struct binary *binary)
+{
+	struct slice path = slice_of(binary->path);
+
+	return is_c_library(path) || slice_ends_with(path, "/bin/java");
+}
+
 static void give_hint(struct symbolizer *s)
 {
 	struct entry *worst = NULL;
 
+	if (s->preferred_hint) {
+		s->options.hint(s->preferred_hint);
+		return;
+	}
 	VEC_FOR_EACH (slot, &s->by_index) {
 		struct entry *e = *slot;
 
-		/* Nearly every stack has frames of the C library that do well without a name. */
 		if (e && e->unnamed_count > (worst ? worst->unnamed_count : 0) &&
-		    !is_c_library(slice_of(e->binary->path)) && e->binary->fd >= 0 &&
+		    !does_without_names(e->binary) && e->binary->fd >= 0 &&
 		    symbol_files_are_stripped(&e->files) &&
 		    !binary_section(e->binary, ".gopclntab", NULL)) /* which names Go's frames */
 			worst = e;

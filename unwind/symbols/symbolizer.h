@@ -15,6 +15,8 @@ struct symbolizer *symbolizer_create(struct profile *p, const struct symbol_opti
 void symbolizer_destroy(struct symbolizer *s);
 /* Frees all frames, between two batches. Debug information stays open. */
 void symbolizer_forget(struct symbolizer *s);
+/* Has this constant said at the end, in place of a hint about a debug package. Ignores NULL. */
+void symbolizer_prefer_hint(struct symbolizer *s, const char *hint);
 
 /*
  * Says that addresses of this binary will be wanted. If its DWARF is compressed and the cache has

@@ -26,6 +26,10 @@ struct code_reader {
 	 * `is_cold`. */
 	void (*measure_frame)(const struct binary *binary, struct code_range part, bool is_cold,
 			      uint64_t elf_addr, struct frame_size *size);
+	/* These two go together. Whether generated code points fp at a new frame as it begins; */
+	bool (*begins_with_frame_record)(struct space *space, uint64_t start, uint64_t end);
+	/* and whether `addr` is where HotSpot's interpreter goes on when a method returns. */
+	bool (*resumes_interpreter)(struct space *space, uint64_t addr);
 };
 
 extern const struct code_reader x86_64_code_reader, aarch64_code_reader;

@@ -189,7 +189,8 @@ static bool read_header(struct go_table *table, const struct binary *binary, uin
 	struct slice bytes = binary_bytes_at(binary, header);
 	struct function first;
 
-	*table = (struct go_table){ .header = header,
+	*table = (struct go_table){ .binary = binary,
+				    .header = header,
 				    .pc_unit = uint_at(bytes, 6, 1),
 				    .function_count = uint_at(bytes, 8, 8) };
 	for (size_t i = 0; i < ARRAY_LEN(layouts); i++)
@@ -242,7 +243,8 @@ static uint8_t kind_of(const struct go_table *table, const struct function *f)
 static bool is_module(const struct go_table *table, const struct binary *binary, uint64_t elf_addr)
 {
 	return go_pointer_at(binary, elf_addr) == table->header &&
-	       binary_bytes_at(binary, go_pointer_at(binary, elf_addr + 8)).ptr == table->names.ptr &&
+	       binary_bytes_at(binary, go_pointer_at(binary, elf_addr + 8)).ptr ==
+		       table->names.ptr &&
 	       go_pointer_at(binary, elf_addr + MODULE_TEXT_OFFSET) == table->text;
 }
 
@@ -473,6 +475,14 @@ static void describe_frame(struct rule *rule, const struct arch *arch, int32_t d
 		rule->saved[rule->saved_count++] = at_cfa(arch->fp, -16);
 }
 
+static enum go_switch_kind switch_kind_of(const struct function *f, bool interrupted)
+{
+	if (is_one_of(f->name, "nanotime1") || slice_is(f->name, "time.now"))
+		return GO_SWITCH_CLOCK;
+	return !interrupted && is_one_of(f->name, "systemstack asmcgocall") ? GO_SWITCH_SAVED
+									    : GO_SWITCH_NONE;
+}
+
 struct rule *rule_from_go_table(const struct go_table *table, const struct arch *arch,
 				uint64_t elf_addr, bool interrupted)
 {
@@ -494,9 +504,14 @@ struct rule *rule_from_go_table(const struct go_table *table, const struct arch 
 	describe_frame(rule, arch, depth);
 	/* A signal handler makes it look as if these had been called. */
 	rule->interrupts_caller = is_one_of(f.name, "asyncPreempt sigpanic sigpanic0");
+	if (flags & WRITES_SP && !arch->link && table->types) {
+		rule->go_switch = switch_kind_of(&f, interrupted);
+		rule->go_depth = rule->cfa.offset;
+		rule->entry = f.entry;
+	}
 	if (flags & WRITES_SP && !arch->link && depth && !interrupted &&
 	    table->version >= FIRST_VERSION_WITH_FLAGS &&
-	    is_one_of(f.name, "nanotime1 walltime systemstack asmcgocall")) {
+	    (switch_kind_of(&f, interrupted) || is_one_of(f.name, "walltime"))) {
 		rule->source = RULE_CODE;
 		rule->switches_stack = true;
 		rule->cfa = register_plus(arch->fp, 16);

@@ -19,6 +19,7 @@
 
 /* It borrows from the binary. */
 struct go_table {
+	const struct binary *binary;
 	const struct go_layout *layout;
 	unsigned version; /* the N of Go 1.N */
 	uint64_t header;  /* its elf_addr */
@@ -27,7 +28,8 @@ struct go_table {
 	uint8_t pc_unit;
 	struct slice names, units, files, programs, index, records;
 
-	/* These come from the linker's description of the module, and are 0 where that is unknown. */
+	/* These come from the linker's description of the module, and are 0 where that is unknown.
+	 */
 	struct slice function_data;
 	uint64_t types;		 /* the elf_addr from which types and their names count */
 	struct slice type_links; /* 4-byte offsets of types, in the order of their names */

@@ -42,6 +42,9 @@ struct frame_size {
 	bool only_called_directly;
 };
 
+/* The functions in which Go's runtime changes to the system stack. */
+enum go_switch_kind { GO_SWITCH_NONE, GO_SWITCH_SAVED, GO_SWITCH_CLOCK };
+
 struct rule {
 	enum rule_source source;
 	bool is_signal_frame;
@@ -56,6 +59,9 @@ struct rule {
 	/* For RULE_CODE, as elf_addrs: a direct call to the first proves it, to the second not. */
 	uint64_t entry, refuted_entry;
 	struct frame_size size;
+	/* With a kind, `entry` is set too, and the CFA lies `go_depth` above the original sp. */
+	enum go_switch_kind go_switch;
+	uint32_t go_depth;
 	uint8_t saved_count;
 	struct location saved[];
 };

@@ -32,6 +32,7 @@ void rulebook_deinit(struct rulebook *book)
 		free(known);
 	}
 	VEC_FREE(&book->by_binary);
+	generated_places_deinit(&book->generated);
 }
 
 static struct binary_rules *rules_of(struct rulebook *book, struct binary *binary)
@@ -134,12 +135,24 @@ static struct rule *code_rule(struct rulebook *book, struct space *space,
 	}
 
 	struct rule *rule = rule_from_way_out(space, addr, interrupted);
+	bool loses_fp = rule && !rule->saved_count && !rule->kept;
 
-	if ((rule && rule->is_proven) ||
+	if ((rule && rule->is_proven && !loses_fp) ||
 	    !symbolizer_function_bounds(book->symbolizer, region->binary, elf_addr, &function.start,
 					&function.end))
 		return rule;
-	if (rule && way_in_agrees(space, function.start + region->bias, addr, rule)) {
+
+	uint64_t entry = function.start + region->bias;
+
+	if (rule && (rule->is_proven || way_in_agrees(space, entry, addr, rule))) {
+		/* V8's handlers of bytecodes restore fp in a way that the search cannot follow. */
+		struct rule *way_in =
+			loses_fp ? rule_from_way_in(space, entry, addr, interrupted) : NULL;
+
+		if (way_in) {
+			rule_destroy(rule);
+			rule = way_in;
+		}
 		rule->is_proven = true;
 		return rule;
 	}

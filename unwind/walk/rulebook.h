@@ -6,6 +6,7 @@
 
 #include "unwind/symbols/symbolizer.h"
 #include "unwind/walk/code_reader.h"
+#include "unwind/walk/generated.h"
 #include "unwind/walk/go_table.h"
 
 /* Set `symbolizer` and `notices`, and zero the rest. The binaries must outlive it. */
@@ -14,6 +15,7 @@ struct rulebook {
 		*symbolizer; /* for debug files and function extents, where CFI is missing */
 	const struct notices *notices;
 	VEC(struct binary_rules *) by_binary;
+	struct generated_places generated;
 };
 
 void rulebook_deinit(struct rulebook *book);

@@ -1,5 +1,6 @@
 #include "unwind/walk/walk.h"
 
+#include "unwind/walk/hotspot.h"
 #include "unwind/walk/way_out.h"
 
 #define WORD sizeof(uint64_t)
@@ -23,6 +24,9 @@ struct walker {
 	bool sp_is_too_low; /* an aarch64 frame record does not tell where its frame ends */
 	const struct region *region;
 
+	bool has_fresh_map; /* the perf map was refreshed for this walk */
+	bool has_passed_signal;
+	unsigned used_go_notes; /* a bit for each enum go_switch_kind */
 	unsigned stack_switches;
 	/*
 	 * After a step that nothing proved: how many frames came before it, and what to report if
@@ -53,6 +57,13 @@ static bool is_signal_return(struct walker *w, uint64_t addr)
 	AUTO_RULE rule = code_reader_of(w->arch)->signal_return_rule(w->space, addr);
 
 	return rule != NULL;
+}
+
+static bool is_return_addr(struct walker *w, uint64_t addr)
+{
+	uint64_t target;
+
+	return call_before(w, addr, &target) != CALL_NONE || is_signal_return(w, addr);
 }
 
 static void cast_doubt(struct walker *w, enum stack_end doubt)
@@ -262,7 +273,8 @@ static bool may_skip_a_frame(struct walker *w, uint64_t record, uint64_t return_
 	       !is_own_frame_record(w, return_addr);
 }
 
-static enum stack_end step_by_frame_pointer(struct walker *w, struct registers *caller)
+/* `is_own` says that the record is known to be this frame's. */
+static enum stack_end step_by_frame_pointer(struct walker *w, bool is_own, struct registers *caller)
 {
 	if (!register_is_known(&w->regs, w->arch->fp))
 		return STACK_UNKNOWN_REG;
@@ -275,10 +287,13 @@ static enum stack_end step_by_frame_pointer(struct walker *w, struct registers *
 	if (!snapshot_read_word(w->snap, record, &callers_fp) ||
 	    !snapshot_read_word(w->snap, record + WORD, &caller->pc))
 		return STACK_PAST_COPY;
-	if (may_skip_a_frame(w, record, caller->pc))
+	if (is_own ? !is_return_addr(w, caller->pc)
+		   : may_skip_a_frame(w, record, caller->pc) ||
+			     !check_return_addr(w, caller->pc, 0, STACK_NO_RULE))
 		return STACK_NO_RULE;
-	if (!check_return_addr(w, caller->pc, 0, STACK_NO_RULE))
-		return STACK_NO_RULE;
+	if (!w->region->binary && record >= sp_of(w) + HOTSPOT_METHOD_SLOT)
+		snapshot_read_word(w->snap, record - HOTSPOT_METHOD_SLOT,
+				   VEC_SLOT(&w->out->method_words, w->out->frames.len - 1));
 	caller->known = 0;
 	register_set(caller, w->arch->fp, callers_fp);
 	register_set(caller, w->arch->sp, record + 2 * WORD);
@@ -315,30 +330,98 @@ static bool step_to_first_call(struct walker *w, struct registers *caller)
 	return true;
 }
 
+/* Whether the frame's way out goes through the record at which fp points. */
+static bool leaves_by_frame_record(struct walker *w, const struct generated_place *place)
+{
+	const struct rule *rule = place->way_out;
+	uint64_t top;
+
+	if (w->arch->link || !register_is_known(&w->regs, w->arch->fp))
+		return false;
+	if (rule && rule->cfa.base == w->arch->sp)
+		return sp_of(w) + rule->cfa.offset == w->regs.values[w->arch->fp] + 2 * WORD &&
+		       rule->saved_count;
+	/* The function, or the routine that it has called to make its frame, may just have begun.
+	 */
+	return place->pops_record &&
+	       (w->out->frames.len > 2 ||
+		(snapshot_read_word(w->snap, sp_of(w), &top) && !is_return_addr(w, top)));
+}
+
+static enum stack_end step_in_generated_code(struct walker *w, struct registers *caller)
+{
+	if (!w->has_fresh_map)
+		space_refresh_perf_map(w->space);
+	w->has_fresh_map = true;
+
+	const struct generated_place *place =
+		generated_place_at(&w->book->generated, w->space, w->regs.pc, w->interrupted);
+	struct rule *way_out = place->way_out;
+
+	if (place->owns_record || leaves_by_frame_record(w, place))
+		return step_by_frame_pointer(w, true, caller);
+	/* The frame has no record: not yet, no longer or, if the compiler keeps none, never. */
+	if (way_out && (way_out->cfa.base == w->arch->sp || w->arch->link) &&
+	    step_by_rule(w, way_out, caller) == GO_ON)
+		return GO_ON;
+	if (place->way_in && step_by_rule(w, place->way_in, caller) == GO_ON)
+		return GO_ON;
+	return step_by_frame_pointer(w, false, caller);
+}
+
+/*
+ * The runtime's note may be that of another frame, as when one such function runs below another.
+ * So it counts once, and only if it leads to a direct call of this function.
+ */
+static bool step_by_go_note(struct walker *w, const struct rule *rule, struct registers *caller)
+{
+	const struct go_switch *note = &w->snap->go;
+	uint64_t cfa = note->saved_sp + rule->go_depth, return_addr, target;
+
+	/* Before the clock's function makes its note, and after it, it is on its caller's stack. */
+	if (rule->go_switch == GO_SWITCH_CLOCK)
+		cfa = note->clock_sp ?: w->interrupted ? sp_of(w) + rule->go_depth : 0;
+	if (!note->is_known || w->has_passed_signal || w->used_go_notes & 1U << rule->go_switch ||
+	    !snapshot_read_word(w->snap, cfa - WORD, &return_addr) ||
+	    call_before(w, return_addr, &target) != CALL_DIRECT ||
+	    target != rule->entry + w->region->bias)
+		return false;
+	w->used_go_notes |= 1U << rule->go_switch;
+	*caller = (struct registers){ .pc = return_addr };
+	register_set(caller, w->arch->sp, cfa);
+	return true;
+}
+
+static enum stack_end step_across_go_switch(struct walker *w, struct rule *rule,
+					    struct registers *caller)
+{
+	if (step_by_go_note(w, rule, caller))
+		return GO_ON;
+
+	enum stack_end end = step_by_rule(w, rule, caller);
+
+	if (end == GO_ON || w->snap->go.is_known || w->has_passed_signal)
+		return end;
+	w->out->go_switch_pc = w->regs.pc;
+	return STACK_PAST_COPY;
+}
+
 static enum stack_end find_caller(struct walker *w, struct rule *rule, struct registers *caller)
 {
-	if (rule && rule->source != RULE_NONE) {
+	if (!rule)
+		return step_in_generated_code(w, caller);
+	if (rule->go_switch)
+		return step_across_go_switch(w, rule, caller);
+	if (rule->source != RULE_NONE) {
 		enum stack_end end = step_by_rule(w, rule, caller);
 
 		if (end != STACK_NO_RULE || rule->source != RULE_CODE ||
 		    !register_is_known(&w->regs, w->arch->fp))
 			return end;
 	}
-	if (rule && !w->interrupted && !w->arch->link && step_to_first_call(w, caller))
+	if (!w->interrupted && !w->arch->link && step_to_first_call(w, caller))
 		return GO_ON;
-
-	enum stack_end end = step_by_frame_pointer(w, caller);
-
-	if (end == GO_ON || rule)
-		return end;
-
-	/*
-	 * Generated code that has no frame record: not yet, no longer or, if LLVM made it, never.
-	 * It changes, so the rule is not kept.
-	 */
-	AUTO_RULE way_out = rule_from_way_out(w->space, w->regs.pc, w->interrupted);
-
-	return way_out && step_by_rule(w, way_out, caller) == GO_ON ? GO_ON : end;
+	return step_by_frame_pointer(w, false, caller);
 }
 
 /* Adds the current frame, and moves to its caller. `rule` may be NULL. */
@@ -365,14 +448,15 @@ static enum stack_end step_with(struct walker *w, struct rule *rule)
 	/* A handler may have run on another stack; a leaf may have no frame at all. */
 	uint64_t callers_sp = caller.values[w->arch->sp];
 
-	if (traits->switches_stack ? ++w->stack_switches > MAX_STACK_SWITCHES
-				   : callers_sp < sp_of(w) + !w->interrupted)
+	if (traits->switches_stack || traits->go_switch ? ++w->stack_switches > MAX_STACK_SWITCHES
+							: callers_sp < sp_of(w) + !w->interrupted)
 		return STACK_NO_PROGRESS;
 	if (w->out->frames.len >= MAX_STACK_DEPTH)
 		return STACK_DEPTH_LIMIT;
 	caller.pc &= w->arch->code_addr_mask;
 	w->regs = caller;
 	w->interrupted = traits->interrupts_caller;
+	w->has_passed_signal |= traits->is_signal_frame;
 	return GO_ON;
 }
 
@@ -415,9 +499,10 @@ void walk_stack(struct rulebook *book, struct space *space, const struct snapsho
 			    .snap = snap,
 			    .out = out,
 			    .regs = snap->regs,
-			    .interrupted = true };
+			    .interrupted = !snap->is_in_call };
 
-	out->frames.len = 0;
+	out->frames.len = out->method_words.len = 0;
+	out->go_switch_pc = 0;
 	do
 		out->end = step(&w);
 	while (out->end == GO_ON);

@@ -12,8 +12,12 @@ struct raw_frame {
 
 struct walk {
 	VEC(struct raw_frame) frames; /* innermost first; never empty after a walk */
+	/* By frame, and may be shorter: the word in which HotSpot keeps a Method, or 0 */
+	VEC(uint64_t) method_words;
 	enum stack_end end;
 	uint64_t last_sp; /* after STACK_PAST_COPY: where the stack that must be copied goes on */
+	/* Not 0 if it ended in Go's runtime, here, for want of the snapshot's `go`. */
+	uint64_t go_switch_pc;
 };
 
 /* Replaces the content of `out`. It may leave frames out at the outer end, but guesses none. */

@@ -22,7 +22,7 @@ struct path {
 	uint64_t addr;
 	struct value sp, sp_at_call;
 	struct tracked_register fp, link;
-	bool passed_call;
+	unsigned call_count;
 };
 
 struct search {
@@ -103,7 +103,7 @@ static void apply(const struct instruction *insn, struct path *path)
 	case EFFECT_CALL:
 		path->link.now.base = LOST;
 		path->sp_at_call = path->sp;
-		path->passed_call = true;
+		path->call_count++;
 		break;
 	default:
 		break;
@@ -153,7 +153,7 @@ static bool is_new(struct search *s, const struct path *path)
 
 	if (!before)
 		*seen = sp;
-	else if (before != sp && !path->passed_call)
+	else if (before != sp && !path->call_count)
 		s->sp_varies = true; /* as in the loop that probes a large frame */
 	return !before && s->seen.len < MAX_INSTRUCTIONS;
 }
@@ -240,7 +240,7 @@ struct rule *rule_from_way_out(struct space *space, uint64_t addr, bool interrup
 	struct rule *rule = rule_create(1);
 
 	rule->source = RULE_CODE;
-	rule->is_proven = !s.result.passed_call && !s.by_jump;
+	rule->is_proven = !s.result.call_count && !s.by_jump;
 	rule->cfa = register_plus(sp.base == SP ? arch->sp : arch->fp, cfa);
 	if (!arch->link)
 		rule->return_addr = at_cfa(0, -8);
@@ -268,10 +268,78 @@ bool way_in_agrees(struct space *space, uint64_t entry, uint64_t addr, const str
 	       base.offset + rule->cfa.offset == pushed_by_call(space->arch);
 }
 
+struct rule *rule_from_way_in(struct space *space, uint64_t entry, uint64_t addr, bool interrupted)
+{
+	const struct arch *arch = space->arch;
+	struct search s = { .space = space, .goal = addr };
+
+	if (arch->link || !run_search(&s, entry, false) || s.result.call_count != !interrupted ||
+	    s.result.sp.base != SP || s.result.sp.offset > 0)
+		return NULL;
+
+	const struct tracked_register *fp = &s.result.fp;
+	struct rule *rule = rule_create(1);
+
+	rule->source = RULE_CODE;
+	rule->cfa = register_plus(arch->sp, pushed_by_call(arch) - s.result.sp.offset);
+	rule->return_addr = at_cfa(0, -8);
+	if (fp->now.base == FP && !fp->now.in_memory && !fp->now.offset)
+		rule->kept = REG_BIT(arch->fp);
+	else if (fp->slot.base == SP && fp->stored.base == FP && !fp->stored.in_memory)
+		rule->saved[rule->saved_count++] = at_cfa(arch->fp, fp->slot.offset - 8);
+	return rule;
+}
+
 bool way_out_pops_frame_record(struct space *space, uint64_t addr)
 {
 	struct search s = { .space = space, .seeks_frame_pop = true };
 
 	run_search(&s, addr, false);
 	return s.found;
+}
+
+/* Follows one path until it shows whether the frame is there, and queues its branches. */
+static bool stays_inside_frame(struct search *s, struct path path)
+{
+	struct instruction insn;
+
+	while (is_new(s, &path)) {
+		if (!decode(s, path.addr, &insn))
+			return false;
+		switch (insn.effect) {
+		case EFFECT_CALL:
+		case EFFECT_POP_FP:
+		case EFFECT_LEAVE:
+			return true;
+		case EFFECT_END:
+			return !insn.leaves_function;
+		case EFFECT_INDIRECT_JUMP:
+			return insn.jumps_by_table;
+		case EFFECT_PUSH_FP:
+		case EFFECT_FP_FROM_SP:
+		case EFFECT_LOSE_FP:
+			return false;
+		case EFFECT_BRANCH:
+			VEC_PUSH(&s->branches, { .addr = insn.value });
+			break;
+		default:
+			break;
+		}
+		path.addr =
+			insn.effect == EFFECT_JUMP ? (uint64_t)insn.value : path.addr + insn.len;
+	}
+	return s->seen.len < MAX_INSTRUCTIONS;
+}
+
+bool way_out_is_inside_frame(struct space *space, uint64_t addr)
+{
+	struct search s = { .space = space };
+	bool is_inside = true;
+
+	VEC_PUSH(&s.branches, { .addr = addr });
+	while (is_inside && s.branches.len)
+		is_inside = stays_inside_frame(&s, s.branches.items[--s.branches.len]);
+	VEC_FREE(&s.branches);
+	map_deinit(&s.seen);
+	return is_inside;
 }

@@ -28,6 +28,31 @@ static size_t indirect_call_len(const uint8_t *code)
 	return 2 + has_index + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
 }
 
+/* The interpreter pushes this address and jumps. The code there takes sp from the frame. */
+static bool resumes_interpreter(struct space *space, uint64_t addr)
+{
+	/* mov -16(%rbp), %rsp; movq $0, -16(%rbp) */
+	static const uint8_t absolute[] = { 0x48, 0x8b, 0x65, 0xf0, 0x48, 0xc7, 0x45, 0xf0, 0 };
+	/* Since JDK 22: mov -16(%rbp), %rcx; lea (%rbp,%rcx,8), %rsp */
+	static const uint8_t relative[] = { 0x48, 0x8b, 0x4d, 0xf0, 0x48, 0x8d, 0x64, 0xcd, 0 };
+	const struct region *region = space_code_at(space, addr);
+
+	return region && !region->binary &&
+	       (code_is(space, addr, absolute, sizeof(absolute)) ||
+		code_is(space, addr, relative, sizeof(relative)));
+}
+
+/* Not decoded, because HotSpot overwrites a part of an instruction there to retire a method. */
+static bool begins_with_frame_record(struct space *space, uint64_t start, uint64_t end)
+{
+	uint8_t code[96];
+	size_t len = MIN(sizeof(code), end - start);
+
+	/* mov %rsp, %rbp has two encodings. */
+	return space_read_code(space, start, code, len) &&
+	       (memmem(code, len, "\x48\x8b\xec", 3) || memmem(code, len, "\x48\x89\xe5", 3));
+}
+
 static enum call_kind call_before(struct space *space, uint64_t return_addr, uint64_t *target)
 {
 	enum { LONGEST = 7 };
@@ -42,7 +67,7 @@ static enum call_kind call_before(struct space *space, uint64_t return_addr, uin
 	for (size_t len = 2; len <= LONGEST; len++)
 		if (indirect_call_len(end - len) == len)
 			return CALL_INDIRECT;
-	return CALL_NONE;
+	return resumes_interpreter(space, return_addr) ? CALL_INDIRECT : CALL_NONE;
 }
 
 static struct rule *signal_return_rule(struct space *space, uint64_t addr)
@@ -216,4 +241,6 @@ const struct code_reader x86_64_code_reader = {
 	.signal_return_rule = signal_return_rule,
 	.rule_from_code = rule_from_code,
 	.measure_frame = measure_frame,
+	.begins_with_frame_record = begins_with_frame_record,
+	.resumes_interpreter = resumes_interpreter,
 };

@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #include "capture/record/sleep_classes.h"
+#include "unwind/runtimes/go/switch.h"
 
 #define SAMPLING_KERNEL_DEPTH 127
 #define SAMPLING_NAME_SIZE 16
@@ -47,10 +48,11 @@ enum sampling_record_kind {
 	SAMPLING_RENAME,
 	SAMPLING_EXEC,
 	SAMPLING_MAPPING,
+	SAMPLING_GOROUTINE, /* the head and a struct user_stack, for the thread's next sample */
 };
 
 struct sampling_head {
-	__u32 kind;
+	__u16 kind, cpu;
 	__u32 stack_offset; /* where a sample's struct user_stack begins */
 	__u32 pid, tid;
 	__u64 time_ns; /* monotonic */
@@ -60,6 +62,7 @@ struct sampling_head {
 /* What an inspector copies in the same interrupt has its place between this and the stack. */
 struct sample_record {
 	struct sampling_head head;
+	struct go_switch go;
 	__u64 kernel_depth;
 	__u64 kernel_addrs[SAMPLING_KERNEL_DEPTH];
 };
@@ -102,6 +105,12 @@ struct statement_places {
 	__s64 session_slot;
 	__u64 bias;
 	struct sampled_place fields[SAMPLING_STATEMENT_FIELDS];
+};
+
+/* Of one Go program. */
+struct go_places {
+	struct go_offsets offsets;
+	__s32 goroutine_slot; /* from the thread pointer */
 };
 
 /* These are set before the programs are loaded, so that what is not wanted takes no room. */

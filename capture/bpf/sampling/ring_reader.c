@@ -42,6 +42,9 @@ void ring_reader_deinit(struct ring_reader *reader)
 	map_deinit(&reader->threads_by_tid);
 	VEC_FREE(&reader->lively);
 	buf_deinit(&reader->path);
+	VEC_FOR_EACH (goroutine, &reader->goroutine_by_cpu)
+		buf_deinit(goroutine);
+	VEC_FREE(&reader->goroutine_by_cpu);
 }
 
 static struct known_thread *lively_thread(struct ring_reader *reader, pid_t tid)
@@ -94,7 +97,18 @@ static bool runs_32_bit_code(const struct user_stack *stack)
 #endif
 }
 
-static void tell_sample(const struct ring_reader *reader, struct slice bytes, struct news *news)
+/* Its sample follows in the same interrupt, so no other record of that CPU comes between. */
+static void keep_goroutine(struct ring_reader *reader, struct slice record)
+{
+	const struct sampling_head *head = (const void *)record.ptr;
+	const struct user_stack *stack = (const void *)(head + 1);
+	struct buf *kept = VEC_SLOT(&reader->goroutine_by_cpu, head->cpu);
+
+	buf_clear(kept);
+	buf_add(kept, stack, MIN(record.len - sizeof(*head), sizeof(*stack) + stack->len));
+}
+
+static void tell_sample(struct ring_reader *reader, struct slice bytes, struct news *news)
 {
 	const struct sample_record *record = (const void *)bytes.ptr;
 	struct slice stack = slice_between(bytes.ptr + record->head.stack_offset, slice_end(bytes));
@@ -117,6 +131,11 @@ static void tell_sample(const struct ring_reader *reader, struct slice bytes, st
 		news->sample.error = -ENODATA;
 	else if (runs_32_bit_code((const void *)stack.ptr))
 		news->sample.error = -ENOEXEC;
+	snapshot.go = record->go;
+	if (record->go.end > record->go.start)
+		user_stack_add_copies(
+			buf_slice(VEC_SLOT(&reader->goroutine_by_cpu, record->head.cpu)),
+			&snapshot);
 	tell(reader, news);
 }
 
@@ -217,6 +236,9 @@ int64_t ring_reader_take(struct ring_reader *reader, struct slice record)
 		break;
 	case SAMPLING_MAPPING:
 		tell_mapping(reader, (const void *)head, &news);
+		break;
+	case SAMPLING_GOROUTINE:
+		keep_goroutine(reader, record);
 		break;
 	}
 	return (int64_t)head->time_ns;

@@ -17,6 +17,7 @@ struct ring_reader {
 	struct map threads_by_tid;
 	VEC(pid_t) lively; /* threads with requests left; some may have gone */
 	struct buf path;
+	VEC(struct buf) goroutine_by_cpu; /* the last struct user_stack of one */
 };
 
 void ring_reader_deinit(struct ring_reader *reader);

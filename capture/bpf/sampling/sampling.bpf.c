@@ -43,6 +43,8 @@ const volatile struct sampling_settings settings SEC(".rodata.settings") = {};
 MAP(control_page, BPF_MAP_TYPE_ARRAY, __u32, struct sampling_control, 1, BPF_F_MMAPABLE);
 /* A bit for each pid, since every switch on the host looks here. */
 MAP(target_bits, BPF_MAP_TYPE_ARRAY, __u32, __u64, PID_LIMIT / 64, 0);
+/* By pid. An entry that outlives its program leads to nothing that is taken for a thread. */
+MAP(go_programs, BPF_MAP_TYPE_LRU_HASH, __u32, struct go_places, 1024, 0);
 /* By the kernel's own id of the thread. The reader sets the sizes of these two. */
 HASH_MAP(threads, __u32, struct followed_thread, 1);
 struct {
@@ -127,6 +129,7 @@ static __always_inline void submit(struct sampling_head *head, enum sampling_rec
 				   struct followed_thread *thread)
 {
 	head->kind = kind;
+	head->cpu = bpf_get_smp_processor_id();
 	head->pid = thread->pid;
 	head->tid = thread->tid;
 	head->account = thread->account;
@@ -155,6 +158,47 @@ static __always_inline bool send_head(enum sampling_record_kind kind,
 	return true;
 }
 
+static __always_inline __u64 read_user_word(const void *unused, __u64 addr)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)addr);
+	return word;
+}
+
+static __always_inline bool send_goroutine(struct followed_thread *thread, __u64 addr, __u64 len)
+{
+	struct sampling_head *head =
+		len <= 2 * USER_STACK_PAGE
+			? user_stack_reserve_pages(&ring, sizeof(*head), addr, len, 3)
+			: user_stack_reserve_pages(&ring, sizeof(*head), addr, len, 16);
+
+	if (!head)
+		return false;
+	submit(head, SAMPLING_GOROUTINE, thread);
+	return true;
+}
+
+/* For a thread of a Go program: sends the stack that it has left, if it has. */
+static __always_inline struct go_switch follow_go_switch(struct followed_thread *thread,
+							 const void *regs)
+{
+	const struct go_places *places = bpf_map_lookup_elem(&go_programs, &(__u32){ thread->pid });
+	struct go_switch found = { 0 };
+
+	if (!places)
+		return found;
+
+	__u64 g = read_user_word(NULL, current_thread_pointer() + places->goroutine_slot);
+
+	found = go_switch_read(&places->offsets, read_user_word(NULL, g + places->offsets.g.thread),
+			       user_stack_pointer(regs), read_user_word, NULL);
+	if (found.end > found.start &&
+	    !send_goroutine(thread, found.start, found.end - found.start))
+		found.end = found.start;
+	return found;
+}
+
 /* Of the current thread. `tick` is the context of a clock's interrupt. */
 static __always_inline void send_sample(struct followed_thread *thread,
 					enum sampling_record_kind kind, void *tick)
@@ -162,6 +206,7 @@ static __always_inline void send_sample(struct followed_thread *thread,
 	const struct sampling_control *shared = control();
 	const void *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	__u32 stack_offset = sizeof(struct sample_record) + settings.statement_size;
+	const struct go_switch go = follow_go_switch(thread, regs);
 	struct sample_record *record = user_stack_reserve(&ring, stack_offset, regs);
 
 	if (!record) {
@@ -169,6 +214,7 @@ static __always_inline void send_sample(struct followed_thread *thread,
 		return;
 	}
 	record->head.stack_offset = stack_offset;
+	record->go = go;
 	if (settings.statement_size && shared)
 		copy_statement(&shared->statement, (void *)(record + 1));
 	record->kernel_depth = 0;

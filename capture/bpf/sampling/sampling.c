@@ -121,6 +121,15 @@ static void copy_statements(struct news_stream *news, const struct statement_sou
 	__atomic_store_n(&stream->control->statement.is_set, true, __ATOMIC_RELEASE);
 }
 
+static void copy_goroutines(struct news_stream *news, pid_t pid, const struct go_runtime *go)
+{
+	const struct go_places places = { .offsets = go->offsets,
+					  .goroutine_slot = go_thread_local_offset(go) };
+
+	bpf_map_update_elem(map_fd(bpf_stream_of(news)->bpf, "go_programs"), &pid, &places,
+			    BPF_ANY);
+}
+
 /* A ring that is filled as fast as it is read would never be found empty. */
 static int take_record(void *context, void *bytes, size_t len)
 {
@@ -242,6 +251,7 @@ int bpf_stream_create(const struct recorder_options *options, size_t thread_coun
 					     .leave_all = leave_all,
 					     .check_coverage = check_coverage,
 					     .copy_statements = copy_statements,
+					     .copy_goroutines = copy_goroutines,
 					     .read = read_news,
 					     .destroy = destroy,
 					     .method = CAPTURE_BPF,

@@ -71,7 +71,7 @@ class Profile {
     this.data = data;
     this.isComparison = data.after !== '';
     /** One snapshot, in which each sample is a thread. */
-    this.isInstant = data.snapshots === 1 && !data.periodNs && !data.microseconds;
+    this.isInstant = false;
     /** A range can only be a whole number of these. 0 if time is not merged. */
     this.step = data.merged ? data.merged.step : 0;
     this.runs = new Runs(data);
@@ -152,6 +152,10 @@ class Profile {
       this.duration = Math.max(this.duration, runs.start[i] + runs.duration[i]);
       lastStart = Math.max(lastStart, runs.start[i]);
     }
+    // A dump does not say where its snapshot ends.
+    const isOneDump = !data.snapshots && this.tellsThreadsApart &&
+      this.totals[0] + this.totals[1] === this.threads.length;
+    this.isInstant = (data.snapshots === 1 || isOneDump) && !data.periodNs && !data.microseconds;
     // Samples of one moment have a length only because each sample is given one.
     const isOneMoment = !lastStart && !data.periodNs && !data.microseconds && data.snapshots < 2;
     if (isOneMoment || this.isInstant) this.duration = 0;

@@ -77,7 +77,7 @@ static int choose_layout(struct python_interpreter *python, const struct symbols
 	else if ((version & FINAL_RELEASE) != FINAL_RELEASE)
 		kind = "a pre-release";
 	else if (defines(symbols, "_Py_NegativeRefcount") ||
-		 defines(symbols, "_Py_ForgetReference"))
+		 (minor < 13 && defines(symbols, "_Py_ForgetReference"))) /* later builds all may */
 		kind = "a debug build";
 	else
 		kind = python_layout_init(&python->layout, minor, table);
