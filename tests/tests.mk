@@ -16,7 +16,8 @@ RELEASED := build/released/complete
 # The tests that BPF=0 leaves out, and the end-to-end tests that test-sanitize leaves out.
 BPF_TESTS := linux_% apportion locks_hold locks_watch probe record_bpf record_queries stays \
 	task_iterator trace trace_programs
-UNSANITIZED := flame_page runtime_dumps linux_% healthy_servers elfutils released completion every_instruction old_libraries packages
+UNSANITIZED := flame_page runtime_dumps linux_% healthy_servers elfutils released completion \
+	every_instruction old_libraries packages
 
 # NEEDS_NAME lists the files to build before the test NAME runs.
 NEEDS_aarch64_core = $(if $(HAS_AARCH64_CC),$(AARCH64_TARGETS))

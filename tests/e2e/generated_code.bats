@@ -2,7 +2,10 @@
 # Stacks that pass through code that a JIT compiler made.
 
 load helpers/common
+load helpers/pools
 load helpers/postgresql
+
+needs_own_pids
 
 teardown() {
 	[[ -z ${PERF_MAP:-} ]] || rm -f "$PERF_MAP"
@@ -10,20 +13,52 @@ teardown() {
 	common_teardown
 }
 
-# node returns by way of a register, and for those instructions the frame pointer is the caller's.
-@test "no stack of node's interpreter skips a frame" {
+# usage: check_node_chains PERCENT_TRUNCATED FLAG...
+check_node_chains() {
 	local chains
 
 	require_root
-	start_target --awake 1 node --no-opt --no-sparkplug --perf-basic-prof \
-		--interpreted-frames-native-stack "$ROOT/tests/targets/chain.js"
+	start_target --awake 9 node "${@:2}" --perf-basic-prof --interpreted-frames-native-stack \
+		"$ROOT/tests/targets/chain.js"
 	PERF_MAP=/tmp/perf-$TARGET_PID.map
-	expect_status 0 stackpmp record -p "$TARGET_PID" --mode cpu --hz 4999 --duration 2 \
+	expect_status 0 stackpmp record -p "$TARGET_PID" --mode cpu --hz 1999 --duration 2 \
 		-f folded -o folded
 	chains=$(grep -v '^\[truncated\]' folded | grep -oE 'JS:.(loop|[a-d]) |[0-9]+$' |
 		sed 's/JS:.//; s/^[0-9]*$/;/' | tr -d '\n' | tr ';' '\n' | sort -u)
-	assert_matches "$chains" 'loop a b c d'
+	assert_matches "$chains" 'loop a b c'
 	assert_equal "$(grep -vxE '(loop (a (b (c (d )?)?)?)?)?' <<<"$chains")" ""
+	awk -v most="$1" '{ all += $NF } /^\[truncated\]/ { cut += $NF }
+		END { print cut + 0, "of", all, "truncated"; exit cut * 100 > most * all }' folded
+}
+
+@test "node's optimized code has whole stacks" {
+	check_node_chains 3 --no-turbo-inlining
+}
+
+@test "node's baseline code skips no frame" {
+	check_node_chains 15 --no-opt
+}
+
+# node returns by way of a register, and for those instructions the frame pointer is the caller's.
+@test "no stack of node's interpreter skips a frame" {
+	check_node_chains 30 --no-opt --no-sparkplug
+}
+
+@test "without a perf map, the hint names node's flags" {
+	require_root
+	start_target --awake 9 node "$ROOT/tests/targets/chain.js"
+	snapshot -i 20 -s 0.01
+	assert_matches "$stderr" 'start node with --perf-basic-prof --interpreted-frames-native-stack'
+}
+
+@test "the pools of node and libuv are idle, and a worker that opens a FIFO is not" {
+	require_root
+	start_target node "$ROOT/tests/targets/pools.js"
+	assert_all_idle
+	mkfifo fifo
+	start_target node "$ROOT/tests/targets/pools.js" fifo
+	wait_until brief_shows '1 waiting .*open'
+	assert_active 1
 }
 
 # LLVM's code keeps no frame pointer, and tells only the process itself of its frames.

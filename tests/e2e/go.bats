@@ -3,26 +3,8 @@
 # shellcheck disable=SC2154 # bats sets $stderr
 
 load helpers/common
+load helpers/go
 load helpers/trace
-
-# usage: for_each_program NAME CHECK   Calls CHECK with the path of each build of NAME.go.
-for_each_program() {
-	local version program missing=
-
-	for version in ${GO_VERSIONS:-debian 1.26}; do
-		[[ -e $TARGETS/other/go-$version/complete ]] || { missing+=" $version" && continue; }
-		for program in "$TARGETS/other/go-$version/$1"{,-stripped}; do
-			echo "$program"
-			"$2" "$program"
-			stop_started
-		done
-	done
-	[[ -z $missing ]] || skip "Go$missing is not installed"
-}
-
-require_bpf() {
-	[[ ${BPF:-1} == 1 ]] || skip "built with BPF=0"
-}
 
 check_stacks() {
 	local line outer

@@ -47,8 +47,8 @@ check_go() {
 	check_go go "syscall\.Read\([^,]*,main\.\(\*table\)\.sleepHere$(at parked.go sleepHere)"
 }
 
-@test "Go, stripped: an inlined call lends its line to no other function" {
-	check_go go-stripped 'syscall\.read\([^,]*,main\.\(\*table\)\.sleepHere'
+@test "Go, stripped, has its inlined calls too" {
+	check_go go-stripped "syscall\.Read\([^,]*,main\.\(\*table\)\.sleepHere$(at parked.go sleepHere)"
 }
 
 @test "Rust" {

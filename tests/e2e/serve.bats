@@ -69,7 +69,7 @@ threads_with() {
 	assert_equal "$(threads_with MDL_wait "${file[0]}" --from "$(<stalled)" --to "$(<still-stalled)")" 12
 	assert_equal "$(threads_with MDL_wait "${file[0]}" --from "$(<released)")" 0
 	assert_equal "$(threads_with do_command "${file[0]}" --from "$(<released)")" 12
-	assert_matches "$(<"${file[0]%.pmp}.txt")" $'^mariadbd .*\ntrigger 10:MDL_wait::timed_wait: 1[012] threads\n\nThreads at 2.* waiting +MDL_.*\nFrom 2'
+	assert_matches "$(<"${file[0]%.pmp}.txt")" $'^MariaDB .*\ntrigger 10:MDL_wait::timed_wait: 1[012] threads\n\nThreads at 2.* waiting +MDL_.*\nFrom 2'
 
 	expect_status 0 stackpmp saved/*-signal.pmp -f threads --from "$(<released)"
 	assert_matches "$output" "LWP $(<second.pid)\b"
@@ -122,7 +122,7 @@ in_folder() {
 	start_target lock_scenes chain deadlock3
 	start_service --after 0
 	await_saved deadlock
-	assert_matches "$(<"$SAVED.txt")" $'^lock_scenes: [^\n]*deadlock.*\nthreads are deadlocked\n'
+	assert_matches "$(<"$SAVED.txt")" $'^lock_scenes: .*It is a deadlock.*\nthreads are deadlocked\n'
 	expect_status 3 stackpmp locks "$SAVED.pmp"
 	assert_matches "$output" 'ring'
 	SERVICE_PID=$calm_pid stop_service

@@ -36,7 +36,7 @@ window_has() {
 	stall_behind_alter
 
 	request 200 /why
-	assert_matches "$output" "^mariadbd [^ ]+ 21 of 27 connections wait, all behind connection $BLOCKER\\."
+	assert_matches "$output" "^MariaDB [^ ]+ 21 of 27 connections wait, all behind connection $BLOCKER\\."
 	request 200 '/why?format=json'
 	assert_equal "$(jq -r '.blockers[0].release' body)" "KILL $BLOCKER"
 	wait_until metric_is_above 'stackpmp_active_threads{wait="lock"}' 20
@@ -53,7 +53,7 @@ window_has() {
 	sql "KILL $BLOCKER"
 	await_log 'trigger stalled:10s: released'
 	stop_service
-	assert_matches "$(<"$SAVED.txt")" "^mariadbd [^ ]+ 21 of 27 connections wait, all behind connection $BLOCKER\\..*KILL $BLOCKER.*
+	assert_matches "$(<"$SAVED.txt")" "^MariaDB [^ ]+ 21 of 27 connections wait, all behind connection $BLOCKER\\..*KILL $BLOCKER.*
 trigger stalled:10s: thread [0-9]+ has waited for a lock for 1[0-9].*From 2.*SELECT SLEEP\\(\\?\\) AS earlier"
 	expect_status 0 stackpmp why "$SAVED.pmp"
 	assert_matches "$output" "behind connection $BLOCKER\\..*ALTER TABLE shop.orders.*KILL $BLOCKER"
@@ -83,7 +83,7 @@ trigger stalled:10s: thread [0-9]+ has waited for a lock for 1[0-9].*From 2.*SEL
 	await_log 'trigger active:20: 2[0-9] threads'
 	await_log 'on-save: ./tell exited with status 7' 2
 	await_saved trigger 2
-	assert_matches "$(<"$SAVED.txt")" "^mariadbd .* behind connection $BLOCKER\\..*total \\+ [57]"
+	assert_matches "$(<"$SAVED.txt")" "^MariaDB .* behind connection $BLOCKER\\..*total \\+ [57]"
 	assert_equal "$(sort told)" "$(printf '1 %s\n' saved/*-trigger.pmp)"
 	refute_matches "$(<serve.log)" '99:MDL_wait'
 	if ! stackpmp "$SAVED.pmp" --match '^lock_wait$' >/dev/null 2>&1; then
@@ -98,7 +98,7 @@ trigger stalled:10s: thread [0-9]+ has waited for a lock for 1[0-9].*From 2.*SEL
 	kill -USR1 "$SERVICE_PID"
 	await_saved signal
 	refute_matches "$(<serve.log)" update_bal
-	assert_matches "$(<"$SAVED.txt")" $'^stalled: 12 of [0-9]+ threads wait.*\nSIGUSR1 arrived\n'
+	assert_matches "$(<"$SAVED.txt")" $'^stalled: 13 of [0-9]+ threads wait.*\nSIGUSR1 arrived\n'
 	expect_status 0 stackpmp "$SAVED.pmp" -f json
 
 	local recorded with_waits

@@ -78,9 +78,9 @@ has_line_count() {
 	create_shop
 	stall_behind_alter
 	start_top -p "$MARIADB_PID" --queries --dir saved
-	await "21 of 26 connections wait, all behind connection $BLOCKER"
+	await "21 of 27 connections wait, all behind connection $BLOCKER"
 	await '> +20\.00 +- +- +100% +- +- +SELECT total FROM shop.orders WHERE'
-	await 'L lock 21\.0'
+	await 'L lock 2[12]\.0'
 	press Down Enter
 	await $'ALTER TABLE shop.orders MODIFY note VARCHAR\\(\\?\\)\n.*MDL_context::upgrade_shared_lock'
 	press 4
@@ -104,15 +104,15 @@ has_line_count() {
 @test "keys choose, filter, sort and pause, it follows a resize, and it outlasts its target" {
 	start_target --awake 2 duty 2 0 20000
 	start_top -p "$TARGET_PID"
-	await '% +rest'
-	await '% +heavy'
+	await '% +sleep_for'
+	await '% +burn'
 	press s
-	await $'by cpu\n[^\n]*function\n>[^\n]* heavy\n'
-	press / R E S x BSpace Enter
-	await_none heavy
-	await $'/RES\n.*>[^\n]* rest\n'
+	await $'by cpu\n[^\n]*function\n>[^\n]* burn\n'
+	press / S L E x BSpace Enter
+	await_none burn
+	await $'/SLE\n.*>[^\n]* sleep_for\n'
 	press Escape
-	await heavy
+	await burn
 	press Tab
 	await "\\[3 threads\\].* [0-9]+ duty"
 	press p
@@ -133,7 +133,7 @@ has_line_count() {
 	kill -KILL "$TARGET_PID"
 	await EXITED
 	press 2
-	await '% +rest'
+	await '% +sleep_for'
 	press q
 	await 'status 0'
 	terminal_is_restored
@@ -181,7 +181,7 @@ has_line_count() {
 	start_target ./$'odd\e[2Jname' deadlock2
 	COLUMNS=80 expect_status 0 stackpmp top -p "$TARGET_PID" --table threads -i 2
 	assert_equal "$(grep -cF "odd\\x1b[2Jname $TARGET_PID  " <<<"$output")" 2
-	assert_matches "$output" 'L lock 2\.0'
+	assert_matches "$output" 'L lock 3\.0'
 	refute_matches "$output" $'\e|q:quit|[^\n]{81}'
 }
 

@@ -136,3 +136,10 @@ FUZZ_NEEDS_mysql := build/fuzz/mysql-cores
 
 build/fuzz/mysql-cores: $$(MARIADB_DATA)
 	@rm -rf $@ && tests/fuzz/make-mysql-cores $@
+
+FUZZ_FLAGS_hotspot := -max_len=2048
+FUZZ_SEEDS_hotspot := build/fuzz/seeds/hotspot
+FUZZ_NEEDS_hotspot := $(FUZZ_SEEDS_hotspot)
+
+$(FUZZ_SEEDS_hotspot):
+	@mkdir -p $@ && tests/fuzz/make-hotspot-seed >$@/memory

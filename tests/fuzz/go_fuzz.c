@@ -1,6 +1,6 @@
 /* A Go program's version and function table. The input is the sections of a made-up ELF file. */
 #include "tests/fuzz/fuzz.h"
-#include "unwind/walk/go_table.h"
+#include "unwind/runtimes/go/types.h"
 
 #define NAMES "\0.gopclntab\0.go.buildinfo\0.go.module\0.rela.dyn"
 #define SECTION_SPACING 64
@@ -62,6 +62,14 @@ static void read_function(const struct go_table *table, const struct go_function
 		rule_destroy(rule);
 }
 
+/* Few inputs have a whole module, so the links to types are given. */
+static void read_types(struct go_table *table, struct slice links)
+{
+	table->type_links = links;
+	go_type_field(table, go_type_target(table, go_type_named(table, "*g")), "m");
+	go_type_field(table, SECTION_SPACING, "m");
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct go_function function;
@@ -72,10 +80,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	FUZZ_CHECK(binary_open_image(make_image(data, size), sizeof(struct image) + size, "go", -1,
 				     &binary, &err) == 0);
 	FUZZ_CHECK(go_version_of(binary).len < 128);
-	if (go_table_init(&table, binary))
+	if (go_table_init(&table, binary)) {
 		for (size_t i = 0; i < table.function_count; i++)
 			if (go_table_function(&table, i, &function))
 				read_function(&table, &function);
+		read_types(&table, (struct slice){ (const char *)data, MIN(size, 16) });
+	}
 	binary_destroy(binary);
 	return 0;
 }

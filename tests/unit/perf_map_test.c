@@ -30,7 +30,7 @@ static int tear_down(void **state)
 static void expect_name(uint64_t addr, const char *name)
 {
 	assert_true(perf_map_refresh(&map));
-	assert_true(slice_is(perf_map_find(&map, addr), name));
+	assert_true(slice_is(perf_map_find(&map, addr).name, name));
 }
 
 static void it_follows_a_growing_file(void **state)

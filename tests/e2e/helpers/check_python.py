@@ -41,7 +41,7 @@ def check_same(report, log):
         stack = report["stacks"][thread["stack"]]
         assert stack["end"] == "complete", stack
         assert python_frames(stack) == frames != [], (name, frames, stack)
-        assert thread["name"] == name or name == "MainThread", (thread, name)
+        assert name == "MainThread" or thread["name"] == name, (thread, name)
 
 
 def check_call(lines, callee, caller):

@@ -48,5 +48,6 @@ def announce_ready():
     ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(-1), 0, 0, 0)
     faulthandler.register(signal.SIGUSR1, file=1, all_threads=True)
     for thread in threading.enumerate():
-        say(f"thread {thread.ident:#018x} {thread.native_id} {thread.name}")
+        if thread.native_id:
+            say(f"thread {thread.ident:#018x} {thread.native_id} {thread.name}")
     say("ready")
