@@ -10,7 +10,8 @@ const char *activity_name(enum activity activity)
 	return names[activity];
 }
 
-/* By the server's own word, which a stripped server gives too. ACTIVITY_OTHER if it says neither. */
+/* By the server's own word, which a stripped server gives too. ACTIVITY_OTHER if it says neither.
+ */
 static enum activity activity_of_wait_event(struct slice event)
 {
 	if (slice_starts_with(event, "Lock:") || slice_starts_with(event, "LWLock:") ||
