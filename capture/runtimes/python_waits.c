@@ -106,10 +106,10 @@ static bool is_in_deadlock(const struct search *s, const struct python_wait *fir
 
 	for (size_t steps = 0; wait && wait != first && steps < s->wait_by_tid.len; steps++)
 		wait = next_in_chain(s, wait);
-	if (wait != first)
+	if (!wait || wait != first)
 		return false;
 	do {
-		if (!waits_for_good(s, wait))
+		if (!wait || !waits_for_good(s, wait))
 			return false;
 		wait = next_in_chain(s, wait);
 	} while (wait != first);

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Stacks that pass through code that a JIT compiler made.
+# shellcheck disable=SC2154 # bats sets $stderr
 
 load helpers/common
 load helpers/pools

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Goroutines, and stacks across the runtime's switches. runtime.Stack and the sources are the judges.
-# shellcheck disable=SC2154 # bats sets $stderr
+# shellcheck disable=SC2154,SC2030,SC2031 # bats sets $stderr, and $output anew in each test
 
 load helpers/common
 load helpers/cores

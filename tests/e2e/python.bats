@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Python frames, on each version of CPython in $PYTHON_VERSIONS. faulthandler is the judge.
-# shellcheck disable=SC2154 # bats sets $stderr
+# shellcheck disable=SC2154,SC2030,SC2031 # bats sets $stderr, and $output anew in each test
 
 load helpers/common
 load helpers/cores

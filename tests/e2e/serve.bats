@@ -180,6 +180,7 @@ in_folder() {
 	mkdir saved
 	start_target stalled
 	# shellcheck disable=SC2016 # the inner shell expands it
+	# shellcheck disable=SC2034 # start_service uses it
 	SERVICE_WRAPPER=(unshare --mount sh -ec 'mount -t tmpfs -o size=256k none saved
 		fallocate -l $((256 * 1024 - $(getconf PAGESIZE))) saved/filler; exec "$@"' -)
 	start_service --after 200ms

@@ -72,6 +72,7 @@ trigger stalled:10s: thread [0-9]+ has waited for a lock for 1[0-9].*From 2.*SEL
 	mkdir server
 	start_mariadb "$PWD/server"
 	create_shop
+	# shellcheck disable=SC2016 # the script expands it
 	printf '#!/bin/sh\necho "$# $1" >>told; exit 7\n' >tell
 	chmod +x tell
 	TARGET_PID=$MARIADB_PID start_service --queries=raw --trigger stalled:1s --trigger active:20 \

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The shipped rules on real programs: an idle one has only idle threads, and a busy one shows its work.
-# shellcheck disable=SC2154 # bats sets $stderr
+# shellcheck disable=SC2154,SC2030,SC2031 # bats sets $stderr, and $output anew in each test
 
 load ../e2e/helpers/common
 load ../e2e/helpers/pools

@@ -12,9 +12,9 @@
 #include "tests/unit/sample_dump.h"
 
 /* A field that is added to one of these must be added to the file, the dump and the generator. */
-_Static_assert(sizeof(struct sample) == 72 && sizeof(struct event) == 112 &&
+_Static_assert(sizeof(struct sample) == 80 && sizeof(struct event) == 112 &&
 		       sizeof(struct origin) == 24 && sizeof(struct module) == 48 &&
-		       sizeof(struct frame) == 48 && sizeof(struct thread) == 16,
+		       sizeof(struct frame) == 48 && sizeof(struct thread) == 24,
 	       "does a .pmp file still hold every field?");
 
 #define CHUNKS 4
@@ -93,7 +93,8 @@ static void add_any_sample(struct source *s)
 				 any_string(s),
 				 (int64_t)(any(s) / 2),
 				 (int64_t)(any(s) / 2),
-				 any(s) };
+				 any(s),
+				 any_string(s) };
 
 	sink_add(&s->dump.sink, &sample);
 	sink_add(pmp_writer_sink(s->writer), &sample);
@@ -143,7 +144,7 @@ static void source_init(struct source *s, uint64_t seed)
 	s->writer = pmp_writer_create(&s->dump.profile, &s->out);
 	for (size_t i = 0; i < CHOICES; i++) {
 		struct thread thread = { (int32_t)any(s), (int32_t)any(s), any_string(s),
-					 any_string(s) };
+					 any_string(s), any(s) };
 
 		s->stacks[i] = any_stack(s);
 		s->threads[i] = i ? profile_add_thread(&s->dump.profile, &thread) : 0;

@@ -76,6 +76,7 @@ static inline void dump_place(struct sample_dump *d, const char *word,
 	DUMP_NUMBER(d, thread, tid);
 	DUMP_STRING(d, thread, name);
 	DUMP_STRING(d, thread, process_name);
+	DUMP_NUMBER(d, thread, goroutine);
 	if (place->stack_plus_one) {
 		struct stack stack = profile_stack(&d->profile, place->stack_plus_one - 1);
 
@@ -101,6 +102,7 @@ static inline void dump_sample(struct sink *sink, const struct sample *sample)
 	DUMP_NUMBER(d, sample, duration_ns);
 	DUMP_NUMBER(d, sample, asleep_ns);
 	DUMP_NUMBER(d, sample, connection_id);
+	DUMP_STRING(d, sample, wait_event);
 	dump_place(d, "at",
 		   &(struct event_place){ sample->time_ns, sample->thread, sample->cpu_plus_one,
 					  sample->stack + 1 });

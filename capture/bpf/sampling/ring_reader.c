@@ -137,6 +137,7 @@ static void tell_sample(struct ring_reader *reader, struct slice bytes, struct n
 			buf_slice(VEC_SLOT(&reader->goroutine_by_cpu, record->head.cpu)),
 			&snapshot);
 	tell(reader, news);
+	news->sample = (struct sample_news){ 0 };
 }
 
 static struct slice path_of(struct buf *path, const struct mapping_record *record)

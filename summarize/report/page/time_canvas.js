@@ -31,17 +31,18 @@ class TimeCanvas {
   /**
    * The lines of the tip at that place, if it has any.
    * @abstract
-   * @type {(event: PointerEvent) => string[]}
+   * @param {PointerEvent} _event
+   * @returns {string[]}
    */
-  describe() {
+  describe(_event) {
     return [];
   }
 
   /**
    * @abstract
-   * @type {(event: PointerEvent) => void}
+   * @param {PointerEvent} _event
    */
-  click() {}
+  click(_event) {}
 
   /** Returns whether the width has changed. */
   measure() {
