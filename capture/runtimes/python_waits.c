@@ -138,9 +138,10 @@ void python_waits_find(struct python_waits *waits, const struct observed_process
 	 */
 	for (size_t i = first; i < waits->list.len; i++) {
 		struct python_wait *wait = &waits->list.items[i];
-		const struct python_wait *next = next_in_chain(&s, wait);
+		uint64_t next_plus_one = value_of(&s.wait_by_tid, wait->holder);
 
-		if (next && (next->lock == wait->lock || wait->is_gil))
+		if (next_plus_one &&
+		    (waits->list.items[next_plus_one - 1].lock == wait->lock || wait->is_gil))
 			wait->holder = 0;
 	}
 	for (size_t i = first; i < waits->list.len; i++)

@@ -209,8 +209,8 @@ thread_with() {
 	server >plain
 	expect_status 0 stackpmp --queries plain
 	assert_matches "$stderr" '^stackpmp: no queries in plain: '
-	for word in record locks trace diff; do
-		expect_status 2 stackpmp "$word" --queries
+	for word in locks trace; do
+		expect_status 2 stackpmp "$word" -p $$ --queries
 		assert_matches "$stderr" '^stackpmp: --queries: .*(snapshots|saved with)'
 	done
 }

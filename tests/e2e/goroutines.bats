@@ -56,11 +56,11 @@ check_why() {
 
 	start_target "$1" calm
 	expect_status 0 stackpmp why -p "$TARGET_PID"
-	refute_matches "$output" 'goroutines? waits? '
-	assert_matches "$output" '4 waiting +main.receive'
+	refute_matches "$output" 'sync\.|to send'
+	assert_matches "$output" '4 goroutines +main.receive.*A program that has nothing to do waits in this way'
 }
 
-@test "why groups the waiters of each mutex and channel, and not those that wait for work" {
+@test "why groups the waiters of each mutex and channel, and tells them from those that wait for work" {
 	for_each_program queued check_why
 }
 

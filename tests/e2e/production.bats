@@ -153,7 +153,8 @@ move_debug_information() {
 	snapshot
 	assert_samples 1 ',\\x1b]0;.*,old_work\(\\x1b\[2J.*,_start$'
 	for format in $(stackpmp -f '?' 2>&1 | grep -oP '(?<=among |, )[a-z]+'); do
-		[[ $format != pprof && $format != spans ]] || continue # binary; needs events
+		# One is binary, and the others need events or statements.
+		[[ $format != pprof && $format != spans && $format != statements ]] || continue
 		stackpmp -p "$TARGET_PID" -f "$format" --frames full >"$format.out" 2>&1
 		assert_equal "$format: $(grep -caP '[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]' "$format.out")" "$format: 0"
 	done

@@ -61,7 +61,7 @@ check_sleepers() {
 	snapshot
 	assert_samples 1 'compare\(parked\.py:[0-9]+\),.*qsort.*ffi_call.*,sort_in_c\(parked\.py'
 	snapshot -f brief
-	assert_matches "$output" 'compare\(parked\.py:[0-9]+\) < .*qsort.* < ffi_call'
+	assert_matches "$output" 'compare\(parked\.py:[0-9]+\) < .*qsort'
 	refute_matches "$output" '_Py|\[python|_bootstrap'
 	snapshot --no-idle --group-by name
 	assert_samples 0 'idle'

@@ -66,10 +66,11 @@ assert_total() {
 		"($least * 3 / 100 + ($most - $least) / 2)"
 }
 
+# A thread may count as a worker while it waits for its first CPU, before its own clocks start.
 check_wall() {
 	record_duty wall "$@"
 	workers wall.pmp
-	assert_total wall
+	assert_total wall 'wall + start_delay'
 	assert_share '[ ,](heavy|light),' '(wall_heavy + wall_light) / wall'
 	assert_share ',rest,' 'wall_rest / wall'
 	assert_share ',nap,' 'wall_nap / wall'
@@ -93,7 +94,7 @@ check_cpu() {
 check_offcpu() {
 	record_duty offcpu "$@"
 	workers offcpu.pmp
-	assert_total 'wall - cpu'
+	assert_total 'wall - cpu' 'wall - cpu + start_delay'
 	assert_share ',rest,' '(wall_rest - cpu_rest) / (wall - cpu)'
 	assert_share ',nap,' '(wall_nap - cpu_nap) / (wall - cpu)'
 }

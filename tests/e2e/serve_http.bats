@@ -75,7 +75,7 @@ refused() {
 	done
 	refused 400 "unknown parameter 'query'" '/recording?type=perquery&query=main' -X POST
 	[[ ! -e out ]]
-	refused 404 'there are /snapshot /window' /../serve.log --path-as-is
+	refused 404 'there are /snapshot /why /window' /../serve.log --path-as-is
 	refused 405 'use GET' /snapshot -X DELETE
 	refused 400 "unknown format '.x1b'" '/window?format=%1b'
 	refused 400 'holds a NUL' '/snapshot?match=a%00b'

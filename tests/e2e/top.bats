@@ -69,6 +69,11 @@ terminal_is_restored() {
 		shows 'earlier output'
 }
 
+# The first verdict comes some seconds after the start, and a key takes a moment to show.
+step_forward_to() {
+	shows "$1" || { press Right && sleep 0.5 && shows "$1"; }
+}
+
 has_line_count() {
 	[[ $(screen | grep -n q:quit) == "$1":* ]]
 }
@@ -93,19 +98,20 @@ has_line_count() {
 	assert_matches "${lines[2]}" '100% +- +- +SELECT total FROM shop.orders WHERE note = \?$'
 
 	press 1
+	sleep 3
 	sql "KILL $BLOCKER"
 	await_none 'all behind'
 	press -N 300 Left
 	await 'PAUSED'
-	press Right Right
-	await "all behind connection $BLOCKER"
+	wait_until step_forward_to "all behind connection $BLOCKER"
+	shows PAUSED
 }
 
 @test "keys choose, filter, sort and pause, it follows a resize, and it outlasts its target" {
 	start_target --awake 2 duty 2 0 20000
 	start_top -p "$TARGET_PID"
 	await '% +sleep_for'
-	await '% +burn'
+	await '[%-] +burn'
 	press s
 	await $'by cpu\n[^\n]*function\n>[^\n]* burn\n'
 	press / S L E x BSpace Enter

@@ -106,7 +106,8 @@ assert_has_moved_frames() {
 	cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
 	publish "$STACKPMP"
 	background taskset -c "$cpu" sh -c 'while :; do :; done'
-	expect_status 0 as_nobody "$PUBLIC/stackpmp" record --no-cache --hz 500 --duration 2s \
+	# It fails if not one sample happens to fall outside the kernel.
+	run --separate-stderr as_nobody "$PUBLIC/stackpmp" record --no-cache --hz 500 --duration 2s \
 		--state running -- taskset -c "$cpu" dd if=/dev/urandom of=/dev/null bs=1M
 	((100 * $(count_samples 'no stack: in the kernel') > 85 * $(count_samples))) || fail "$output"
 }

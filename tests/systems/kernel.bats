@@ -81,7 +81,7 @@ is_refused_before() {
 @test "top: prints frames with the waiting threads into a pipe" {
 	start_target lock_scenes deadlock2
 	expect_status 0 stackpmp top -p "$TARGET_PID" --table threads -i 2
-	assert_matches "$output" 'L lock 2\.0'
+	assert_matches "$output" 'L lock 3\.0'
 	assert_matches "$output" $'\n +1\\.00 +- +- +100% +- +- +[0-9]+ '
 }
 

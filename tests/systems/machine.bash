@@ -59,9 +59,10 @@ halt_machine() {
 	[[ -z ${MACHINE_PID:-} ]] || has_ended "$MACHINE_PID" || kill "$MACHINE_PID"
 }
 
-# Waits for the next line from machine-init.
+# A line from machine-init only says when to look, since a read that times out may swallow one.
 await_machine() {
-	until read -r -t 1 _ <>"$MACHINE/line.out"; do
+	until [[ -s $MACHINE/status ]]; do
+		read -r -t 1 _ <>"$MACHINE/line.out" || true
 		has_ended "$MACHINE_PID" || continue
 		[[ -e $MACHINE/reported ]] || tail -n 80 "$MACHINE"/{qemu.log,console} >&2
 		touch "$MACHINE/reported"
@@ -75,6 +76,7 @@ await_machine() {
 # shell runs them all, so variables and background processes last from one call to the next.
 in_machine() {
 	printf 'cd %q && %s\n' "$PWD" "${*@Q}" >"$MACHINE/command"
+	: >"$MACHINE/status"
 	echo 1<>"$MACHINE/line.in"
 	await_machine || return
 	cat "$MACHINE/stdout"

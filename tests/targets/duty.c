@@ -13,7 +13,7 @@
 enum { HEAVY, LIGHT, REST, NAP, PARTS };
 
 static const char *const part_names[] = { "heavy", "light", "rest", "nap" };
-static atomic_long wall_ns[PARTS], cpu_ns[PARTS], run_delay_ns;
+static atomic_long wall_ns[PARTS], cpu_ns[PARTS], run_delay_ns, start_delay_ns;
 static long rounds, unit_ns = 1000000;
 
 static INLINED long now_ns(clockid_t clock)
@@ -72,7 +72,11 @@ static FRAME void *work(void *unused)
 	static void (*const parts[])(void) = { heavy, light, rest, nap };
 
 	prctl(PR_SET_NAME, "worker");
-	run_delay_ns -= own_run_delay();
+
+	long delay_ns = own_run_delay();
+
+	start_delay_ns += delay_ns;
+	run_delay_ns -= delay_ns;
 	for (long i = 0; !rounds || i < rounds * PARTS; i++) {
 		long wall = now_ns(CLOCK_MONOTONIC), cpu = now_ns(CLOCK_THREAD_CPUTIME_ID);
 
@@ -104,6 +108,6 @@ int main(int argc, char **argv)
 	for (int part = 0; part < PARTS; part++)
 		printf("wall_%s %ld\ncpu_%s %ld\n", part_names[part], wall_ns[part] / 1000,
 		       part_names[part], cpu_ns[part] / 1000);
-	printf("run_delay %ld\n", run_delay_ns / 1000);
+	printf("run_delay %ld\nstart_delay %ld\n", run_delay_ns / 1000, start_delay_ns / 1000);
 	return 0;
 }

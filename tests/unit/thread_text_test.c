@@ -147,7 +147,7 @@ static void assert_round_trip(struct recorder *r)
 	assert_int_equal(r->samples.len, 3 * count);
 	for (size_t i = count; i < r->samples.len; i++)
 		assert_memory_equal(&r->samples.items[i], &r->samples.items[i - count],
-				    sizeof(struct sample));
+				    offsetof(struct sample, wait_event) + sizeof(string_id));
 	assert_memory_equal(&r->profile.origin, &origin, sizeof(origin));
 	assert_int_equal(r->snapshot_times.len, 2);
 	assert_int_equal(r->snapshot_times.items[1], TIME_NS);

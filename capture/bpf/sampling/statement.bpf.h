@@ -7,16 +7,22 @@
 #include "capture/bpf/sampling/records.h"
 #include "capture/bpf/user_stack.bpf.h"
 
-/* Returns 0 if every load worked. */
+/*
+ * Returns 0 if every load worked. The loops here are unrolled, because Linux 6.1's verifier refuses
+ * one that the compiler enters in the middle.
+ */
 static __always_inline long read_place(const struct sampled_place *place, __u64 base, __u64 *value)
 {
 	__u64 word = base;
 	long failure = 0;
 
-#pragma nounroll
-	for (__u32 load = 0; load < SAMPLING_MAX_LOADS && load < place->loads; load++)
+#pragma unroll
+	for (__u32 load = 0; load < SAMPLING_MAX_LOADS; load++) {
+		if (load >= place->loads)
+			break;
 		failure |= bpf_probe_read_user(&word, sizeof(word),
 					       (void *)(word + place->offsets[load]));
+	}
 	*value = ((word & place->size_mask) + place->addend) & place->mask;
 	return failure;
 }
@@ -36,7 +42,7 @@ static __always_inline void copy_statement(const struct statement_places *places
 				    (void *)(current_thread_pointer() + places->session_slot));
 	if (places->session_slot && !base)
 		return;
-#pragma nounroll
+#pragma unroll
 	for (int i = 0; i < SAMPLING_STATEMENT_FIELDS; i++)
 		failure |= read_place(&places->fields[i], base, &copy->fields[i]);
 	copy->result = failure ? -EINVAL : 0;

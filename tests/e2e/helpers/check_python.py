@@ -40,7 +40,12 @@ def check_same(report, log):
         name, frames = threads[tid]
         stack = report["stacks"][thread["stack"]]
         assert stack["end"] == "complete", stack
-        assert python_frames(stack) == frames != [], (name, frames, stack)
+        ours = python_frames(stack)
+        # In 3.14, faulthandler gives up at the frame that the interpreter puts around __init__.
+        if frames and frames[-1][0] == "__init__":
+            assert ours[len(frames)][0] == "construct", stack
+            ours = ours[: len(frames)]
+        assert ours == frames != [], (name, frames, stack)
         assert name == "MainThread" or thread["name"] == name, (thread, name)
 
 
