@@ -25,6 +25,7 @@ stolen_us() {
 record_duty() {
 	local stolen_before_us
 
+	rm -f "$1.pmp"
 	stolen_before_us=$(stolen_us)
 	record --mode "$1" --hz 500 -k "$1.pmp" -- "$TARGETS/duty" "${@:2}"
 	grep -E '^[a-z_]+ [0-9]+$' <<<"$output" >truth
