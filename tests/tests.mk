@@ -13,11 +13,12 @@ MADE_UP_SAMPLES := $(BUILD)/tests/tools/made_up_samples
 RELEASE := 33a99c6
 RELEASED := build/released/complete
 
-# The tests that BPF=0 leaves out, and the end-to-end tests that test-sanitize leaves out.
+# The tests that BPF=0 leaves out, and the end-to-end tests that test-sanitize leaves out
+# unless TESTS names them, so that CI stays short.
 BPF_TESTS := linux_% apportion locks_hold locks_watch probe record_bpf record_queries stays \
 	task_iterator trace trace_programs
 UNSANITIZED := flame_page runtime_dumps linux_% healthy_servers elfutils released completion \
-	every_instruction old_libraries packages
+	every_instruction old_libraries packages glibc harm jvm limits record record_bpf stalls
 
 # NEEDS_NAME lists the files to build before the test NAME runs.
 NEEDS_aarch64_core = $(if $(HAS_AARCH64_CC),$(AARCH64_TARGETS))
@@ -60,7 +61,7 @@ NEEDS_trace_programs = $(MARIADB_DATA) $(OTHER)/traced-go
 
 UNIT_NAMES := $(filter $(TESTS),$(patsubst tests/unit/%_test.c,%,$(wildcard tests/unit/*_test.c)))
 E2E_NAMES := $(filter $(TESTS),$(patsubst tests/e2e/%.bats,%,$(wildcard tests/e2e/*.bats)))
-E2E_NAMES := $(filter-out $(if $(SANITIZE),$(UNSANITIZED)),$(E2E_NAMES))
+E2E_NAMES := $(filter-out $(if $(SANITIZE),$(filter-out $(subst %,,$(TESTS)),$(UNSANITIZED))),$(E2E_NAMES))
 ifeq ($(BPF),0)
 E2E_NAMES := $(filter-out $(BPF_TESTS),$(E2E_NAMES))
 UNIT_NAMES := $(filter-out $(BPF_TESTS),$(UNIT_NAMES))

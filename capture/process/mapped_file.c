@@ -33,18 +33,19 @@ static size_t copy_own_vdso(void *image, size_t size)
 	return MAX(copied, 0);
 }
 
-static struct binary *open_vdso(const struct owner *owner, const struct region *region)
+struct binary *mapped_vdso_open(struct unwinder *unwinder, struct space *space,
+				const struct region *region)
 {
 	size_t mapped = MIN(region->end - region->start, MAX_VDSO_SIZE);
 	void *image = must_alloc(mapped, 1);
-	size_t size = owner->space->read(owner->space, region->start, image, mapped);
+	size_t size = space ? space->read(space, region->start, image, mapped) : 0;
 	struct error ignored;
 
 	/* A recording may come to a process's samples after its end. */
 	if (!size && region->start > UINT32_MAX)
 		size = copy_own_vdso(image, mapped);
 
-	struct binary **slot = unwinder_binary_slot(owner->unwinder, image, size);
+	struct binary **slot = unwinder_binary_slot(unwinder, image, size);
 
 	if (!*slot)
 		binary_open_image(image, size, "[vdso]", -1, slot, &ignored);
@@ -178,7 +179,7 @@ struct binary *mapped_file_open(struct space *space, struct unwinder *unwinder, 
 		&(struct owner){ .space = space, .unwinder = unwinder, .tid = tid };
 
 	if (strcmp(path_of(owner, region), "[vdso]") == 0)
-		return open_vdso(owner, region);
+		return mapped_vdso_open(owner->unwinder, owner->space, region);
 	if (!region->inode)
 		return NULL;
 

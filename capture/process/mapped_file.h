@@ -11,3 +11,6 @@
  */
 struct binary *mapped_file_open(struct space *space, struct unwinder *unwinder, pid_t tid,
 				const struct region *region);
+/* The same for the vDSO. `space` is NULL if the process has gone. */
+struct binary *mapped_vdso_open(struct unwinder *unwinder, struct space *space,
+				const struct region *region);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/descriptors.h"
+#include "capture/process/mapped_file.h"
 #include "capture/process/perf_ring.h"
 
 /* An ordinary map is read within this, and may be read at any time. */
@@ -76,6 +77,8 @@ static struct binary *open_binary(struct space *sampled, const struct region *re
 	}
 	if (!binary && region->inode)
 		binary = open_by_path(program, region);
+	if (!binary && slice_is(profile_string(sampled->profile, region->path), "[vdso]"))
+		binary = mapped_vdso_open(program->unwinder, NULL, region);
 	return binary && changed_after_sample(program, binary) ? NULL : binary;
 }
 

@@ -133,9 +133,10 @@ check_overload() {
 
 @test "work and sleep are also measured by polling" {
 	WITHOUT=without_perf
-	check_wall 2 5 20000
-	check_cpu 1 4 30000
-	check_offcpu 2 5 20000
+	# A poll can come late, so the run is long enough for its ends not to count.
+	check_wall 2 10 20000
+	check_cpu 1 10 30000
+	check_offcpu 2 10 20000
 }
 
 check_unnoticed() {

@@ -175,6 +175,8 @@ has_line_count() {
 
 @test "it needs no colour, no UTF-8 and no description of the terminal" {
 	start_target lock_scenes chain
+	# terminfo leaks what it made for a terminal that it lacks.
+	export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
 	VARIABLES='TERM=unheard-of LC_ALL=C' start_top -p "$TARGET_PID" --table blockers
 	await 'terminfo lacks TERM=unheard-of'
 	await 'hold_forever.*` '
