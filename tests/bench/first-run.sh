@@ -62,7 +62,7 @@ compare "1,000 sleepers" "eu-stack -q" witnessed 1000
 
 if has_mysql 8.4; then
 	start_mysql 8.4 "$SCRATCH"
-	TARGET_PID=$MYSQL_PID
+	TARGET_PID=$MYSQL_PID MARIADB_PID=$MYSQL_PID
 	stall_on_metadata_lock 100 20
 	compare "MySQL 8.4, 120 connections" "eu-stack -q" measure_time
 else

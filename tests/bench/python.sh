@@ -26,7 +26,7 @@ measure_snapshot() {
 
 contender stackpmp "$STACKPMP" -p '{}'
 contender 'py-spy dump --native' "$PY_SPY" dump --native --pid '{}'
-start_target "$PYTHON" -BS "$SCRIPTS/parked.py" 188
+start_target "$PYTHON" -BS "$SCRIPTS/serving.py" asleep
 alternate "$ROUNDS" measure_snapshot
 table "Python: a snapshot of 200 threads, cold" Command Time "Time / py-spy's" "Threads woken"
 for name in "${CONTENDERS[@]}"; do

@@ -405,10 +405,17 @@ void innodb_waits_find(struct mysql_server *server)
 
 	coverage_add(server, INNODB_LOCKS,
 		     is_known ? NULL : "the server's exported functions do not reveal their form");
-	if (is_known && server->transaction_owner_at)
+	if (is_known && server->transaction_owner_at) {
+		/* A second reading will want the same, and one batch is cheaper than a walk. */
+		innodb_locks_read(&search.locks, server->read_locks.list.items,
+				  server->read_locks.list.len);
 		find_waiters(&search);
+	}
 	if (search.waiters.len)
 		add_waits(&search);
+	server->read_locks.list.len = 0;
+	VEC_FOR_EACH (lock, &search.locks.list)
+		VEC_PUSH(&server->read_locks.list, lock->address);
 	innodb_locks_deinit(&search.locks);
 	VEC_FREE(&search.waiters);
 	VEC_FREE(&search.held.list);

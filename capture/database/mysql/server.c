@@ -16,6 +16,7 @@ void found_waits_deinit(struct found_waits *found)
 void mysql_server_deinit(struct mysql_server *server)
 {
 	VEC_FREE(&server->sessions);
+	VEC_FREE(&server->read_locks.list);
 	map_deinit(&server->index_by_address);
 	found_waits_deinit(&server->found);
 	VEC_FREE(&server->coverage);

@@ -93,25 +93,29 @@ static void read_batch(struct mysql_server *server, struct mysql_session *sessio
 {
 	const struct mysql_layout *layout = &server->layout;
 	struct piece_list batch = { .count = 0 };
+	uint64_t addrs[BATCH_SIZE][NAME_COUNT];
 
 	for (size_t i = 0; i < count; i++)
 		batch_add(&batch, sessions[i].fields[SESSION_ACCOUNT], copies[i].account,
 			  ACCOUNT_SIZE);
 	batch_read(server, &batch);
 	for (size_t i = 0; i < count; i++) {
-		uint64_t addrs[NAME_COUNT] = {
-			[NAME_USER] = account_pointer(&copies[i], layout->user),
-			[NAME_HOST] = account_pointer(&copies[i], layout->host),
-			[NAME_DATABASE] = sessions[i].fields[SESSION_DATABASE],
-			[NAME_STATE] = sessions[i].fields[SESSION_STATE],
-		};
-
+		addrs[i][NAME_USER] = account_pointer(&copies[i], layout->user);
+		addrs[i][NAME_HOST] = account_pointer(&copies[i], layout->host);
+		addrs[i][NAME_DATABASE] = sessions[i].fields[SESSION_DATABASE];
+		addrs[i][NAME_STATE] = sessions[i].fields[SESSION_STATE];
+		/* States, and the name "localhost", are constants that many sessions share. */
 		for (size_t name = 0; name < NAME_COUNT; name++)
-			batch_add(&batch, addrs[name], copies[i].names[name], NAME_SIZE);
+			if (!i || addrs[i][name] != addrs[i - 1][name])
+				batch_add(&batch, addrs[i][name], copies[i].names[name], NAME_SIZE);
 		batch_add(&batch, sessions[i].fields[SESSION_TEXT], copies[i].statement,
 			  statement_len(&sessions[i]));
 	}
 	batch_read(server, &batch);
+	for (size_t i = 1; i < count; i++)
+		for (size_t name = 0; name < NAME_COUNT; name++)
+			if (addrs[i][name] == addrs[i - 1][name])
+				memcpy(copies[i].names[name], copies[i - 1].names[name], NAME_SIZE);
 	/* A client's address stands in for its host name where that was not looked up. */
 	for (size_t i = 0; i < count; i++)
 		if (!copies[i].names[NAME_HOST][0])

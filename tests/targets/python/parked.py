@@ -104,8 +104,6 @@ scene.start("idle server", server.serve_forever, 3600)
 pool = concurrent.futures.ThreadPoolExecutor(thread_name_prefix="idle pool")
 pool.submit(int).result()
 
-for number in range(int(sys.argv[1]) if sys.argv[1:] else 0):
-    scene.start(f"extra-{number}", recurse, number % 20)
 scene.settle()
 scene.announce_ready()
 time.sleep(3600)

@@ -1,5 +1,9 @@
-"""200 threads, of which 20 nap. The main one computes, and prints a line for each round."""
+"""200 threads, of which 20 nap. The main one computes, and prints a line for each round.
 
+With an argument, all of them sleep.
+"""
+
+import sys
 import time
 
 import scene
@@ -12,8 +16,10 @@ def recurse(depth, seconds):
         time.sleep(seconds)
 
 
+is_busy = not sys.argv[1:]
 for number in range(199):
-    scene.start(f"worker-{number}", recurse, number % 20, 0.05 if number < 20 else 3600)
+    scene.start(f"worker-{number}", recurse, number % 20, 0.05 if is_busy and number < 20 else 3600)
 scene.announce_ready()
-while True:
+while is_busy:
     scene.say(sum(number * number for number in range(50000)))
+time.sleep(3600)
