@@ -47,13 +47,15 @@ compare() {
 		"$(ratio "$(median stackpmp wall_ms)" "$(median "$2" wall_ms)")"
 }
 
-compare_harm
-table "With an empty cache" Target stackpmp Peer "Its time" "stackpmp / peer"
+(($#)) || compare_harm
+table "With an empty cache${1:+, $1}" Target stackpmp Peer "Its time" "stackpmp / peer"
 
-CONTENDERS=()
-contender stackpmp "$STACKPMP" -p '{}' -f brief
-contender "The last release" "$LAST_RELEASE" -p '{}' -f brief
-compare "10,000 sleepers, -f brief" "The last release" witnessed 10000
+if (($# == 0)); then
+	CONTENDERS=()
+	contender stackpmp "$STACKPMP" -p '{}' -f brief
+	contender "The last release" "$LAST_RELEASE" -p '{}' -f brief
+	compare "10,000 sleepers, -f brief" "The last release" witnessed 10000
+fi
 
 CONTENDERS=()
 contender stackpmp "$STACKPMP" -p '{}'
@@ -68,3 +70,7 @@ if has_mysql 8.4; then
 else
 	echo "bench: MySQL is left out; run tests/scripts/install-servers mysql-8.4" >&2
 fi
+stop_started
+
+(($#)) || "$ROOT/tests/scripts/without-debug-packages" "$ROOT/tests/bench/first-run.sh" \
+	"and without libc's debug package"

@@ -1,4 +1,4 @@
-"""parked.py [COUNT]: threads that sleep below each kind of Python frame, and COUNT more."""
+"""Threads that sleep below each kind of Python frame."""
 
 import asyncio
 import concurrent.futures
