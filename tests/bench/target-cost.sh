@@ -3,7 +3,7 @@
 # kernel's descriptors and memory; and what --queries adds. A quarter of the error takes 16 times the
 # ROUNDS. COSTS chooses among the tables.
 : "${ROUNDS:=3}" "${LOAD_SECONDS:=1}" "${SLEEPERS:=10000}"
-: "${COSTS:=switches throughput queries resources}"
+: "${COSTS:=switches throughput queries shares resources}"
 # shellcheck source=tests/bench/helpers/common.bash
 source "$(dirname "$0")/helpers/common.bash"
 # shellcheck source=tests/bench/helpers/sysbench.bash
@@ -101,15 +101,19 @@ under_queries() {
 	under_serve --queries
 }
 
+start_selects() {
+	SCRATCH=$(mktemp -d -p "$SCRATCH") start_sysbench_server
+	SYSBENCH[1]=oltp_point_select
+	start_load
+}
+
 # usage: compare_selects BASE OTHER BASE_TITLE OTHER_TITLE
 #
 # Each measurement of the other kind is set against the mean of those just before and after it.
 compare_selects() {
 	local pair before under after
 
-	start_sysbench_server
-	SYSBENCH[1]=oltp_point_select
-	start_load
+	start_selects
 	"$2" >/dev/null # warms the server and our cache
 	after=$("$1")
 	for ((pair = 0; pair < ROUNDS * PAIRS_A_ROUND; pair++)); do
@@ -132,6 +136,40 @@ compare_throughput() {
 
 compare_queries() {
 	compare_selects under_serve under_queries "under stackpmp serve" "With --queries"
+}
+
+# In nanoseconds: the CPU time of the tool's BPF programs, of the tool, and of the server.
+cpu_totals() {
+	cat "/proc/$TOOL_PID"/fdinfo/* 2>/dev/null | awk '$1 == "run_time_ns:" { ns += $2 } END { printf "%.0f ", ns }'
+	echo "$(cut -d' ' -f1 "/proc/$TOOL_PID/schedstat") $(scheduler_totals | cut -d' ' -f1)"
+}
+
+measure_shares() {
+	local before
+
+	before=$(cpu_totals)
+	sleep $((3 * LOAD_SECONDS))
+	echo "$before $(cpu_totals)" |
+		awk '{ print "bpf=" 100 * ($4 - $1) / ($6 - $3), "tool=" 100 * ($5 - $2) / ($6 - $3) }'
+}
+
+# Throughput is too noisy to show a cost of one part in a hundred, and CPU time is not.
+compare_shares() {
+	local name
+
+	start_selects
+	background "$ROOT/build/tests/bench/time_bpf"
+	CONTENDERS=()
+	forget_figures
+	contender "stackpmp serve" "${SERVE[@]}" '{}'
+	contender "With --queries" "${SERVE[@]}" '{}' --queries
+	alternate "$ROUNDS" beside measure_shares
+	table "CPU time under MariaDB's point selects, as a share of the server's" \
+		Tool "BPF programs" "The tool itself"
+	for name in "${CONTENDERS[@]}"; do
+		row "$name" "$(number %.2f%% "$(median "$name" bpf)")" "$(number %.2f%% "$(median "$name" tool)")"
+	done
+	stop_started
 }
 
 # The whole host's, but for the pages of rings.
