@@ -76,7 +76,7 @@ void backtrace_take_back_frame(struct backtraces *b)
 	size_t depth = stack_builder_depth(b->builder);
 
 	/* A warning that the source has changed may come between them. */
-	if (!depth || bt->last_line + 2 < b->reader->lines.number)
+	if (!depth || bt->last_line + 2 < lines_position(&b->reader->lines))
 		return;
 	if (depth > 1)
 		stack_builder_pop(b->builder);
@@ -116,7 +116,7 @@ void backtrace_begin(struct backtraces *b, thread_id thread, enum dialect dialec
 	backtrace_end(b);
 	b->current = (struct backtrace){ .open = true,
 					 .dialect = dialect,
-					 .last_line = b->reader->lines.number,
+					 .last_line = lines_position(&b->reader->lines),
 					 .sample = { .weight = 1, .thread = thread } };
 }
 
@@ -154,7 +154,7 @@ void backtrace_add_frame(struct backtraces *b, uint64_t number, draft_id draft,
 	bt->reason = 0;
 	bt->dialect = dialect;
 	bt->last_number = number;
-	bt->last_line = b->reader->lines.number;
+	bt->last_line = lines_position(&b->reader->lines);
 	stack_builder_push(b->builder, draft);
 }
 
@@ -178,7 +178,7 @@ static bool may_be_rest(const struct broken_frame *broken, const struct lines *l
 	struct slice text = buf_slice(&broken->text);
 	struct source_text source;
 
-	if (!broken->may_go_on || lines->number != broken->last_line + 1 ||
+	if (!broken->may_go_on || lines_position(lines) != broken->last_line + 1 ||
 	    broken->rest_count == MAX_WRAPPED_LINES || text.len > MAX_LINE_LEN ||
 	    find_text(line, ": ") || find_text(line, "] [") ||
 	    (lines->has_stamps && !broken->has_stamps && !lines->quote_count))
@@ -220,7 +220,7 @@ void backtrace_read_frame(struct backtraces *b, uint64_t number, struct slice te
 	struct broken_frame *broken = &b->broken;
 	draft_id draft = reader_draft(b->reader, text, parse);
 
-	if (broken->rest_count && broken->last_line + 1 == lines->number &&
+	if (broken->rest_count && broken->last_line + 1 == lines_position(lines) &&
 	    b->current.dialect == dialect && stack_builder_depth(b->builder) &&
 	    number == b->current.last_number + 1)
 		mend_frame(b, parse);

@@ -126,7 +126,7 @@ static void read_line(struct bcc_reader *b, struct slice line)
 		b->knows_unit = true;
 		b->reader->origin.unit =
 			tells_microseconds(line) ? UNIT_MICROSECONDS : UNIT_SAMPLES;
-	} else if (line.len) {
+	} else if (line.len && !slice_is(line, "^C")) {
 		reader_skip_line(b->reader, line);
 		read_stack_line(b, line);
 	} else if (b->indent < FRAME_INDENT && !b->has_owner) {

@@ -56,6 +56,24 @@ static bool next_filled_line(struct pass *pass, struct slice *line)
 	return false;
 }
 
+/* Mail and trackers do that to what is pasted. The prose around it may have escaped. */
+static bool is_double_spaced(const struct window *window)
+{
+	enum { ENOUGH_LINES = 200, FEWEST_SPACED = 3 };
+	CLEANUP(pass_deinit) struct pass pass;
+	size_t spaced = 0, close = 0;
+	bool follows_text = false;
+	struct slice line;
+
+	pass_init(&pass, window);
+	while (spaced + close < ENOUGH_LINES && lines_next(&pass.lines, &line)) {
+		spaced += follows_text && !line.len;
+		close += follows_text && line.len;
+		follows_text = line.len;
+	}
+	return spaced >= FEWEST_SPACED && spaced > 4 * close;
+}
+
 static const struct format *recognize(struct slice line, bool with_stamps)
 {
 	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
@@ -267,6 +285,8 @@ const struct format *detect_format(struct lines *lines)
 		if (format) {
 			lines->keeps_stamps = format->keeps_stamps;
 			lines->has_markup = !format->keeps_stamps && has_markup(window);
+			lines->is_double_spaced = is_double_spaced(&(struct window){
+				.text = window, .has_markup = lines->has_markup });
 			lines->wrap_width = find_wrap_width(window);
 			return format;
 		}

@@ -122,8 +122,8 @@ static bool continues_log_backtrace(const struct backtraces *b)
 {
 	const struct backtrace *bt = &b->current;
 
-	return bt->dialect == DIALECT_LOG &&
-	       b->reader->lines.number - bt->last_line <= (bt->is_marked ? MAX_LINES_BETWEEN : 1);
+	return bt->dialect == DIALECT_LOG && lines_position(&b->reader->lines) - bt->last_line <=
+						     (bt->is_marked ? MAX_LINES_BETWEEN : 1);
 }
 
 static void add_frame(struct backtraces *b, struct slice text)
@@ -160,13 +160,13 @@ static bool read_rest_of_frame(struct backtraces *b, struct slice line)
 
 	if (!text->len || b->current.dialect != DIALECT_LOG || begins_as_frame(line) ||
 	    (has_char(line, '(') && error_log_recognizes(line)) ||
-	    lines->number != b->current.last_line + 1 ||
+	    lines_position(lines) != b->current.last_line + 1 ||
 	    lines->number > b->open_log_line + MAX_LINES_BETWEEN)
 		return false;
 	if (!restore_brackets(lines, b->broken.quote_count, text) || is_letter(first_char(line)))
 		buf_add_char(text, ' ');
 	buf_add_slice(text, line);
-	b->current.last_line = lines->number;
+	b->current.last_line = lines_position(lines);
 	if (error_log_recognizes(buf_slice(text))) {
 		add_frame(b, buf_slice(text));
 		buf_clear(text);
@@ -200,10 +200,11 @@ bool error_log_read_line(struct backtraces *b, struct slice line)
 			backtrace_begin(b, 0, DIALECT_LOG);
 		add_frame(b, line);
 	} else if (b->current.dialect == DIALECT_LOG && find_text(line, "addr2line")) {
-		b->current.last_line = lines->number;
+		b->current.last_line = lines_position(lines);
 	} else if (continues_log_backtrace(b) && (begins_as_frame(line) || ends_as_frame(line))) {
 		buf_add_slice(&b->open_log_frame, line);
-		b->open_log_line = b->current.last_line = lines->number;
+		b->open_log_line = lines->number;
+		b->current.last_line = lines_position(lines);
 		b->broken.quote_count = lines->quote_count;
 		if (ends_as_frame(line))
 			error_log_end_frame(b);

@@ -84,14 +84,14 @@ void plain_read_frame(struct backtraces *b, uint64_t number, struct slice text)
 /* -b and -s each add a line below a frame. */
 static bool read_frame_detail(struct backtraces *b, struct slice line)
 {
-	uint64_t line_number = b->reader->lines.number;
+	uint64_t position = lines_position(&b->reader->lines);
 	struct source_text source;
 
 	if (b->current.dialect != DIALECT_PLAIN || !stack_builder_depth(b->builder) ||
-	    line_number != b->current.last_line + 1)
+	    position != b->current.last_line + 1)
 		return false;
 	if (first_char(line) == '[' && find_text(line, "]@0x")) {
-		b->current.last_line = line_number;
+		b->current.last_line = position;
 		return true;
 	}
 	if (!parse_source(line, &source) || find_text(line, ": ") ||

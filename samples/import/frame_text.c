@@ -170,10 +170,22 @@ void frame_set_symbol(struct profile *p, struct frame *frame, struct slice symbo
 		frame_set_function(p, frame, symbol);
 }
 
+struct slice without_remark_on_library(struct slice text)
+{
+	for (struct slice rest = text; take_through(&rest, ".so");) {
+		while (slice_take(&rest, ".") && take_digits(&rest))
+			continue;
+		if (is_blank(first_char(rest)) && !has_char(rest, '/') && rest.ptr[1] != '(')
+			return slice_between(text.ptr, rest.ptr);
+	}
+	return text;
+}
+
 void frame_set_module(struct profile *p, struct frame *frame, struct slice path)
 {
 	struct module module = { 0 };
 
+	path = without_remark_on_library(path);
 	drop_suffix(&path, DELETED);
 	if (is_unknown_name(path))
 		return;

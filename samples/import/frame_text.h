@@ -35,3 +35,5 @@ void frame_set_label(struct profile *p, struct frame *frame, struct slice label)
 
 /* Reads "[ADDRESS ]SYMBOL[+OFFSET][ (MODULE)]", as perf and the BPF tools print. Never fails. */
 bool parse_profiler_frame(struct profile *p, struct slice text, struct frame *frame);
+/* Drops what someone wrote after it: "libc.so.6 stuck here". A path may have blanks before that. */
+struct slice without_remark_on_library(struct slice text);

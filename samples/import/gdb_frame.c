@@ -195,7 +195,7 @@ static void parse_location(struct profile *p, struct slice text, bool ours, stru
 		frame->line = source.line;
 		frame->column = source.column;
 	} else if (text.len && !slice_starts_with(text, "??")) {
-		module = text;
+		module = without_remark_on_library(text);
 	}
 	if (module.len)
 		frame->module = profile_add_module(

@@ -301,11 +301,28 @@ static bool take_any_line(struct lines *lines, struct slice *line)
 	return true;
 }
 
+static bool take_spaced_line(struct lines *lines, struct slice *line)
+{
+	if (!take_any_line(lines, line))
+		return false;
+	if (!line->len && lines->follows_text) {
+		lines->dropped_blanks++;
+		if (!take_any_line(lines, line))
+			return false;
+	}
+	lines->follows_text = line->len;
+	return true;
+}
+
 bool lines_next(struct lines *lines, struct slice *line)
 {
 	if (lines->clean_len && take_clean_line(lines, line))
 		return true;
-	if (!input_allows_items(lines->input, lines->number) || !take_any_line(lines, line))
+	if (!input_allows_items(lines->input, lines->number))
+		return false;
+	if (lines->is_double_spaced)
+		return take_spaced_line(lines, line);
+	if (!take_any_line(lines, line))
 		return false;
 	if (lines_are_held(lines) || lines->prefix.len || lines->wrap_width || lines->has_markup) {
 		lines->clean_len = 0;

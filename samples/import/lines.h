@@ -1,7 +1,8 @@
 /*
  * The one reader of lines. What saving and pasting do to text is undone here, so that no format
  * has to know of it: any line end, byte order marks, colours, pager prompts, prefixes, the records
- * of container and system logs, markup, a terminal's wrapping, and blanks at either end.
+ * of container and system logs, markup, a terminal's wrapping, double spacing, and blanks at either
+ * end.
  */
 #pragma once
 
@@ -23,6 +24,8 @@ struct lines {
 
 	bool keeps_stamps;
 	bool has_markup;
+	bool is_double_spaced, follows_text;
+	uint64_t dropped_blanks;
 	struct buf prefix; /* an example of what precedes each line, after any stamps */
 	size_t wrap_width; /* where a terminal broke long frames, or 0 */
 
@@ -40,6 +43,12 @@ void lines_deinit(struct lines *lines);
 bool lines_next(struct lines *lines, struct slice *line);
 /* After the last line: 0 if it was the end of the input, or else the failure. */
 int lines_result(const struct lines *lines, struct error *err);
+
+/* Like `number`, but such that lines which follow one another differ by one. */
+static inline uint64_t lines_position(const struct lines *lines)
+{
+	return lines->number - lines->dropped_blanks;
+}
 
 /* Whether lines that were taken from the input are still to be returned. */
 static inline bool lines_are_held(const struct lines *lines)

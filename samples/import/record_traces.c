@@ -99,7 +99,7 @@ static void add_listed_frames(struct slice list, struct buf *out)
 
 bool gdb_mi_unwrap(struct slice line, struct buf *out)
 {
-	if (last_char(line) == '"' && slice_take(&line, "~\"")) {
+	if (slice_take(&line, "~\"") && has_char(line, '"')) {
 		take_c_string(&line, out);
 		return true;
 	}

@@ -262,7 +262,7 @@ static void read_form(struct trace_reader *t, const struct line_form *form, stru
 /* Numbers show where a backtrace goes on; without them, only neighbouring lines belong together. */
 static bool is_within_reach(const struct trace_reader *t)
 {
-	uint64_t distance = t->backtraces->reader->lines.number - t->last_line;
+	uint64_t distance = lines_position(&t->backtraces->reader->lines) - t->last_line;
 	bool is_patient =
 		!is_reading(t) || t->tool->flags & (TOOL_ALLOWS_GAPS | TOOL_NUMBERS_FRAMES);
 
@@ -275,7 +275,7 @@ static bool fits(const struct trace_reader *t, const struct line_form *form,
 {
 	if (form->is_sure || form->role != ROLE_FRAME || !(t->tool->flags & TOOL_NUMBERS_FRAMES))
 		return true;
-	return t->backtraces->reader->lines.number == t->last_line + 1 ||
+	return lines_position(&t->backtraces->reader->lines) == t->last_line + 1 ||
 	       (fields->number == (is_reading(t) ? t->next_number : 0) && fields->addr);
 }
 
@@ -299,7 +299,7 @@ bool trace_read_line(struct trace_reader *t, struct slice line)
 		t->threads.len = t->weight = 0;
 	}
 	t->tool = tool;
-	t->last_line = t->backtraces->reader->lines.number;
+	t->last_line = lines_position(&t->backtraces->reader->lines);
 	read_form(t, form, line, &fields);
 	return true;
 }

@@ -38,6 +38,23 @@ assert_stalled() {
 	assert_expected "$ROOT/tests/data/tickets" --frames function
 }
 
+@test "double spacing, and remarks after a frame, change nothing" {
+	local file
+
+	mkdir spaced
+	for file in "$ROOT"/tests/data/tickets/*.txt "$DUMPS"/{eu-stack,bcc-profile}.txt; do
+		sed G "$file" >"spaced/${file##*/}"
+		stackpmp --frames function "$file" >"spaced/$(basename "$file" .txt).expected" 2>&1
+	done
+	assert_expected spaced --frames function
+	sed 's/"$/" here/' "$ROOT/tests/data/tickets/gdb-mi.txt" >remarked
+	assert_equal "$(stackpmp remarked)" "$(stackpmp "$ROOT/tests/data/tickets/gdb-mi.txt")"
+	sed 's/\.so\.6$/& stuck here/' "$DUMPS/pt-pmp-dumpers.txt" >remarked
+	assert_equal "$(stackpmp remarked)" "$(stackpmp "$DUMPS/pt-pmp-dumpers.txt")"
+	sed 's/^ *//' "$DUMPS/bcc-profile.txt" >unindented
+	assert_equal "$(stackpmp unindented)" "$(stackpmp "$DUMPS/bcc-profile.txt")"
+}
+
 @test "of two counts on a folded line the second is taken, with a warning" {
 	expect_status 0 stackpmp "$ROOT/tests/data/warned/folded-two-counts.txt"
 	assert_equal "$output" "$(cat "$ROOT/tests/data/warned/folded-two-counts.expected")"
