@@ -12,6 +12,10 @@ metric_is_above() {
 	awk -v found="$(metric "$1")" -v least="$2" 'BEGIN { exit !(found > least) }'
 }
 
+is_leader_chosen() {
+	[[ $(sql "SELECT IS_FREE_LOCK('leader')") == 0 ]]
+}
+
 window_has() {
 	request 200 '/window?format=summary' && grep -qF -- "$1" body
 }
@@ -90,6 +94,23 @@ trigger stalled:10s: thread [0-9]+ has waited for a lock for 1[0-9].*From 2.*SEL
 	if ! stackpmp "$SAVED.pmp" --match '^lock_wait$' >/dev/null 2>&1; then
 		await_log '--trigger 99:lock_wait matches no function of mariadbd.* is stripped'
 	fi
+}
+
+@test "a wait that lasts for ever does not hide the next stall, and the cool-down is told of" {
+	mkdir server
+	start_mariadb "$PWD/server"
+	open_connections 1 "DO GET_LOCK('leader', 0)"
+	wait_until is_leader_chosen
+	TARGET_PID=$MARIADB_PID start_service --trigger stalled:1s --after 0 --cooldown 8s
+	open_connections 1 "DO GET_LOCK('leader', 1000)"
+	await_saved trigger
+	sql 'CREATE DATABASE shop; CREATE TABLE shop.orders (id INT PRIMARY KEY)'
+	open_connections 1 'LOCK TABLES shop.orders WRITE'
+	wait_until table_is_locked
+	open_connections 3 'SELECT * FROM shop.orders'
+	await_log 'another stall; not saved unless it outlasts --cooldown'
+	await_saved trigger 2
+	assert_matches "$(<"$SAVED.txt")" 'metadata lock on shop.orders'
 }
 
 @test "the waits in a saved file do not count as recorded time, and a pattern that matches nothing is warned of" {

@@ -105,26 +105,47 @@ static void end_stall(struct alarms *alarms, struct trigger_alarm *each, int64_t
 			       save_around(alarms, SAVE_CAUSE_RELEASE, must_strdup(why), time_ns));
 }
 
+/* Adds those of the last reading, and returns whether any was new. */
+static bool add_causes(struct stall_causes *known, const struct trigger_alarm *each)
+{
+	const struct stall_causes *found = &each->stall_check.stall.causes;
+	bool is_any_new = false;
+
+	for (size_t i = 0; i < found->count; i++)
+		is_any_new |= stall_causes_add(known, found->hashes[i]);
+	return is_any_new;
+}
+
 static void judge(struct alarms *alarms, struct trigger_alarm *each, struct thread_peak peak,
 		  struct time_interval times)
 {
 	bool is_over_limit = peak.threads >= each->trigger->threads;
+	struct stall_causes causes =
+		each->is_in_stall ? each->saved_causes : (struct stall_causes){ 0 };
+	bool is_news = is_over_limit && (add_causes(&causes, each) || !each->is_in_stall);
 
 	each->threads = peak.threads;
-	if (is_over_limit && !each->is_in_stall && !is_cooling(&each->alarm))
+	if (is_news && !is_cooling(&each->alarm)) {
+		each->saved_causes = causes;
+		each->has_told_of_cooling = false;
 		begin_stall(alarms, each, peak.time_ns, times.to_ns);
-	else if (!is_over_limit && each->is_in_stall)
+	} else if (is_news && !each->has_told_of_cooling) {
+		each->has_told_of_cooling = true;
+		say("trigger %s: another stall; not saved unless it outlasts --cooldown",
+		    each->trigger->text);
+	} else if (!is_over_limit && each->is_in_stall) {
 		end_stall(alarms, each, times.from_ns);
+	}
 }
 
 static void judge_proved_stall(struct alarms *alarms, struct trigger_alarm *each,
-			       struct time_interval times)
+			       struct time_interval times, bool is_fresh)
 {
 	struct thread_peak peak = { .threads = each->stall_check.stall.threads,
 				    .time_ns = times.to_ns - 1 };
 
 	/* A stall that is in doubt may have ended during the cool-down. */
-	if (!peak.threads ||
+	if (!peak.threads || is_fresh ||
 	    !(each->stall_check.needs_reading || each->stall_check.work.process.pid))
 		judge(alarms, each, peak, times);
 }
@@ -134,7 +155,7 @@ void alarms_check(struct alarms *alarms, const struct recent_threads *recent)
 	VEC_FOR_EACH (each, &alarms->triggers) {
 		if (each->trigger->kind == TRIGGER_STALLED) {
 			stall_check_update(&each->stall_check, &recent->waits);
-			judge_proved_stall(alarms, each, recent->times);
+			judge_proved_stall(alarms, each, recent->times, false);
 		} else {
 			judge(alarms, each,
 			      recent_threads_peak(recent, each - alarms->triggers.items),
@@ -153,7 +174,7 @@ void alarms_poll(struct alarms *alarms, int64_t now_ns)
 		if (stall_check_poll(&each->stall_check))
 			judge_proved_stall(
 				alarms, each,
-				(struct time_interval){ .from_ns = now_ns, .to_ns = now_ns });
+				(struct time_interval){ .from_ns = now_ns, .to_ns = now_ns }, true);
 	if (!deadlock_check_poll(&alarms->deadlock_check, &evidence))
 		return;
 

@@ -10,13 +10,15 @@ struct alarm {
 	int64_t quiet_until_ns; /* monotonic: the end of the cool-down */
 };
 
-/* It fires once for a stall, however long that lasts. */
+/* It fires once for a stall, however long that lasts, or for each blocker that it can tell apart.
+ */
 struct trigger_alarm {
 	struct alarm alarm;
 	const struct trigger *trigger;
 	uint32_t threads;		/* the most in the last interval */
 	struct stall_check stall_check; /* of TRIGGER_STALLED */
-	bool is_in_stall;
+	bool is_in_stall, has_told_of_cooling;
+	struct stall_causes saved_causes; /* in this stall */
 	int64_t saved_until_ns;
 };
 

@@ -59,6 +59,36 @@ static int64_t lock_wait_ns(const struct parties *parties, const struct long_wai
 	return read_ns > 0 ? MIN(read_ns, long_wait_ns(suspect)) : long_wait_ns(suspect);
 }
 
+bool stall_causes_add(struct stall_causes *causes, uint64_t hash)
+{
+	for (size_t i = 0; i < causes->count; i++)
+		if (causes->hashes[i] == hash)
+			return false;
+	if (causes->count == MAX_STALL_CAUSES)
+		return false;
+	causes->hashes[causes->count++] = hash;
+	return true;
+}
+
+/* The blocker at the end of the chain. All that have none, or go round in a circle, share a hash.
+ */
+static uint64_t cause_of(const struct parties *parties, const struct long_wait *suspect)
+{
+	const struct party_node *node =
+		parties_find(parties, &(struct party){ .pid = suspect->pid, .tid = suspect->tid });
+
+	for (size_t steps = 0; node && node->blockers.len && steps < parties->nodes.len; steps++) {
+		node = node->blockers.items[0].node;
+
+		const uint64_t ids[] = { node->party.pid,
+					 node->party.connection_id ?: (uint64_t)node->party.tid };
+
+		if (!node->blockers.len)
+			return hash_bytes(ids, sizeof(ids));
+	}
+	return 0;
+}
+
 static struct proved_stall judge(const struct reading *reading)
 {
 	struct proved_stall stall = { 0 };
@@ -70,6 +100,8 @@ static struct proved_stall judge(const struct reading *reading)
 
 		stall.has_briefer_wait |= waited_ns && waited_ns < limit_ns;
 		stall.threads += waited_ns >= limit_ns;
+		if (waited_ns >= limit_ns)
+			stall_causes_add(&stall.causes, cause_of(&reading->parties, wait));
 		if (waited_ns >= limit_ns && waited_ns > stall.waited_ns) {
 			stall.tid = wait->tid;
 			stall.waited_ns = waited_ns;
@@ -110,9 +142,7 @@ static void update_suspects(struct stall_check *check, const struct long_waits *
 		if (long_wait_ns(wait) < check->limit_ns)
 			continue;
 		*map_slot(&check->start_by_suspect, wait->tid) = wait->times.from_ns;
-		/* More waiters are no news while the longest of a proved stall still waits. */
 		check->needs_reading |=
-			!check->stall.threads &&
 			*map_slot(&before, wait->tid) != (uint64_t)wait->times.from_ns;
 	}
 	check->needs_reading |=
@@ -152,8 +182,7 @@ bool stall_check_poll(struct stall_check *check)
 
 	if (has_result) {
 		memcpy(&check->stall, result.data, sizeof(check->stall));
-		check->needs_reading = !check->stall.threads &&
-				       (check->needs_reading || check->stall.has_briefer_wait);
+		check->needs_reading |= check->stall.has_briefer_wait;
 	} else {
 		forked_work_relay_messages(&check->work);
 		say("--trigger: the waits could not be read, so a stall may be missed");

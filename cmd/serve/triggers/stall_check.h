@@ -8,11 +8,23 @@
 #include "cmd/serve/chains.h"
 #include "cmd/serve/triggers/long_waits.h"
 
+#define MAX_STALL_CAUSES 32
+
+/* A hash of the end of each chain of waits. A zeroed one is empty. */
+struct stall_causes {
+	uint64_t hashes[MAX_STALL_CAUSES];
+	size_t count;
+};
+
+/* Returns whether it was new. When there is no room left, nothing is. */
+bool stall_causes_add(struct stall_causes *causes, uint64_t hash);
+
 /* The lock waits that have lasted long enough. A zeroed one says that there are none. */
 struct proved_stall {
 	uint32_t threads;
 	pid_t tid; /* of the longest */
 	int64_t waited_ns;
+	struct stall_causes causes;
 	bool has_briefer_wait; /* a suspect waits for a lock, but has not yet for that long */
 };
 
