@@ -89,6 +89,16 @@ static void mask_number(struct masker *m)
 	}
 }
 
+/* MySQL lets a name begin with digits, as in 2024_orders, and has no '_' in numbers. */
+static bool is_at_name_with_digits(const struct masker *m)
+{
+	size_t len = 0;
+
+	while (is_digit(peek(m, len)))
+		len++;
+	return m->dialect == SQL_MYSQL && len && peek(m, len) == '_';
+}
+
 static void copy_word(struct masker *m)
 {
 	const char *start = m->at;
@@ -190,7 +200,7 @@ static void add_token(struct masker *m)
 		mask_string(m);
 	else if (c == (m->dialect == SQL_MYSQL ? '`' : '"'))
 		copy_quoted_name(m);
-	else if (is_digit(c) || (c == '.' && is_digit(peek(m, 1))))
+	else if ((is_digit(c) && !is_at_name_with_digits(m)) || (c == '.' && is_digit(peek(m, 1))))
 		mask_number(m);
 	else if (is_at(m, "/*"))
 		mask_block_comment(m);

@@ -175,7 +175,7 @@ stage_index() {
 	assert_json '.sessions[] | select(.role == "checkpointer") | .pid' \
 		"$(pg_sql "SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'")"
 	assert_json ".sessions[] | select(.pid == $(pid_of idler)) | .last_statement" 'BEGIN; SELECT ?'
-	assert_json '.waits[0].object' 'key -5000000000'
+	assert_json '.waits[0].object' 'key ?'
 	age=$(pg_sql "SELECT extract(epoch FROM now() - query_start) FROM pg_stat_activity
 		WHERE application_name = 'waiter'")
 	assert_json ".sessions[] | select(.active) | .statement_age | . > 1 and . < $age" true

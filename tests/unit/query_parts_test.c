@@ -10,6 +10,7 @@
 
 static const char *const mysql_cases[][2] = {
 	{ "  SELECT a1,\n\tt2.b FROM t2  ", "SELECT a1, t2.b FROM t2" },
+	{ "SELECT 1 FROM 2024_orders", "SELECT ? FROM 2024_orders" },
 	{ "DO 12, -1.5e-3, .5, 0xC0FFEE, 0b01, 1e5+x", "DO ?, -?, ?, ?, ?, ?+x" },
 	{ "DO 'secret', \"secret\", '', 'it''s secret', x", "DO ?, ?, ?, ?, x" },
 	{ "DO x'5ec2e7', _utf8'secret\\n', N'secret'", "DO x?, _utf8?, N?" },

@@ -63,8 +63,13 @@ static void prove_and_date(struct mysql_server *server, uint64_t *transactions)
 	uint64_t start_s = server_variable(server, "server_start_time");
 	uint64_t *addresses = must_alloc(count + 1, sizeof(*addresses));
 
+	/* MariaDB begins that part on a cache line, which it takes for twice as long on aarch64. */
+	size_t area_at =
+		STATE_AREA_START +
+		(server->is_mariadb && server->program.binary->machine == EM_AARCH64 ? 64 : 0);
+
 	for (size_t i = 0; i < count; i++)
-		addresses[i] = transactions[i] ? transactions[i] + STATE_AREA_START : 0;
+		addresses[i] = transactions[i] ? transactions[i] + area_at : 0;
 
 	uint32_t *areas = server_read_each(server, addresses, count, area_len);
 

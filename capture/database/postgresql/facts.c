@@ -319,7 +319,9 @@ void cluster_facts_emit(struct cluster_facts *facts, const struct map *samples_b
 	struct emitter e = { .facts = facts,
 			     .samples_by_pid = samples_by_pid,
 			     .to = to,
-			     .names = { .cluster = &facts->cluster, .profile = to->profile } };
+			     .names = { .cluster = &facts->cluster,
+					.profile = to->profile,
+					.shows_literals = facts->sessions.mode == QUERIES_RAW } };
 	struct db_server server = read_server(&facts->sessions);
 
 	emit_db_server(to, &server);

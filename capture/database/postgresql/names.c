@@ -140,6 +140,9 @@ struct lock_name name_lock(struct cluster_names *names, const struct lock_waits 
 		phrase = "is in a transaction whose end is waited for";
 		buf_format(&object, "virtual transaction %" PRId32 "/%" PRIu32, (int32_t)fields[0],
 			   fields[1]);
+	} else if (slice_is(type, "advisory") && !names->shows_literals) {
+		kind = "advisory lock";
+		buf_add_text(&object, "key ?");
 	} else if (slice_is(type, "advisory") && wait->tag.short_field == 1) {
 		kind = "advisory lock";
 		buf_format(&object, "key %" PRId64,

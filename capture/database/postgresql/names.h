@@ -3,10 +3,11 @@
 
 #include "capture/database/postgresql/lock_table.h"
 
-/* Set `cluster` and `profile`, and zero the rest. */
+/* Set the first three fields, and zero the rest. */
 struct cluster_names {
 	const struct cluster *cluster;
 	struct profile *profile;
+	bool shows_literals;
 	uint64_t relation_cache, prepared_table; /* the addresses of variables, once found */
 	bool sought_relation_cache, sought_prepared_table;
 };
