@@ -4,6 +4,7 @@
 
 #if WITH_BPF
 #include "capture/bpf/sampling/sampling.h"
+#include "capture/bpf/tasks/task_iterator.h"
 #endif
 
 struct recorder_options with_all_samplers(struct recorder_options options)
@@ -11,6 +12,7 @@ struct recorder_options with_all_samplers(struct recorder_options options)
 	options.server_kinds = server_kinds;
 #if WITH_BPF
 	options.create_bpf_stream = bpf_stream_create;
+	options.create_scanner = task_iterator_create;
 #endif
 	return options;
 }

@@ -292,7 +292,7 @@ static int copy(struct attempt *a)
 			return rc;
 		rc = -EBUSY;
 	}
-	if (rc == -EBUSY && !a->must_stop && can_scan(a))
+	if (rc == -EBUSY && !a->must_stop && can_scan(a) && !a->reader->scans_only_sleepers)
 		rc = copy_still_by_scanner(a);
 	if (rc != -EBUSY || a->policy == STOP_NEVER)
 		return rc;

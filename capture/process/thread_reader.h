@@ -42,12 +42,13 @@ struct remembered_thread {
 	struct task_summary summary; /* as the second scan had it */
 };
 
-/* Set the first two fields, and perhaps the next four, and zero the rest. All are borrowed. */
+/* Set the first two fields, and perhaps the next five, and zero the rest. All are borrowed. */
 struct thread_reader {
 	struct process *process;
 	struct stop_cost *cost; /* it is added to */
 	bool use_perf;		/* for running threads */
 	struct task_scanner *scanner;
+	bool scans_only_sleepers; /* those whose stacks need more registers */
 	struct inspector *inspectors;
 	struct observed_process *observed; /* `process`, as the inspectors see it */
 

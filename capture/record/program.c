@@ -152,7 +152,10 @@ void program_forget_readings(struct program *program)
 {
 	thread_reader_deinit(&program->reader);
 	program->reader = (struct thread_reader){ .process = &program->process,
-						  .cost = program->reader.cost };
+						  .cost = program->reader.cost,
+						  .scanner = program->reader.scanner,
+						  .scans_only_sleepers =
+							  program->reader.scans_only_sleepers };
 }
 
 int program_refresh(struct program *program, struct error *err)

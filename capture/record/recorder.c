@@ -53,7 +53,7 @@ static int attach_by_polling(struct recorder *r, struct error *err)
 	if (options->no_stop && options->mode == RECORD_CPU)
 		return error_prefix(err, -EPERM, "running threads cannot be read without a stop");
 	if (!r->is_polling)
-		notice_warn(options->notices, "%s; %s", err->message,
+		notice_warn(options->notices, "%s; %s; %s", r->why_no_bpf.message, err->message,
 			    options->no_stop ? "running threads will have no stack"
 					     : "falling back on brief stops of running threads");
 	r->is_polling = true;
@@ -450,6 +450,8 @@ struct recorder *recorder_create(const struct pids *pids, const struct recorder_
 				       .unwinder = unwinder_create(profile, &r->options.unwinder),
 				       .rate = { .period_ns = NS_PER_S / options->hz,
 						 .slowdown = 1 } };
+	if (options->create_scanner)
+		r->table.scanner = options->create_scanner(options->notices);
 	if (options->queries) {
 		r->table.query_mode = options->queries;
 		r->table.queries_inspector = queries_inspector_create(
@@ -475,6 +477,8 @@ void recorder_destroy(struct recorder *r)
 	if (r->sampler)
 		end_sampler(r);
 	thread_table_deinit(&r->table);
+	if (r->table.scanner)
+		r->table.scanner->destroy(r->table.scanner);
 	unwinder_destroy(r->table.unwinder);
 	VEC_FREE(&r->paused.list);
 	VEC_FREE(&r->emitting.list);

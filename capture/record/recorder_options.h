@@ -14,6 +14,7 @@ enum record_mode {
 
 struct news_stream;
 struct server_kind;
+struct task_scanner;
 
 struct recorder_options {
 	uint32_t hz; /* from 1 to MAX_RECORD_HZ */
@@ -27,6 +28,7 @@ struct recorder_options {
 	/* Makes a stream that is tried before perf's, or is NULL. See capture/samplers.h. */
 	int (*create_bpf_stream)(const struct recorder_options *options, size_t thread_count,
 				 struct news_stream **out, struct error *err);
+	struct task_scanner *(*create_scanner)(const struct notices *notices); /* likewise */
 	struct unwinder_options unwinder;
 	const struct notices *notices;
 };

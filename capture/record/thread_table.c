@@ -44,6 +44,8 @@ struct program *thread_table_create_program(struct thread_table *table, pid_t pi
 	struct program *program = program_create(pid, table->profile, table->unwinder);
 
 	program->reader.cost = &table->stops;
+	program->reader.scanner = table->scanner;
+	program->reader.scans_only_sleepers = true;
 	program->turn = &table->open_for_now;
 	return program;
 }

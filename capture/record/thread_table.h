@@ -57,6 +57,7 @@ struct thread_table {
 	struct program *open_for_now; /* see program.turn */
 	struct thread_intervals collected;
 	struct stop_cost stops;
+	struct task_scanner *scanner; /* may be NULL */
 	struct {
 		bool are_wanted; /* the owner may set this and `notices` */
 		const struct notices *notices;

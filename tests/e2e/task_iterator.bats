@@ -22,6 +22,14 @@ count_calls() {
 	grep -c "^$1(" calls || true
 }
 
+@test "a recording too has the registers that /proc lacks" {
+	start_target --awake 4 many_sleeps 1
+	expect_status 0 stackpmp record -p "$TARGET_PID" --duration 0.2 --frames function \
+		--thread-name still --state sleeping
+	assert_matches "$output" 'epoll_wait,in_grown_frame,stay,'
+	assert_samples 0 'in_grown_frame,\[truncated\]'
+}
+
 @test "a frame that needs the frame pointer is whole without a stop, among few threads or many" {
 	local count
 
