@@ -4,6 +4,7 @@
 #include "capture/database/mysql/statements.h"
 #include "capture/database/postgresql/inspector.h"
 #include "capture/database/postgresql/statements.h"
+#include "capture/runtimes/go.h"
 #include "capture/runtimes/python.h"
 #include "capture/waits/kernel_waits.h"
 
@@ -45,11 +46,10 @@ struct inspector *inspectors_create(struct profile *profile, const struct inspec
 					      .wants_waits = options->waits == WAITS_ALL,
 					      .notices = given->notices }));
 	inspectors_add(&list, waits_inspector_create(options->waits));
-	if (options->goroutines == GOROUTINES_ASKED_FOR ||
-	    (options->goroutines && !options->no_runtimes))
-		inspectors_add(&list, go_inspector_create(&(struct go_options){
-					      .interest = options->goroutines,
-					      .wants_waits = options->waits == WAITS_ALL,
-					      .notices = given->notices }));
+	inspectors_add(&list, go_inspector_create(&(struct go_options){
+				      .is_asked_for = options->goroutines,
+				      .no_runtimes = options->no_runtimes,
+				      .wants_waits = options->waits == WAITS_ALL,
+				      .notices = given->notices }));
 	return list;
 }

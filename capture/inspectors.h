@@ -2,14 +2,13 @@
 #pragma once
 
 #include "capture/database/queries.h"
-#include "capture/runtimes/go.h"
 #include "capture/waits/waits.h"
 
 struct inspector_options {
 	enum query_mode queries;
 	enum wait_interest waits;
 	bool no_runtimes;
-	enum goroutine_interest goroutines;
+	bool goroutines;
 	const struct debug_dirs *debug_dirs; /* needed with queries */
 	const struct notices *notices;
 };

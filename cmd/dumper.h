@@ -32,7 +32,7 @@ struct dumper {
 	struct pipeline *pipeline;
 	bool kernel_frames;
 	enum query_mode query_mode;
-	enum goroutine_interest goroutines;
+	bool goroutines;
 
 	struct inspector *inspectors;
 	struct age_reader ages;

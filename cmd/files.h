@@ -10,7 +10,7 @@ struct file_settings {
 	struct core_options core;
 	enum wait_interest waits;
 	enum query_mode queries;
-	enum goroutine_interest goroutines;
+	bool goroutines;
 };
 
 /* It fills file_settings.core. */

@@ -22,7 +22,7 @@ static const char examples[] =
 	"Examples, as root. Without -p or -b, the target is MariaDB, MySQL or PostgreSQL.\n"
 	"  $ stackpmp why                           it hangs: who blocks whom, and the cure\n"
 	"  $ stackpmp -p 4711 -i 10                 ten snapshots of any process, summarized\n"
-	"  $ stackpmp dump.txt --tids 4712,4713     two threads of a saved dump\n"
+	"  $ stackpmp dump.txt --tids 4712,4713     some threads of a saved dump\n"
 	"  $ stackpmp record -o slow.html           it is slow: a flame graph, until Ctrl-C\n"
 	"  $ stackpmp serve --trigger stalled:10s   save the stall that happens at night\n"
 	"\n";

@@ -50,12 +50,6 @@ int set_queries(void *field, const char *value, struct error *err)
 	return 0;
 }
 
-static int set_goroutines(void *field, const char *value, struct error *err)
-{
-	*(enum goroutine_interest *)field = GOROUTINES_ASKED_FOR;
-	return 0;
-}
-
 #define FIELD(name) offsetof(struct snapshot_settings, name)
 
 static const struct option_spec specs[] = {
@@ -72,7 +66,7 @@ static const struct option_spec specs[] = {
 	  "put the kernel's frames on top of sleeping threads" },
 	{ "queries", 0, "[=raw]", set_queries, FIELD(queries),
 	  "each database thread's connection and SQL; raw keeps the literals" },
-	{ "goroutines", 0, NULL, set_goroutines, FIELD(goroutines),
+	{ "goroutines", 0, NULL, set_flag, FIELD(goroutines),
 	  "add the goroutines that are on no thread" },
 	{ 0 },
 };
@@ -228,7 +222,7 @@ static int open_series(struct source *source)
 		can_read_kernel_frames();
 	if (settings->queries && settings->dumpers.kinds[0]->runs_gdb)
 		say("no queries: -d %s cannot read them", settings->dumpers.kinds[0]->name);
-	if (settings->goroutines == GOROUTINES_ASKED_FOR && settings->dumpers.kinds[0]->runs_gdb)
+	if (settings->goroutines && settings->dumpers.kinds[0]->runs_gdb)
 		say("no goroutines: -d %s cannot read them", settings->dumpers.kinds[0]->name);
 	return EXIT_DONE;
 }

@@ -18,7 +18,7 @@ struct snapshot_settings {
 	bool no_stop;
 	bool kernel_frames;
 	enum query_mode queries;
-	enum goroutine_interest goroutines;
+	bool goroutines;
 };
 
 extern const struct option_group snapshot_option_group;

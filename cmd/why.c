@@ -34,7 +34,6 @@ static int run(int argc, char **argv)
 		rc = check_one_source(&target, &files, &err);
 	if (rc != 0)
 		return rc < 0 ? fail_usage(&err) : EXIT_DONE;
-	snapshot.goroutines = snapshot.goroutines ?: GOROUTINES_IF_ANY;
 	sources.goroutines = snapshot.goroutines;
 	sources.queries = snapshot.queries;
 	if (files.words.len)

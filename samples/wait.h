@@ -30,6 +30,7 @@ struct party {
 #define WAIT_KIND_CHILD "child"
 #define WAIT_KIND_FILE "file"
 #define WAIT_KIND_CGROUP "cgroup"
+#define WAIT_KIND_GIL "GIL"
 #define WAIT_KIND_GO_MUTEX "sync.Mutex"
 #define WAIT_KIND_GO_RWMUTEX "sync.RWMutex"
 #define WAIT_KIND_CHANNEL "channel"

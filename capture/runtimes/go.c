@@ -101,9 +101,21 @@ static void keep_goroutine(struct observed_process *process, struct goroutines *
 		   .awaited = { .channel = goroutine.channel, .semaphore = goroutine.semaphore } });
 }
 
-static int read_goroutines(struct observed_process *process, struct go_process *out)
+static bool reads_goroutines(const struct go_options *options)
+{
+	return options->is_asked_for || (options->wants_waits && !options->no_runtimes);
+}
+
+static int read_goroutines(const struct go_options *options, struct observed_process *process,
+			   struct go_process *out)
 {
 	struct go_runtime go;
+
+	if (!reads_goroutines(options))
+		return go_is_program(process->space)
+			       ? error_set(&out->failure, ENOTSUP, "--goroutines was not given")
+			       : -ENOENT;
+
 	int rc = go_runtime_find(&go, process->space, &out->failure);
 
 	if (rc < 0)
@@ -131,19 +143,19 @@ static void end_process(struct inspector *inspector, struct observed_process *pr
 		VEC_FREE(&earlier->goroutines);
 		*earlier = self->processes.items[--self->processes.len];
 	}
-	if (!process->is_bystander && read_goroutines(process, &found) != -ENOENT)
+	if (!process->is_bystander && read_goroutines(&self->options, process, &found) != -ENOENT)
 		VEC_PUSH(&self->processes, found);
 }
 
 static void warn_of_gaps(struct go_inspector *self)
 {
-	if (!self->has_warned && !self->processes.len &&
-	    self->options.interest == GOROUTINES_ASKED_FOR) {
+	if (!self->has_warned && !self->processes.len && self->options.is_asked_for) {
 		notice_warn(self->options.notices, "no goroutines: the target is no Go program");
 		self->has_warned = true;
 	}
 	VEC_FOR_EACH (process, &self->processes) {
-		if (self->has_warned || !process->failure.message[0])
+		if (self->has_warned || !process->failure.message[0] ||
+		    (self->options.no_runtimes && !self->options.is_asked_for))
 			continue;
 		notice_warn(self->options.notices, "process %d has only its threads, since %s",
 			    process->pid, process->failure.message);

@@ -6,14 +6,9 @@
 
 #include "capture/process/inspector.h"
 
-enum goroutine_interest {
-	GOROUTINES_NONE,
-	GOROUTINES_IF_ANY,
-	GOROUTINES_ASKED_FOR, /* it is worth a warning if no target is a Go program */
-};
-
+/* Goroutines are read if they are asked for, or else for their waits. */
 struct go_options {
-	enum goroutine_interest interest;
+	bool is_asked_for, no_runtimes;
 	bool wants_waits;
 	const struct notices *notices;
 };

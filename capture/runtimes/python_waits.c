@@ -183,14 +183,17 @@ static void emit_process(const struct python_waits *waits, const struct observed
 	VEC_FOR_EACH (wait, &waits->list)
 		if (wait->pid == process->pid && wait->waiter < process->threads.len)
 			emit_one(to, wait, &process->threads.items[wait->waiter]);
+	if (process->is_bystander)
+		return;
 	emit_coverage(to, &(struct coverage){
 				  .pid = process->pid,
 				  .subject = profile_add_text(to->profile, "the GIL and RLocks") });
-	emit_coverage(to,
-		      &(struct coverage){
-			      .pid = process->pid,
-			      .subject = profile_add_text(to->profile, "Python's plain Locks"),
-			      .why_not = profile_add_text(to->profile, "they record no holder") });
+	emit_coverage(
+		to, &(struct coverage){
+			    .pid = process->pid,
+			    .subject = profile_add_text(to->profile,
+							"Python's plain Locks and asyncio's tasks"),
+			    .why_not = profile_add_text(to->profile, "they record no holder") });
 }
 
 void python_waits_emit(struct python_waits *waits, const struct inspection *inspection,

@@ -5,7 +5,6 @@
 #include "unwind/runtimes/python/threads.h"
 
 /* Stored, so never reworded. */
-#define WAIT_KIND_GIL "GIL"
 #define WAIT_KIND_RLOCK "Python RLock"
 
 /* A thread of the process that has a state in the interpreter. */

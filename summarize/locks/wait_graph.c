@@ -295,7 +295,9 @@ static void write_group(struct writer *w, const struct group *group)
 	uint64_t count = thread_count(group->waits.items, group->waits.len);
 	size_t owner_count = 0;
 
-	buf_format(w->out, "%" PRIu64 " %s ", count, count == 1 ? "thread waits" : "threads wait");
+	buf_format(w->out, "%" PRIu64 " %s%s ", count,
+		   profile_thread(w->profile, wait->at.thread)->goroutine ? "goroutine" : "thread",
+		   count == 1 ? " waits" : "s wait");
 	if (!wait->category) {
 		buf_add_text(w->out, "for a lock; this input does not say for which");
 	} else if (is_grouped_by_site(w, wait)) {

@@ -46,7 +46,7 @@ static int finish(struct report *report, struct error *err)
 	if (!r->knows_sessions)
 		return error_set(
 			err, ENODATA,
-			"no sample names a connection or a statement; take them from a database server, with --queries");
+			"no sample names a connection or a statement: the server had no client, or they were taken without --queries");
 	if (!extent || extent_threads(extent, 1) <= 0)
 		return error_set(
 			err, EINVAL,

@@ -72,7 +72,8 @@ int64_t node_waited_ns(const struct profile *profile, const struct party_node *n
 {
 	const struct wait *wait = node->wait;
 
-	if (wait && (wait->waited_ns > 0 || wait_class_of(profile, wait) != WAIT_CLASS_SERVER))
+	if (wait && (wait->waited_ns > 0 || wait_class_of(profile, wait) != WAIT_CLASS_SERVER ||
+		     wait_is_kind(profile, wait, WAIT_KIND_GIL)))
 		return wait->waited_ns;
 	/* A server wakes its waiters now and then, so the thread's sleep is shorter than the wait.
 	 */

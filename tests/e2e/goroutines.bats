@@ -64,6 +64,19 @@ check_why() {
 	for_each_program queued check_why
 }
 
+@test "no command lets a stalled Go program pass for healthy" {
+	start_target "$TARGETS/other/go-debian/queued-stripped"
+	snapshot -f brief
+	assert_matches "$stderr" 'has only its threads, since --goroutines was not given'
+	expect_status 0 stackpmp why -p "$TARGET_PID" --no-runtimes
+	assert_matches "$output" "Not looked at: Go's mutexes and channels"
+	refute_matches "$output" 'nothing is stalled'
+	expect_status 0 stackpmp locks -p "$TARGET_PID"
+	assert_matches "$output" '200 goroutines'
+	expect_status 0 stackpmp top -p "$TARGET_PID" --table blockers -i 3
+	assert_matches "$output" '218 goroutines wait'
+}
+
 check_calling_c() {
 	local chain='pause.*,runtime.asmcgocall.*,main._Cfunc_sleep_in_c.*,main.sleeper.*,runtime.goexit'
 

@@ -54,7 +54,8 @@ assert_true_chains() {
 	start_java Pools
 	assert_all_idle
 	start_java Pools stalled
-	wait_until brief_shows 'waiting [^<]*(< )?Pools.debit'
+	wait_until brief_shows 'waiting [^<]*Pools.debit'
+	wait_until brief_shows 'waiting [^<]*Pools.credit'
 	wait_until brief_shows 'waiting [^<]*Pools.append'
 	wait_until brief_shows 'waiting .*FutureTask.get'
 	assert_matches "$output" 'waiting [^<]*Thread.sleep < Pools.hold'

@@ -208,6 +208,7 @@ check_holders() {
 	stop_started
 	start_python 3 stalled.py gil
 	wait_until why_says "behind thread $(tid_of hog) \"hog\".*pause.*holds the GIL.*tick\(stalled\.py"
+	refute_matches "$output" 'ordinary contention'
 }
 
 @test "why names the holder of an RLock and of the GIL, and finds a deadlock" {

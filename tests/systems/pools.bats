@@ -15,9 +15,9 @@ installed() {
 	start_target "$TARGETS/other/pools"
 	assert_all_idle
 	start_target --awake 1 "$TARGETS/other/pools" stalled
-	wait_until brief_shows 'waiting +pools::debit < pools::main'
-	assert_matches "$output" '1 runn[a-z]+ +([^<]*< )?pools::audit < pools::report'
-	assert_matches "$output" '1 waiting +([^<]*< )?pools::report'
+	wait_until brief_shows 'waiting [^<]*pools::debit < pools::main'
+	assert_matches "$output" '1 busy +([^<]*< )?pools::audit < pools::report'
+	assert_matches "$output" '1 waiting [^<]*< pools::report'
 	assert_active 3
 }
 
@@ -40,7 +40,7 @@ check_mongodb() {
 	# shellcheck disable=SC2016 # it is MongoDB's dollar
 	background python3 "$ROOT/tests/e2e/helpers/mongo_command.py" m.sock \
 		'{"insert": "t", "documents": [{"a": 1}], "$db": "shop"}'
-	wait_until brief_shows '1 waiting +mongo::[^ ]*[lL]ock'
+	wait_until brief_shows '1 waiting [^<]*mongo::[^ ]*[lL]ock'
 	expect_status 0 stackpmp why -p "$TARGET_PID"
 	refute_matches "$output$stderr" "$DATABASE_WORDS"
 }
@@ -67,7 +67,7 @@ redis() {
 	assert_all_idle
 
 	background "$REDIS/usr/bin/redis-cli" -s r.sock eval 'while true do end' 0
-	wait_until brief_shows '1 runn.*eval[A-Za-z]*Command'
+	wait_until brief_shows '1 busy.*eval[A-Za-z]*Command'
 	assert_active 1
 }
 

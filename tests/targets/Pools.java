@@ -1,7 +1,7 @@
 // The JDK's pools of threads. usage: Pools [stalled]
 //
 // All of them have run out of work. If it is stalled, one task holds two locks and sleeps, and
-// one each waits for the monitor, for the ReentrantLock and for a Future.
+// others wait for the monitor, for the ReentrantLock and for a Future.
 import java.util.Timer;
 import java.util.concurrent.*;
 import java.util.concurrent.locks.ReentrantLock;
@@ -21,6 +21,7 @@ public class Pools {
 	}
 
 	static void debit() { synchronized (ledger) { journal.unlock(); } }
+	static void credit() { synchronized (Pools.class) { synchronized (ledger) { journal.unlock(); } } }
 	static void append() { journal.lock(); }
 	static Object collect(Future<?> result) throws Exception { return result.get(); }
 
@@ -38,6 +39,7 @@ public class Pools {
 
 			held.await();
 			fixed.submit(Pools::debit);
+			fixed.submit(Pools::credit);
 			fixed.submit(Pools::append);
 			fixed.submit(() -> collect(holder));
 		}

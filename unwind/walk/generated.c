@@ -34,7 +34,7 @@ static bool is_javascript(struct slice name)
 }
 
 static bool owns_record(struct space *space, const struct perf_map_function *function,
-			uint64_t addr)
+			uint64_t addr, bool interrupted)
 {
 	const struct code_reader *reader = code_reader_of(space->arch);
 
@@ -42,8 +42,9 @@ static bool owns_record(struct space *space, const struct perf_map_function *fun
 		return false;
 	if (reader->resumes_interpreter(space, addr))
 		return true;
+	/* It calls the JVM through stubs of its own, which make no frame. */
 	if (hotspot_interprets(&space->hotspot, space, addr))
-		return way_out_is_inside_frame(space, addr);
+		return !interrupted || way_out_is_inside_frame(space, addr);
 	if (!function->name.len)
 		return false;
 	return (reader->begins_with_frame_record(space, function->start, function->end) ||
@@ -82,7 +83,7 @@ const struct generated_place *generated_place_at(struct generated_places *places
 		return place;
 	forget_place(place);
 	*known = (struct known_place){ .fingerprint = fingerprint };
-	place->owns_record = owns_record(space, &function, addr);
+	place->owns_record = owns_record(space, &function, addr, interrupted);
 	if (!place->owns_record) {
 		place->pops_record = way_out_pops_frame_record(space, addr);
 		place->way_out = rule_from_way_out(space, addr, interrupted);

@@ -93,15 +93,27 @@ int go_runtime_init(struct go_runtime *go, const struct region *code, struct err
 	return 0;
 }
 
-int go_runtime_find(struct go_runtime *go, struct space *space, struct error *err)
+static const struct region *code_of_program(struct space *space)
 {
 	VEC_FOR_EACH (index, &space->code) {
 		const struct region *region = &space->regions.items[*index];
 
 		if (region->is_executable_file)
-			return go_runtime_init(go, space_code_at(space, region->start), err);
+			return space_code_at(space, region->start);
 	}
-	return go_runtime_init(go, NULL, err);
+	return NULL;
+}
+
+int go_runtime_find(struct go_runtime *go, struct space *space, struct error *err)
+{
+	return go_runtime_init(go, code_of_program(space), err);
+}
+
+bool go_is_program(struct space *space)
+{
+	const struct region *code = code_of_program(space);
+
+	return code && code->binary && go_version_of(code->binary).len;
 }
 
 struct code_cursor {

@@ -27,6 +27,8 @@ struct go_variables {
 int go_runtime_init(struct go_runtime *go, const struct region *code, struct error *err);
 /* The same for the process's own program. */
 int go_runtime_find(struct go_runtime *go, struct space *space, struct error *err);
+/* Whether that program is Go's, in any version. It is quicker to tell. */
+bool go_is_program(struct space *space);
 
 /* Adds the writable places that the function of that name refers to. */
 void go_add_variables(const struct go_runtime *go, const char *function, struct go_variables *out);
