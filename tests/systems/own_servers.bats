@@ -43,7 +43,7 @@ start_stalled_mariadb() {
 @test "record, locks and serve see MariaDB's waiters" {
 	start_stalled_mariadb
 	expect_status 0 stackpmp record -p "$TARGET_PID" --duration 1s --group-by tid
-	assert_equal "$(stacks | grep -c 'MDL_wait::timed_wait.*,do_command,')" 10
+	assert_equal "$(stacks | grep 'MDL_wait::timed_wait.*,do_command,' | sed 's/.*,//' | sort -u | wc -l)" 10
 	expect_status 0 stackpmp locks -p "$TARGET_PID"
 	assert_matches "$output" '10 threads wait|└ 10 connections '
 	start_service --trigger 10:MDL_wait::timed_wait --after 0 --listen unix:http
