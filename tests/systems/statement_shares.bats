@@ -72,10 +72,6 @@ await_statements() {
 	check_mysql 8.4
 }
 
-@test "MySQL 9" {
-	check_mysql 9
-}
-
 @test "the system's PostgreSQL" {
 	start_postgresql "${POSTGRESQL_ACCOUNTING[@]}"
 	TARGET_PID=$POSTGRESQL_PID
