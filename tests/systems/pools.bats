@@ -40,7 +40,7 @@ check_mongodb() {
 	# shellcheck disable=SC2016 # it is MongoDB's dollar
 	background python3 "$ROOT/tests/e2e/helpers/mongo_command.py" m.sock \
 		'{"insert": "t", "documents": [{"a": 1}], "$db": "shop"}'
-	wait_until brief_shows '1 waiting [^<]*mongo::[^ ]*[lL]ock'
+	wait_until brief_shows 'waiting [^<]*mongo::Locker[A-Za-z]*::lockGlobal'
 	expect_status 0 stackpmp why -p "$TARGET_PID"
 	refute_matches "$output$stderr" "$DATABASE_WORDS"
 }

@@ -90,8 +90,8 @@ def far_line():
 
 scene.start("recursing", recurse, 60)
 scene.start("callback", sort_in_c)
-# In such a throw, 3.9 itself forgets the outer frames, and the thread gets only native ones.
-scene.start("thrower", throw_through if sys.version_info >= (3, 10) else construct)
+# Before 3.11 the two stacks do not pair up in such a throw, and the thread gets only native frames.
+scene.start("thrower", throw_through if sys.version_info >= (3, 11) else construct)
 scene.start("comprehension", comprehend)
 scene.start("constructor", construct)
 scene.start("coroutine", asyncio.run, outer_coroutine())
