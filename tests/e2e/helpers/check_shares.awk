@@ -38,7 +38,8 @@ NR == FNR {
 	}
 	if (name && $0 ~ idle || name ~ /plain/ && /;mysqld_stmt_execute;/)
 		print "wrong: " $0
-	if (name) {
+	# pg_stat_statements times planning and execution, but not parsing.
+	if (name && !/;(raw_parser|pg_analyze_and_rewrite[a-z_]*)[; ]/) {
 		recorded[name] += $NF
 		all_recorded += $NF
 	}
