@@ -39,8 +39,15 @@ static struct {
 	char rest[4096];
 } shared;
 
-void *ProcGlobal = &shared, *MyProc = shared.procs, *MyBEEntry = shared.statuses;
-int32_t MyProcPid = 100, MaxBackends = BACKENDS, pgstat_track_activity_query_size = TEXT_SIZE;
+/* The sanitizer would add its padding to the sizes of these symbols. */
+#ifdef __clang__
+#define EXACT __attribute__((no_sanitize("address")))
+#else
+#define EXACT
+#endif
+
+EXACT void *ProcGlobal = &shared, *MyProc = shared.procs, *MyBEEntry = shared.statuses;
+EXACT int32_t MyProcPid = 100, MaxBackends = BACKENDS, pgstat_track_activity_query_size = TEXT_SIZE;
 
 /* The first holds a lock for which the others wait. */
 static void build_cluster(void)

@@ -58,6 +58,8 @@ struct function {
 
 static struct slice from(struct slice bytes, uint64_t offset)
 {
+	if (!bytes.ptr)
+		return slice_of("");
 	return slice_between(bytes.ptr + MIN(offset, bytes.len), slice_end(bytes));
 }
 
