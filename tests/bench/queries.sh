@@ -5,19 +5,8 @@ source "$(dirname "$0")/helpers/common.bash"
 # shellcheck source=tests/e2e/helpers/mariadb.bash
 source "$ROOT/tests/e2e/helpers/mariadb.bash"
 
+# shellcheck disable=SC2034 # measure_warm_time reads it
 RUNS=10 # in each measurement, because one takes only milliseconds
-
-# The cache is emptied before each call, so the first run is not timed.
-measure_warm_time() {
-	local i start
-
-	quietly "$@"
-	start=${EPOCHREALTIME/./}
-	for ((i = 0; i < RUNS; i++)); do
-		quietly "$@"
-	done
-	echo "wall_ms=$(((${EPOCHREALTIME/./} - start) / RUNS))e-3"
-}
 
 FORMATS=(summary brief)
 for format in "${FORMATS[@]}"; do

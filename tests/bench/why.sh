@@ -7,6 +7,7 @@ source "$ROOT/tests/e2e/helpers/mariadb.bash"
 
 : "${CONNECTIONS:=1000}"
 WAITING=$((CONNECTIONS * 4 / 5))
+# shellcheck disable=SC2034 # measure_warm_time reads it
 RUNS=5 # in each measurement
 
 # usage: runs_of FILE_OF_TIDS
@@ -14,17 +15,9 @@ runs_of() {
 	sed "s|.*|/proc/$TARGET_PID/task/&/schedstat|" "$1" | xargs cut -d' ' -f3
 }
 
-# The cache is emptied before each call, so the first run is not timed.
-measure_warm_time() {
-	local i start
-
+measure_time_and_wakes() {
 	runs_of connections >before
-	quietly "$@"
-	start=${EPOCHREALTIME/./}
-	for ((i = 0; i < RUNS; i++)); do
-		quietly "$@"
-	done
-	echo "wall_ms=$(((${EPOCHREALTIME/./} - start) / RUNS))e-3"
+	measure_warm_time "$@"
 	echo "woken=$(runs_of connections | paste before - | awk '$1 != $2' | wc -l)"
 }
 
@@ -48,7 +41,7 @@ grep -q "$WAITING of .* connections wait, all behind connection" stdout || {
 	exit 1
 }
 
-alternate "$ROUNDS" measure_warm_time
+alternate "$ROUNDS" measure_time_and_wakes
 table "why: MariaDB, $CONNECTIONS connections of which $WAITING wait for one row, warm" \
 	Command Time "Time / brief's" "Connections woken"
 for name in "${CONTENDERS[@]}"; do

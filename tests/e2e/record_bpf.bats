@@ -3,29 +3,13 @@
 # shellcheck disable=SC2154,SC2030,SC2031 # bats sets $stderr, and $output anew in each test
 
 load helpers/common
+load helpers/recorder
 
 TOOLS=${STACKPMP%/*}/tests/tools
 
 record() {
 	expect_status 0 stackpmp record --frames function "$@"
 	refute_matches "$stderr" 'sampling with perf'
-}
-
-has_samples() {
-	stackpmp saved.pmp "$@" >/dev/null 2>&1
-}
-
-start_recorder() {
-	rm -f saved.pmp
-	background "$STACKPMP" record -p "$TARGET_PID" -k saved.pmp "$@" >/dev/null 2>messages
-	RECORDER=$!
-	wait_until has_samples
-}
-
-stop_recorder() {
-	kill -INT "$RECORDER"
-	finish "$RECORDER"
-	assert_equal "$status" 0
 }
 
 # The descriptors of perf and BPF, and the kernel memory that they report.

@@ -24,16 +24,7 @@ static struct rule *signal_return_rule(struct space *space, uint64_t addr)
 	if (!code_is(space, addr, trampoline, sizeof(trampoline)) &&
 	    !code_is(space, addr - 4, trampoline, sizeof(trampoline)))
 		return NULL;
-
-	struct rule *rule = rule_create(SAVED_COUNT);
-
-	rule->source = RULE_CFI; /* the kernel's layout is as certain */
-	rule->is_signal_frame = rule->interrupts_caller = rule->switches_stack = true;
-	rule->cfa = register_plus(arch_aarch64.sp, SAVED_AT);
-	for (int reg = 0; reg < SAVED_COUNT; reg++)
-		rule->saved[rule->saved_count++] = at_cfa(reg, 8 * reg);
-	rule->return_addr = at_cfa(0, 8 * SAVED_COUNT);
-	return rule;
+	return rule_of_signal_frame(register_plus(arch_aarch64.sp, SAVED_AT), NULL, SAVED_COUNT);
 }
 
 const struct code_reader aarch64_code_reader = {

@@ -9,6 +9,19 @@ struct rule *rule_create(size_t saved_capacity)
 	return must_alloc(1, sizeof(struct rule) + saved_capacity * sizeof(struct location));
 }
 
+struct rule *rule_of_signal_frame(struct location cfa, const uint8_t *regs, int count)
+{
+	struct rule *rule = rule_create(count);
+
+	rule->source = RULE_CFI; /* the kernel's layout is as certain */
+	rule->is_signal_frame = rule->interrupts_caller = rule->switches_stack = true;
+	rule->cfa = cfa;
+	for (int i = 0; i < count; i++)
+		rule->saved[rule->saved_count++] = at_cfa(regs ? regs[i] : i, 8 * i);
+	rule->return_addr = at_cfa(0, 8 * count);
+	return rule;
+}
+
 void rule_destroy(struct rule *rule)
 {
 	free(rule->cfa.ops);

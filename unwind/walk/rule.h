@@ -78,6 +78,8 @@ static inline struct location register_plus(unsigned reg, int32_t offset)
 
 /* A zeroed rule with room for `saved_capacity` saved registers. */
 struct rule *rule_create(size_t saved_capacity);
+/* The kernel has saved these registers from `cfa` on, and then the pc. NULL stands for 0, 1, ... */
+struct rule *rule_of_signal_frame(struct location cfa, const uint8_t *regs, int count);
 void rule_destroy(struct rule *rule);
 
 static inline void rule_destroy_indirect(struct rule **rule)

@@ -84,16 +84,7 @@ static struct rule *signal_return_rule(struct space *space, uint64_t addr)
 	if (!code_is(space, addr, trampoline, sizeof(trampoline)) &&
 	    !code_is(space, addr - 7, trampoline, sizeof(trampoline)))
 		return NULL;
-
-	struct rule *rule = rule_create(X86_64_REG_COUNT);
-
-	rule->source = RULE_CFI; /* the kernel's layout is as certain */
-	rule->is_signal_frame = rule->interrupts_caller = rule->switches_stack = true;
-	rule->cfa = register_plus(X86_64_RSP, 40);
-	for (int i = 0; i < X86_64_REG_COUNT; i++)
-		rule->saved[rule->saved_count++] = at_cfa(saved[i], 8 * i);
-	rule->return_addr = at_cfa(0, 8 * X86_64_REG_COUNT);
-	return rule;
+	return rule_of_signal_frame(register_plus(X86_64_RSP, 40), saved, X86_64_REG_COUNT);
 }
 
 static bool starts_thread(struct space *space, uint64_t return_addr)

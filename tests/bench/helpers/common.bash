@@ -128,3 +128,15 @@ snapshot_contenders() {
 	contender "eu-stack -q (no names)" eu-stack -q -p '{}'
 	contender gdb gdb -nx -batch -iex 'set debuginfod enabled off' -p '{}' -ex 'thread apply all bt'
 }
+
+# The cache is emptied before each call, so the first run is not timed. It needs RUNS.
+measure_warm_time() {
+	local i start
+
+	quietly "$@"
+	start=${EPOCHREALTIME/./}
+	for ((i = 0; i < RUNS; i++)); do
+		quietly "$@"
+	done
+	echo "wall_ms=$(((${EPOCHREALTIME/./} - start) / RUNS))e-3"
+}

@@ -2,24 +2,8 @@
 # common.bash and the servers' helpers, and LOAD_SECONDS and POINTS, the error that is allowed.
 # shellcheck disable=SC2154,SC2034 # bats sets $status and $output; the tests use the options
 
-has_samples() {
-	stackpmp saved.pmp "$@" >/dev/null 2>&1
-}
-
-# usage: start_recorder ARG...   WITHOUT may name a program of tests/targets to go before.
-start_recorder() {
-	rm -f saved.pmp
-	background ${WITHOUT:+"$TARGETS/$WITHOUT"} "$STACKPMP" record -p "$TARGET_PID" -k saved.pmp "$@" \
-		>/dev/null 2>messages
-	RECORDER=$!
-	wait_until has_samples
-}
-
-stop_recorder() {
-	kill -INT "$RECORDER"
-	finish "$RECORDER"
-	assert_equal "$status" 0
-}
+# shellcheck source=tests/e2e/helpers/recorder.bash
+source "$ROOT/tests/e2e/helpers/recorder.bash"
 
 # usage: record_mixes DRIVER SYSBENCH_OPTION...   Each mix logs in as the user of its name.
 record_mixes() {
