@@ -30,8 +30,11 @@ struct loaded_file {
 
 const struct region *first_region_of_file(const struct space *space, const struct region *region)
 {
-	const struct region *first = region;
+	/* `region` may be a copy. */
+	const struct region *first = space_region_at(space, region->start);
 
+	if (!first)
+		return NULL;
 	while (first > space->regions.items && (first->file_off || first->inode != region->inode))
 		first--;
 	return first->inode == region->inode && !first->file_off ? first : NULL;

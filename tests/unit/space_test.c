@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include "capture/process/memory_image.h"
 #include "unwind/space.h"
 
 enum { PAGES = 48 };
@@ -54,9 +55,26 @@ static void a_region_replaces_what_it_overlaps(void **state)
 	}
 }
 
+static void a_copy_of_a_region_leads_to_the_start_of_its_file(void **state)
+{
+	CLEANUP(space_deinit) struct space space = { 0 };
+	struct region header = { .start = 0x1000, .end = 0x2000, .inode = 7 };
+	struct region data = { .start = 0x2000, .end = 0x3000, .inode = 7, .file_off = 0x1000 };
+
+	space_replace(&space, &header);
+	space_replace(&space, &data);
+	assert_ptr_equal(first_region_of_file(&space, &data),
+			 space_region_at(&space, header.start));
+	data.start = 0x9000;
+	assert_null(first_region_of_file(&space, &data));
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(a_region_replaces_what_it_overlaps) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_copy_of_a_region_leads_to_the_start_of_its_file),
+		cmocka_unit_test(a_region_replaces_what_it_overlaps)
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

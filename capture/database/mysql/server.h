@@ -106,7 +106,7 @@ struct mysql_server {
 	VEC(struct mysql_session) sessions;
 	struct map index_by_address;
 	struct addresses read_locks; /* InnoDB's, by the last reading */
-	struct found_waits found; /* by the present reading; in the end, by both */
+	struct found_waits found;    /* by the present reading; in the end, by both */
 	VEC(struct coverage) coverage;
 };
 
