@@ -189,7 +189,7 @@ voluntary_switches() {
 	kill -INT "$RECORDER"
 	finish "$RECORDER"
 	wait_until has_samples -p "$TARGET_PID" --no-stop --match compute_interest -k peek.txt
-	assert_matches "$(<peek.txt)" 'perf.*compute_interest[^#]*#1 [^#]*(start_thread|libc\.so)[^#]*#2 [^#]*(clone|libc\.so)'
+	assert_matches "$(<peek.txt)" 'state=running.*compute_interest[^#]*#1 [^#]*(start_thread|libc\.so)[^#]*#2 [^#]*(clone|libc\.so)'
 	assert_equal "$(voluntary_switches)" "$before"
 }
 
