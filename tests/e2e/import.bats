@@ -47,7 +47,7 @@ assert_stalled() {
 		stackpmp --frames function "$file" >"spaced/$(basename "$file" .txt).expected" 2>&1
 	done
 	assert_expected spaced --frames function
-	sed 's/"$/" here/' "$ROOT/tests/data/tickets/gdb-mi.txt" >remarked
+	sed '7s/ /\xc2\xa0/g; s/"$/" here/' "$ROOT/tests/data/tickets/gdb-mi.txt" >remarked
 	assert_equal "$(stackpmp remarked)" "$(stackpmp "$ROOT/tests/data/tickets/gdb-mi.txt")"
 	sed 's/\.so\.6$/& stuck here/' "$DUMPS/pt-pmp-dumpers.txt" >remarked
 	assert_equal "$(stackpmp remarked)" "$(stackpmp "$DUMPS/pt-pmp-dumpers.txt")"

@@ -81,8 +81,11 @@ void remove_markup(struct slice line, struct buf *out)
 
 	while (line.len) {
 		char c = line.ptr[0];
+		/* In gdb/MI the whole frame is a string, whose blanks suffer like any others. */
+		bool may_be_mark = in_string ? slice_starts_with(line, "\u00a0")
+					     : !is_letter(c) && !is_digit(c);
 
-		if (!in_string && !is_letter(c) && !is_digit(c) && take_mark(&line, out))
+		if (may_be_mark && take_mark(&line, out))
 			continue;
 
 		size_t len = in_string && c == '\\' ? MIN(line.len, 2) : 1;
