@@ -175,7 +175,8 @@ struct slice without_remark_on_library(struct slice text)
 	for (struct slice rest = text; take_through(&rest, ".so");) {
 		while (slice_take(&rest, ".") && take_digits(&rest))
 			continue;
-		if (is_blank(first_char(rest)) && !has_char(rest, '/') && rest.ptr[1] != '(')
+		if (is_blank(first_char(rest)) && !has_char(rest, '/') &&
+		    (rest.len == 1 || rest.ptr[1] != '('))
 			return slice_between(text.ptr, rest.ptr);
 	}
 	return text;
