@@ -8,8 +8,8 @@
 
 #include "base/alloc.h"
 #include "base/buf.h"
+#include "capture/bpf/kernel_btf.h"
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define LARGEST_FIXED_MAP (32 * MIB)
 #define LOADING "load the BPF programs"
 
@@ -110,9 +110,10 @@ static int explain_refusal(int code, const char *oldest_linux, struct error *err
 		return error_set(err, ENOTSUP,
 				 "cannot " LOADING
 				 ": the kernel is locked down for confidentiality");
-	if (access(KERNEL_BTF, R_OK) < 0)
+	if (access(KERNEL_BTF_PATH, R_OK) < 0)
 		return error_set(err, ENOTSUP,
-				 "cannot " LOADING ": this kernel has no BTF (" KERNEL_BTF ")");
+				 "cannot " LOADING ": this kernel has no BTF (" KERNEL_BTF_PATH
+				 ")");
 	if (code == EACCES || code == EINVAL || code == E2BIG)
 		return error_set(err, ENOTSUP,
 				 "cannot " LOADING

@@ -100,3 +100,11 @@ void forked_work_release(struct forked_work *work)
 	helper_end(&work->process);
 	close_files(work);
 }
+
+void forked_work_collect(struct forked_work *work)
+{
+	if (!forked_work_poll(work))
+		return;
+	forked_work_relay_messages(work);
+	forked_work_release(work);
+}

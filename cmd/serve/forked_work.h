@@ -36,3 +36,5 @@ void forked_work_read_messages(const struct forked_work *work, struct buf *out);
 void forked_work_relay_messages(const struct forked_work *work);
 /* Makes it idle. One that still runs is killed and waited for. */
 void forked_work_release(struct forked_work *work);
+/* If it has ended, relays its messages and makes it idle. */
+void forked_work_collect(struct forked_work *work);

@@ -186,7 +186,7 @@ static void sample(struct service *service)
 	}
 	if (service->probe)
 		query_probe_step(service->probe);
-	pattern_check_poll(&service->pattern_check);
+	forked_work_collect(&service->pattern_check);
 	alarms_poll(&service->alarms, service_now(service));
 	if (service_now(service) - service->interval_start_ns >= service->interval_ns)
 		end_interval(service, service->interval_start_ns + service->interval_ns);

@@ -57,19 +57,11 @@ int monitor_open(struct monitor *m, const struct serve_settings *settings)
 	return EXIT_DONE;
 }
 
-static void poll_saving(struct monitor *m)
-{
-	if (!forked_work_poll(&m->saving))
-		return;
-	forked_work_relay_messages(&m->saving);
-	forked_work_release(&m->saving);
-}
-
 void monitor_close(struct monitor *m)
 {
 	sampling_destroy(m->sampling);
 	helper_wait(&m->saving.process, HELPER_NO_TIME_LIMIT);
-	poll_saving(m);
+	forked_work_collect(&m->saving);
 	verdicts_deinit(&m->verdicts);
 	history_deinit(&m->history);
 	rules_destroy(m->rules);
@@ -114,7 +106,7 @@ bool monitor_step(struct monitor *m, bool wants_verdict)
 {
 	bool has_news = verdicts_poll(&m->verdicts);
 
-	poll_saving(m);
+	forked_work_collect(&m->saving);
 	if (!m->sampling)
 		return has_news;
 	if (followed_target_has_exited(&m->target)) {

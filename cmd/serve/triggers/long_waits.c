@@ -71,13 +71,6 @@ void long_waits_advance(struct long_waits *waits, int64_t complete_ns)
 	waits->list.len = kept;
 }
 
-const struct long_wait *long_waits_find(const struct long_waits *waits, pid_t tid)
-{
-	const uint64_t *index_plus_one = map_find(&waits->index_plus_one_by_tid, tid);
-
-	return index_plus_one ? &waits->list.items[*index_plus_one - 1] : NULL;
-}
-
 int64_t long_waits_longest_ns(const struct long_waits *waits, enum activity activity)
 {
 	int64_t longest_ns = 0;

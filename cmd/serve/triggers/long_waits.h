@@ -28,8 +28,6 @@ void long_waits_add(struct long_waits *waits, const struct profile *profile,
 		    const struct sample *sample, enum activity activity);
 /* Drops those that had ended by `complete_ns`, up to which all samples are in. */
 void long_waits_advance(struct long_waits *waits, int64_t complete_ns);
-/* NULL if the thread does not wait. */
-const struct long_wait *long_waits_find(const struct long_waits *waits, pid_t tid);
 int64_t long_waits_longest_ns(const struct long_waits *waits, enum activity activity);
 
 static inline int64_t long_wait_ns(const struct long_wait *wait)

@@ -139,11 +139,3 @@ void pattern_check_start(struct forked_work *work, const struct serve_settings *
 	if (has_pattern && forked_work_start(work, &plan, &err) < 0)
 		say("%s; the patterns of --trigger are not checked", err.message);
 }
-
-void pattern_check_poll(struct forked_work *work)
-{
-	if (!forked_work_poll(work))
-		return;
-	forked_work_relay_messages(work);
-	forked_work_release(work);
-}

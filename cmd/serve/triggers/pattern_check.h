@@ -7,8 +7,6 @@
 #include "cmd/serve/forked_work.h"
 #include "cmd/serve/settings.h"
 
-/* `work` must be idle. It stays so if no trigger has a pattern. */
+/* `work` must be idle. It stays so if no trigger has a pattern. The warnings are its messages. */
 void pattern_check_start(struct forked_work *work, const struct serve_settings *settings,
 			 pid_t pid);
-/* Says the warnings, if they have come. */
-void pattern_check_poll(struct forked_work *work);
