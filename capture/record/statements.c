@@ -3,6 +3,10 @@
 #include "base/clock.h"
 #include "capture/database/queries.h"
 
+/* A state that may recur is taken for one and the same once this much has shown no other. */
+#define STEADY_NS (500 * NS_PER_MS)
+#define STEADY_REPEATS 8
+
 void statements_turn_to(struct thread_table *table, struct program *program)
 {
 	if (!table->inspectors)
@@ -73,6 +77,16 @@ struct statement_state statement_state_of_copy(struct thread_table *table,
 	return statement_state_of(&sample);
 }
 
+/*
+ * Only a stamp tells two runs of one text apart. A server renews it before it publishes the text,
+ * so a session also shows one stamp and no text both before a statement and after it.
+ */
+static bool may_recur(const struct statement_layout *layout, const struct statement_copy *copy)
+{
+	return !layout->fields[STATEMENT_STAMP].base ||
+	       (!copy->text_len && copy->fields[STATEMENT_STAMP]);
+}
+
 /* A statement of microseconds can end while it is read. The next one is then as fair a sample. */
 static bool read_statement(struct thread_table *table, struct recorded_thread *thread,
 			   struct running_statement *out)
@@ -93,21 +107,38 @@ static bool read_statement(struct thread_table *table, struct recorded_thread *t
 			continue;
 		out->state = statement_state_of_copy(table, thread, source->layout, rc, &copy);
 		out->fingerprint = hash_bytes(copy.fields, STATEMENT_VTABLE * sizeof(*copy.fields));
+		out->may_recur = may_recur(source->layout, &copy);
 		out->read_ns = monotonic_ns();
 		return true;
 	}
 	return false;
 }
 
+static bool look_alike(const struct running_statement *one, const struct running_statement *other)
+{
+	return one->fingerprint == other->fingerprint && one->state.query == other->state.query;
+}
+
+static bool can_tie(const struct running_statement *statement)
+{
+	return !statement->may_recur ||
+	       (statement->repeats >= STEADY_REPEATS && statement->unchanged_ns >= STEADY_NS);
+}
+
 void statements_read_running(struct thread_table *table, struct recorded_thread *thread)
 {
-	struct running_statement now;
+	struct running_statement *last = &thread->timeline.running_statement, now;
 	struct task_stat stat;
 	int rc = task_read_open_stat(task_file(thread_table_files(thread), TASK_STAT), &stat);
 
 	thread_table_return_files(table, thread);
-	if (rc == 0 && stat.state == 'R' && read_statement(table, thread, &now))
-		thread->timeline.running_statement = now;
+	if (rc < 0 || stat.state != 'R' || !read_statement(table, thread, &now))
+		return;
+	if (last->is_known && look_alike(last, &now)) {
+		now.repeats = MIN(last->repeats + 1, STEADY_REPEATS);
+		now.unchanged_ns = last->unchanged_ns + now.read_ns - last->read_ns;
+	}
+	*last = now;
 }
 
 void statements_tie_sample(struct thread_table *table, struct recorded_thread *thread,
@@ -124,7 +155,6 @@ void statements_tie_sample(struct thread_table *table, struct recorded_thread *t
 		return;
 	}
 	seen->statement = before->state;
-	if (before->read_ns > time_ns || before->fingerprint != after.fingerprint ||
-	    before->state.query != after.state.query)
+	if (before->read_ns > time_ns || !look_alike(before, &after) || !can_tie(before))
 		*seen = stack_state_untied(seen, &before->state);
 }

@@ -21,7 +21,11 @@ struct running_statement {
 	bool is_known;
 	struct statement_state state;
 	int64_t read_ns;
-	uint64_t fingerprint; /* of this one execution; 0 if the thread has no session */
+	uint64_t fingerprint; /* 0 if the thread has no session */
+	/* The thread may leave this state, run a statement, and show the same fingerprint again. */
+	bool may_recur;
+	uint32_t repeats;     /* how many readings before this one had the same fingerprint */
+	int64_t unchanged_ns; /* since the first of those */
 };
 
 /* A thread's stack and state at one moment. A zeroed one means that none is known. */
