@@ -1,5 +1,6 @@
 #include "capture/samplers.h"
 
+#include "capture/database/mysql/row_wait_events.h"
 #include "capture/inspectors.h"
 
 #if WITH_BPF
@@ -10,6 +11,7 @@
 struct recorder_options with_all_samplers(struct recorder_options options)
 {
 	options.server_kinds = server_kinds;
+	options.create_wait_inspector = row_wait_events_inspector_create;
 #if WITH_BPF
 	options.create_bpf_stream = bpf_stream_create;
 	options.create_scanner = task_iterator_create;

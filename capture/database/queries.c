@@ -291,7 +291,7 @@ static void describe(struct queries *queries, const struct thread_copy *copy, bo
 	const struct statement_copy *statement = &copy->statement;
 	struct sample *sample = &thread->sample;
 
-	thread->session_id = 0;
+	thread->session_id = thread->session_address = 0;
 	queries->server->invalid_sessions += copy->result == -EINVAL;
 	if (copy->result < 0)
 		return;
@@ -301,6 +301,7 @@ static void describe(struct queries *queries, const struct thread_copy *copy, bo
 		return;
 	}
 	thread->session_id = statement->fields[STATEMENT_CONNECTION_ID];
+	thread->session_address = statement->base;
 	statement_describe(queries->profile, queries->mode, &queries->server->layout, statement,
 			   waits_for_socket(&thread->syscall), sample);
 	if (sample->connection_id)

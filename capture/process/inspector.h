@@ -27,7 +27,7 @@ struct observed_thread {
 	uint64_t progress; /* as in struct run_watch, or 0 if it cannot prove the stack unchanged */
 	uint64_t thread_pointer; /* known only in a core */
 	/* Of its database session, also if that has lost its client and the sample has none. */
-	uint64_t session_id;
+	uint64_t session_id, session_address;
 	bool copy_is_current; /* the thread was in this stack throughout the last `copy` */
 	/*
 	 * after_thread sets it if the thread ran on and its own copy may not belong to the stack.

@@ -459,6 +459,7 @@ struct recorder *recorder_create(const struct pids *pids, const struct recorder_
 			&options->unwinder.symbols.debug_dirs, options->notices);
 		queries_add_wait_events(r->table.queries_inspector);
 		inspectors_add(&r->table.inspectors, r->table.queries_inspector);
+		inspectors_add(&r->table.inspectors, options->create_wait_inspector(profile));
 	}
 	VEC_FOR_EACH (pid, &pids->list)
 		VEC_PUSH(&r->paused.list, *pid);

@@ -12,6 +12,7 @@ enum record_mode {
 	RECORD_OFFCPU, /* all the others */
 };
 
+struct inspector;
 struct news_stream;
 struct server_kind;
 struct task_scanner;
@@ -21,7 +22,9 @@ struct recorder_options {
 	enum record_mode mode;
 	enum query_mode queries;
 	const struct server_kind *const *server_kinds; /* for those; see capture/samplers.h */
-	bool no_stop;				       /* even where perf is not allowed */
+	/* Makes inspectors that go after the one for queries, and is set with `server_kinds`. */
+	struct inspector *(*create_wait_inspector)(struct profile *profile);
+	bool no_stop;	      /* even where perf is not allowed */
 	bool kernel_frames;   /* on top of stacks; only BPF gives those of running threads */
 	bool follow_children; /* processes that the targets start from now on */
 	bool from_exec;	      /* the targets are held before an exec, and count from there */

@@ -44,12 +44,44 @@ assert_recorded() {
 	assert_matches "$output" '"wait_event": "Waiting for table metadata lock"'
 }
 
-@test "MySQL: the same shares" {
+check_row_waits() {
+	sql 'CREATE DATABASE bank; CREATE TABLE bank.accounts (id INT PRIMARY KEY, total INT);
+		INSERT INTO bank.accounts VALUES (1, 0), (2, 0)'
+	open_connections 1 'BEGIN; UPDATE bank.accounts SET total = 1 WHERE id = 1'
+	wait_until has_row_locks 1 0
+	open_connections 2 'DELETE FROM bank.accounts WHERE id = 1'
+	# This one sleeps inside a statement that has locked a row, and waits for no lock.
+	open_connections 1 'UPDATE bank.accounts SET total = SLEEP(600) WHERE id = 2'
+	wait_until has_row_locks 4 2
+	wait_until connections_are 1 "state = 'User sleep'"
+	rm -f saved.pmp
+	expect_status 0 stackpmp record -p "$TARGET_PID" --queries --duration 300ms -k saved.pmp -f statements
+	assert_matches "$output" '[0-9] +[-0-9%]+ +[-0-9%]+ +(100|[5-9][0-9])% +- +-  DELETE FROM bank'
+	assert_matches "$output" '% *  UPDATE bank.accounts SET total = SLEEP'
+	assert_recorded 'query="DELETE [^"]*" wait-event="Waiting for InnoDB row lock"'
+	assert_equal "$(grep InnoDB headers | grep -vc DELETE)" 0
+}
+
+# usage: has_row_locks TRANSACTIONS WAITING   The server renews that view only after a pause.
+has_row_locks() {
+	sleep 0.15
+	[[ $(sql "SELECT COUNT(*), SUM(trx_state = 'LOCK WAIT') FROM information_schema.innodb_trx
+		WHERE trx_rows_locked > 0") == "$1"$'\t'"$2" ]]
+}
+
+@test "MariaDB: a wait for a row counts as one for a lock, though no frame has a name" {
+	start_mariadb "$PWD"
+	TARGET_PID=$MARIADB_PID
+	check_row_waits
+}
+
+@test "MySQL: the same shares, and the same waits for rows" {
 	require_mysql 8.4
 	start_stripped_mysql 8.4 "$PWD" --performance-schema=ON
 	TARGET_PID=$MYSQL_PID
 	check_mysql_shares
 	assert_recorded 'query="DO SLEEP\(\?\)" wait-event="User sleep"'
+	check_row_waits
 }
 
 @test "PostgreSQL: the same, with wait events by their names in pg_stat_activity" {
@@ -95,6 +127,16 @@ refute_foreign_stacks() {
 	refute_foreign_stacks
 	grep -q '^SELECT .*\[no stack: not read in this statement\]' stacks
 	assert_matches "$(<messages)" 'leaves brief statements without stacks'
+}
+
+@test "with perf, no statement before a sample and none after it is no proof of none" {
+	start_target --awake 1 false_server slow-to-publish
+	WITHOUT=without_bpf start_recorder --queries --hz 500
+	wait_until has_statements 150
+	stop_recorder
+	has_statements 150
+	refute_foreign_stacks
+	grep -q '^.no query.;\[no stack: not read in this statement\]' stacks
 }
 
 @test "a literal is kept only with =raw, and no SQL without --queries" {

@@ -28,6 +28,7 @@ enum {
 #define END_OF_PAGE_ROW 1 /* the supremum, which stands for the gap after the last row */
 #define MAX_ROWS_IN_PAGE 16384
 #define MAX_LOCK_SIZE 128
+#define LINK_WORDS 2  /* MariaDB's transactions begin with the addresses of their neighbours */
 #define TABLE_WORDS 8 /* of a dict_table_t, among which is the address of its name */
 
 /* What all of InnoDB's locks begin with. */
@@ -134,6 +135,33 @@ struct innodb_lock innodb_lock_at(struct innodb_locks *locks, uint64_t address)
 {
 	innodb_locks_read(locks, &address, 1);
 	return locks->list.items[*map_find(&locks->index_by_address, address)];
+}
+
+/* Several words may point to the waiting lock, and the first is the one that is meant for it. */
+size_t innodb_awaited_word(struct innodb_locks *locks, uint64_t transaction,
+			   const uint64_t front[TRANSACTION_FRONT_WORDS], bool *has_unknown_form)
+{
+	uint64_t pointers[TRANSACTION_FRONT_WORDS];
+
+	for (size_t i = 0; i < ARRAY_LEN(pointers); i++)
+		pointers[i] = is_pointer(front[i]) ? front[i] : 0;
+
+	AUTO_FREE uint64_t *owners =
+		server_read_each(locks->server, pointers, ARRAY_LEN(pointers), sizeof(*owners));
+
+	for (size_t i = LINK_WORDS; i < ARRAY_LEN(pointers) - 1; i++) {
+		if (owners[i] != transaction)
+			continue;
+
+		struct innodb_lock lock = innodb_lock_at(locks, front[i]);
+
+		if (lock.transaction == transaction && lock.is_waiting)
+			return i;
+		/* Nothing else of MariaDB's begins with a transaction. */
+		if (has_unknown_form && !lock.transaction && locks->server->is_mariadb)
+			*has_unknown_form = true;
+	}
+	return 0;
 }
 
 bool innodb_lock_row(const struct innodb_locks *locks, const struct innodb_lock *lock,

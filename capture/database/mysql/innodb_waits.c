@@ -4,10 +4,7 @@
 #include "capture/database/mysql/prepared.h"
 #include "capture/database/mysql/transactions.h"
 
-#define LINK_WORDS 2   /* MariaDB's transactions begin with the addresses of their neighbours */
-#define FRONT_WORDS 40 /* of a transaction, among which is the lock that it waits for */
-#define LINK_WORDS 2   /* MariaDB's begin with links, and the one before points back */
-#define INDEX_WORDS 8  /* of a dict_index_t, among which is its table */
+#define INDEX_WORDS 8 /* of a dict_index_t, among which is its table */
 #define FIRST_LOCK_WORD 8
 #define LAST_LOCK_WORD 24
 #define MAX_LOCKS 100000
@@ -34,36 +31,15 @@ struct search {
 	struct addresses held, queued; /* the locks in their lists */
 };
 
-static bool is_pointer(uint64_t word)
-{
-	return word >= 0x10000 && word % 8 == 0 && word >> 56 == 0;
-}
-
-/* Several words may point to the waiting lock, and the first is the one that is meant for it. */
 static void learn_awaited_word(struct search *search, uint64_t transaction, const uint64_t *front)
 {
-	uint64_t pointers[FRONT_WORDS];
+	bool has_unknown_form = false;
 
-	for (size_t i = 0; i < FRONT_WORDS; i++)
-		pointers[i] = is_pointer(front[i]) ? front[i] : 0;
-
-	uint64_t *owners = server_read_each(search->server, pointers, FRONT_WORDS, sizeof(*owners));
-
-	for (size_t i = LINK_WORDS; i < FRONT_WORDS - 1 && !search->awaited_word; i++) {
-		if (owners[i] != transaction)
-			continue;
-
-		struct innodb_lock lock = innodb_lock_at(&search->locks, front[i]);
-
-		if (lock.transaction == transaction && lock.is_waiting)
-			search->awaited_word = i;
-		/* Nothing else of MariaDB's begins with a transaction, so no waiter could be told.
-		 */
-		if (!lock.transaction && search->server->is_mariadb)
-			coverage_add(search->server, INNODB_LOCKS,
-				     "one of them has a form that is not known");
-	}
-	free(owners);
+	search->awaited_word =
+		innodb_awaited_word(&search->locks, transaction, front, &has_unknown_form);
+	if (has_unknown_form)
+		coverage_add(search->server, INNODB_LOCKS,
+			     "one of them has a form that is not known");
 }
 
 static void find_waiters(struct search *search)
@@ -79,7 +55,7 @@ static void find_waiters(struct search *search)
 			addresses[i] = session->transaction;
 	}
 
-	uint64_t(*fronts)[FRONT_WORDS] =
+	uint64_t(*fronts)[TRANSACTION_FRONT_WORDS] =
 		server_read_each(server, addresses, count, sizeof(*fronts));
 
 	for (size_t i = 0; i < count && !search->awaited_word; i++)

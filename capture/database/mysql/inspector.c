@@ -10,7 +10,6 @@
 #include "capture/database/mysql/replica_workers.h"
 #include "capture/database/mysql/session_details.h"
 #include "capture/database/mysql/session_list.h"
-#include "capture/database/mysql/statements.h"
 #include "capture/database/mysql/transactions.h"
 
 struct mysql_inspector {
@@ -19,7 +18,7 @@ struct mysql_inspector {
 	enum query_mode mode;
 	bool emits_sessions, has_warned;
 	const struct notices *notices;
-	VEC(struct mysql_layout) layouts; /* by the index of the program's binary */
+	struct mysql_layouts layouts;
 	VEC(struct mysql_server) servers; /* of the present snapshot */
 };
 
@@ -154,31 +153,16 @@ static void warn_of_pool(struct mysql_inspector *mysql, const struct mysql_serve
 static void end_process(struct inspector *inspector, struct observed_process *process)
 {
 	struct mysql_inspector *mysql = mysql_of(inspector);
-	struct mysql_server server = {
-		.process = process,
-		.remote = { .space = process->live ? NULL : process->space,
-			    .tid = process->live ? process->live->live_tid : 0 },
-		.profile = mysql->profile,
-		.mode = mysql->mode,
-	};
+	struct mysql_server server = { .process = process,
+				       .profile = mysql->profile,
+				       .mode = mysql->mode };
 
-	if (!server_program_init(&server.program, process->space) || !server.program.binary ||
-	    gelf_getclass(server.program.binary->elf) != ELFCLASS64 ||
-	    !program_exports(&server.program, mysql_kind.telltale))
+	if (!mysql_server_open(&server, mysql->emits_sessions ? &mysql->layouts : NULL))
 		return;
 	if (!mysql->emits_sessions) {
 		warn_of_pool(mysql, &server);
 		return;
 	}
-
-	struct mysql_layout *layout = VEC_SLOT(&mysql->layouts, server.program.binary->index);
-
-	if (!layout->is_derived)
-		mysql_layout_derive(&server.program, layout);
-	server.remote.program = server.program.binary;
-	server.remote.bias = server.program.bias;
-	server.layout = *layout;
-	server.is_mariadb = is_mariadb(&server.program);
 	read_server(&server);
 	VEC_PUSH(&mysql->servers, server);
 }
@@ -261,7 +245,7 @@ static void destroy(struct inspector *inspector)
 
 	forget_process(mysql, NULL);
 	VEC_FREE(&mysql->servers);
-	VEC_FREE(&mysql->layouts);
+	VEC_FREE(&mysql->layouts.list);
 	free(mysql);
 }
 

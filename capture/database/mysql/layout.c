@@ -6,12 +6,6 @@
 
 static const struct place argument = { .base = BASE_ARGUMENT };
 
-/* One load from the argument, and nothing else; otherwise unknown. */
-static struct place plain_field(struct place place)
-{
-	return place.loads == 1 ? place_loaded_from(BASE_ARGUMENT, place) : (struct place){ 0 };
-}
-
 static struct place field_after(struct place field, uint64_t distance)
 {
 	return field.base ? place_load(argument, field.offsets[0] + distance, 8) : field;
@@ -221,7 +215,8 @@ static void derive_mysql(const struct server_program *program, struct mysql_layo
 	derive_commit_group(program, fields);
 }
 
-void mysql_layout_derive(const struct server_program *program, struct mysql_layout *layout)
+/* What depends on the program alone. */
+static void derive_layout(const struct server_program *program, struct mysql_layout *layout)
 {
 	struct statement_layout statement = { 0 };
 	struct place *fields = layout->fields;
@@ -246,6 +241,31 @@ void mysql_layout_derive(const struct server_program *program, struct mysql_layo
 	fields[SESSION_START_US] = field_after(fields[SESSION_START_S], 8);
 	fields[SESSION_FALSE_TIME] = field_after(fields[SESSION_START_S], 16);
 	derive_metadata_context(program, layout);
+}
+
+bool mysql_server_open(struct mysql_server *server, struct mysql_layouts *layouts)
+{
+	const struct observed_process *process = server->process;
+	struct server_program *program = &server->program;
+
+	if (!server_program_init(program, process->space) || !program->binary ||
+	    gelf_getclass(program->binary->elf) != ELFCLASS64 ||
+	    !program_exports(program, mysql_kind.telltale))
+		return false;
+	server->remote = (struct remote){ .space = process->live ? NULL : process->space,
+					  .tid = process->live ? process->live->live_tid : 0,
+					  .program = program->binary,
+					  .bias = program->bias };
+	server->is_mariadb = is_mariadb(program);
+	if (!layouts)
+		return true;
+
+	struct mysql_layout *layout = VEC_SLOT(&layouts->list, program->binary->index);
+
+	if (!layout->is_derived)
+		derive_layout(program, layout);
+	server->layout = *layout;
+	return true;
 }
 
 /* MariaDB lists the plugins by slot, and each begins with its name. */

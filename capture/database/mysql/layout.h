@@ -3,8 +3,15 @@
 
 #include "capture/database/mysql/server.h"
 
-/* What depends on the program alone. */
-void mysql_layout_derive(const struct server_program *program, struct mysql_layout *layout);
+struct mysql_layouts {
+	VEC(struct mysql_layout) list; /* by the index of the program's binary */
+};
+
+/*
+ * Fills in a server's program and the way to its memory, from its `process`. Returns false if that
+ * is no MariaDB or MySQL. Unless `layouts` is NULL it sets the layout too, which it keeps there.
+ */
+bool mysql_server_open(struct mysql_server *server, struct mysql_layouts *layouts);
 /*
  * The place of the pointer that the storage engine of that name has in each session. Engines get
  * their slots when the server starts. MySQL tells only InnoDB's.

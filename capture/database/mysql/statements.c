@@ -199,9 +199,9 @@ static int derive(const struct server_program *program, const struct debug_dirs 
 				     : "and it has no debug information");
 }
 
-static bool is_plain_field(struct place place)
+struct place plain_field(struct place place)
 {
-	return place.loads == 1 && field_of(place).base;
+	return place.loads == 1 ? field_of(place) : (struct place){ 0 };
 }
 
 struct place pointer_exchanged_by(struct traced_code code)
@@ -211,9 +211,9 @@ struct place pointer_exchanged_by(struct traced_code code)
 	for (const struct finding *found; (found = data_flow_next(&trace));) {
 		if (found->kind != FOUND_STORE || found->field.size != 8)
 			continue;
-		if (found->field.base == BASE_SECOND_ARGUMENT && is_plain_field(found->values[0]))
+		if (found->field.base == BASE_SECOND_ARGUMENT && plain_field(found->values[0]).base)
 			return found->values[0];
-		if (found->values[0].base == BASE_SECOND_ARGUMENT && is_plain_field(found->field))
+		if (found->values[0].base == BASE_SECOND_ARGUMENT && plain_field(found->field).base)
 			return found->field;
 	}
 	return (struct place){ 0 };

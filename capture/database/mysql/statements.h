@@ -16,3 +16,5 @@ void mysql_statement_layout(const struct server_program *program, struct stateme
 struct place mysql_state_field(const struct server_program *program);
 /* The pointer that the function stores through its second argument, or gets through it. */
 struct place pointer_exchanged_by(struct traced_code code);
+/* The place, if it is one load from the argument and nothing else; otherwise an unknown one. */
+struct place plain_field(struct place place);
