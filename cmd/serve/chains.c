@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/inspectors.h"
 #include "capture/process/live.h"
+#include "capture/samplers.h"
 #include "cmd/messages.h"
 #include "samples/pmp/writer.h"
 
@@ -12,9 +13,11 @@
 int chains_read(const struct chain_source *source, struct profile *profile, struct sink *sink,
 		struct error *err)
 {
-	const struct recorder_options *recording = &source->settings->recorder;
+	const struct recorder_options complete = with_all_samplers(source->settings->recorder);
+	const struct recorder_options *recording = &complete;
 	struct inspector_options inspecting = { .queries = recording->queries,
 						.waits = WAITS_ALL,
+						.no_runtimes = recording->unwinder.no_runtimes,
 						.debug_dirs =
 							&recording->unwinder.symbols.debug_dirs };
 	CLEANUP(age_reader_deinit) struct age_reader ages = { 0 };
@@ -28,6 +31,7 @@ int chains_read(const struct chain_source *source, struct profile *profile, stru
 	struct live_options options = {
 		.threads = { .stop_policy = STOP_NEVER, .thread_details = true, .ages = &ages },
 		.use_perf = true,
+		.scanner = recording->create_scanner ? recording->create_scanner(NULL) : NULL,
 		.inspectors = inspectors_create(profile, &inspecting),
 	};
 	struct live *live = live_create(profile, unwinder, &options);
@@ -38,6 +42,8 @@ int chains_read(const struct chain_source *source, struct profile *profile, stru
 		live_emit(live, time_ns, sink);
 	live_destroy(live);
 	inspectors_destroy(options.inspectors);
+	if (options.scanner)
+		options.scanner->destroy(options.scanner);
 	unwinder_destroy(unwinder);
 	VEC_FREE(&pids.list);
 	return rc;

@@ -75,6 +75,9 @@ check_why() {
 	assert_matches "$output" '200 goroutines'
 	expect_status 0 stackpmp top -p "$TARGET_PID" --table blockers -i 3
 	assert_matches "$output" '218 goroutines wait'
+	expect_status 0 stackpmp top -p "$TARGET_PID" --table blockers -i 3 --no-runtimes
+	assert_matches "$output" "Not looked at: Go's mutexes and channels"
+	refute_matches "$output" '218 goroutines wait'
 }
 
 check_calling_c() {
