@@ -1,5 +1,7 @@
 #include "summarize/extent.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 
 /* A file can hold several recordings, and the time between them was not watched. */
@@ -70,4 +72,13 @@ double extent_threads(const struct extent *extent, uint64_t weight)
 	if (!recorded_ns && extent->snapshots && !extent->is_in_snapshot)
 		return (double)weight / (double)extent->snapshots;
 	return 0;
+}
+
+void extent_describe(const struct extent *extent, struct buf *text)
+{
+	if (extent_recorded_ns(extent))
+		buf_add_text(text, duration_format(extent_recorded_ns(extent)).text);
+	else
+		buf_format(text, "%" PRIu64 " snapshot%s", extent->snapshots,
+			   extent->snapshots == 1 ? "" : "s");
 }

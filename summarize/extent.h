@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/buf.h"
 #include "summarize/time_range.h"
 
 struct extent {
@@ -24,3 +25,5 @@ void extent_init(struct extent *extent, const struct profile *profile,
 int64_t extent_recorded_ns(const struct extent *extent);
 /* The mean number of threads that a weight stands for. 0 if that cannot be told. */
 double extent_threads(const struct extent *extent, uint64_t weight);
+/* Adds "13 s" or "2 snapshots". */
+void extent_describe(const struct extent *extent, struct buf *text);

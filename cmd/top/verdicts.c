@@ -14,32 +14,21 @@
 #define MAX_SIZE (16 * MIB)
 
 struct examination {
-	struct sink sink;
 	struct named_profile named;
 	struct diagnosis diagnosis;
 };
-
-static void add(struct sink *sink, const struct sample *sample)
-{
-	parties_add_sample(&CONTAINER_OF(sink, struct examination, sink)->diagnosis.parties,
-			   sample);
-}
-
-static void add_event(struct sink *sink, const struct event *event)
-{
-	parties_add_event(&CONTAINER_OF(sink, struct examination, sink)->diagnosis.parties, event);
-}
 
 static void examination_init(struct examination *e, const struct verdicts *verdicts,
 			     const struct verdict *verdict)
 {
 	struct error never; /* the bytes are our own */
+	struct parties_sink to_parties = parties_sink_for(&e->diagnosis.parties);
 
-	*e = (struct examination){ .sink = { .add = add, .add_event = add_event } };
+	*e = (struct examination){ 0 };
 	named_profile_init(&e->named, &verdicts->source.settings->rules);
 	e->diagnosis.parties =
 		(struct parties){ .profile = &e->named.profile, .rules = e->named.rules };
-	read_pmp_bytes(buf_slice(&verdict->bytes), &e->named.profile, &e->sink, &never);
+	read_pmp_bytes(buf_slice(&verdict->bytes), &e->named.profile, &to_parties.sink, &never);
 	diagnose(&e->diagnosis);
 }
 

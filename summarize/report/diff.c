@@ -268,15 +268,11 @@ static void add_load(const struct diff *diff, struct buf *text)
 		const struct extent *extent = &diff->extents[side];
 		double all = threads(diff, &diff->total, side);
 
-		buf_format(text, "load %s %.2f active of %.2f threads, ",
+		buf_format(text, "load %s %.2f active of %.2f threads, over ",
 			   side == DIFF_BEFORE ? "before:" : "after: ",
 			   all - threads(diff, &diff->idle, side), all);
-		if (extent->snapshots)
-			buf_format(text, "over %" PRIu64 " snapshot%s\n", extent->snapshots,
-				   extent->snapshots == 1 ? "" : "s");
-		else
-			buf_format(text, "over %s\n",
-				   duration_format(extent_recorded_ns(extent)).text);
+		extent_describe(extent, text);
+		buf_add_char(text, '\n');
 	}
 }
 

@@ -27,15 +27,6 @@ static void add(struct sink *sink, const struct sample *sample)
 			       (double)sample->weight);
 }
 
-static void add_extent(struct buf *text, const struct extent *extent)
-{
-	if (extent_recorded_ns(extent))
-		buf_add_text(text, duration_format(extent_recorded_ns(extent)).text);
-	else
-		buf_format(text, "%" PRIu64 " snapshot%s", extent->snapshots,
-			   extent->snapshots == 1 ? "" : "s");
-}
-
 static int finish(struct report *report, struct error *err)
 {
 	struct ranking *r = CONTAINER_OF(report, struct ranking, report);
@@ -56,7 +47,7 @@ static int finish(struct report *report, struct error *err)
 
 	buf_format(text, "%.2f threads were active, on average over ",
 		   table->all.total / one_thread);
-	add_extent(text, extent);
+	extent_describe(extent, text);
 	buf_add_text(text, ".\n");
 	add_load_headings(text);
 	buf_add_text(text, "statement\n");

@@ -437,3 +437,19 @@ void parties_link(struct parties *parties)
 			link_blocker(parties, &kept->fact.blocking);
 	link_waiters(parties);
 }
+
+static void sink_sample(struct sink *sink, const struct sample *sample)
+{
+	parties_add_sample(CONTAINER_OF(sink, struct parties_sink, sink)->parties, sample);
+}
+
+static void sink_event(struct sink *sink, const struct event *event)
+{
+	parties_add_event(CONTAINER_OF(sink, struct parties_sink, sink)->parties, event);
+}
+
+struct parties_sink parties_sink_for(struct parties *parties)
+{
+	return (struct parties_sink){ .sink = { .add = sink_sample, .add_event = sink_event },
+				      .parties = parties };
+}

@@ -73,6 +73,15 @@ void parties_clear(struct parties *parties);
 /* Both ignore what belongs to no snapshot, such as the samples of a recording. */
 void parties_add_sample(struct parties *parties, const struct sample *sample);
 void parties_add_event(struct parties *parties, const struct event *event);
+
+/* A sink that calls those two. */
+struct parties_sink {
+	struct sink sink;
+	struct parties *parties;
+};
+
+struct parties_sink parties_sink_for(struct parties *parties);
+
 /* Call it once, after all has been added. */
 void parties_link(struct parties *parties);
 

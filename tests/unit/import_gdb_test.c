@@ -1,3 +1,4 @@
+#include "samples/import/frame_text.h"
 #include "samples/import/lines.h"
 #include "tests/unit/recorder.h"
 
@@ -168,6 +169,14 @@ static void reads_past_every_buffer(void **state)
 	}
 }
 
+static void a_library_name_may_end_in_one_blank(void **state)
+{
+	/* The parenthesis lies past the text, and must not be seen. */
+	struct slice text = { .ptr = "libx.so (", .len = strlen("libx.so ") };
+
+	assert_true(slice_is(without_remark_on_library(text), "libx.so"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -178,6 +187,7 @@ int main(void)
 		cmocka_unit_test(an_unreadable_frame_keeps_its_place_and_is_reported),
 		cmocka_unit_test(failures_name_their_cause),
 		cmocka_unit_test(reads_past_every_buffer),
+		cmocka_unit_test(a_library_name_may_end_in_one_blank),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

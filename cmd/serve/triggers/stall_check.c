@@ -12,21 +12,10 @@
 #define LONGEST_PAUSE_NS (10 * NS_PER_S)
 
 struct reading {
-	struct sink sink;
 	const struct stall_check *check;
 	const struct long_waits *waits;
 	struct parties parties;
 };
-
-static void add(struct sink *sink, const struct sample *sample)
-{
-	parties_add_sample(&CONTAINER_OF(sink, struct reading, sink)->parties, sample);
-}
-
-static void add_event(struct sink *sink, const struct event *event)
-{
-	parties_add_event(&CONTAINER_OF(sink, struct reading, sink)->parties, event);
-}
 
 static bool is_for_lock(const struct profile *profile, const struct wait *wait)
 {
@@ -115,6 +104,7 @@ static int read_suspects(void *context)
 {
 	struct reading *reading = context;
 	const struct chain_source *source = reading->check->source;
+	struct parties_sink to_parties = parties_sink_for(&reading->parties);
 	struct profile profile;
 	struct error err;
 
@@ -122,7 +112,7 @@ static int read_suspects(void *context)
 	reading->parties = (struct parties){ .profile = &profile, .rules = rules_create(&profile) };
 	rule_settings_load(&source->settings->rules, reading->parties.rules, &err);
 
-	int rc = chains_read(source, &profile, &reading->sink, &err);
+	int rc = chains_read(source, &profile, &to_parties.sink, &err);
 
 	if (rc < 0 && rc != -ESRCH)
 		return fail(&err);
@@ -151,9 +141,7 @@ static void update_suspects(struct stall_check *check, const struct long_waits *
 
 void stall_check_update(struct stall_check *check, const struct long_waits *waits)
 {
-	struct reading reading = { .sink = { .add = add, .add_event = add_event },
-				   .check = check,
-				   .waits = waits };
+	struct reading reading = { .check = check, .waits = waits };
 	struct forked_work_plan plan = { .run = read_suspects, .context = &reading };
 	struct error no_process;
 
