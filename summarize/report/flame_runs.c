@@ -64,19 +64,39 @@ static void identify_kind(struct flame_runs *runs, struct step_sum *sum)
 	sum->kind_id = intern(&runs->kinds, &sum->kind, sizeof(sum->kind));
 }
 
-/* Samples come nearly in the order of time. One that is late only costs a second sum. */
-static void add_sum(struct flame_runs *runs, struct step_sum sum)
+/*
+ * Adds each sum from `first` on to the last one of its kind, if they are of one step. Samples come
+ * nearly in the order of time, and one that is late only costs a second sum.
+ */
+static void join_sums(struct flame_runs *runs, size_t first)
 {
-	uint32_t *last_plus_one = VEC_SLOT(&runs->last_sum_plus_one_by_kind, sum.kind_id);
-	struct step_sum *last = *last_plus_one ? &runs->sums.items[*last_plus_one - 1] : NULL;
+	enum { LOOK_AHEAD = 16 }; /* there may be millions of kinds, met in no order */
+	struct step_sum *sums = runs->sums.items;
+	size_t len = runs->sums.len, kept = first;
 
-	if (last && last->step == sum.step) {
-		last->weight = saturating_sum(last->weight, sum.weight);
-		last->thread_ns = saturating_sum(last->thread_ns, sum.thread_ns);
-	} else if (sum.weight) {
-		VEC_PUSH(&runs->sums, sum);
-		*last_plus_one = runs->sums.len;
+	*VEC_SLOT(&runs->last_sum_plus_one_by_kind, runs->kinds.entries.len) = 0;
+
+	uint32_t *last_plus_one = runs->last_sum_plus_one_by_kind.items;
+
+	for (size_t i = first; i < len; i++) {
+		if (i + 2 * LOOK_AHEAD < len) {
+			__builtin_prefetch(&last_plus_one[sums[i + 2 * LOOK_AHEAD].kind_id]);
+			__builtin_prefetch(
+				&sums[MAX(last_plus_one[sums[i + LOOK_AHEAD].kind_id], 1) - 1]);
+		}
+
+		uint32_t *place = &last_plus_one[sums[i].kind_id];
+		struct step_sum *last = *place ? &sums[*place - 1] : NULL;
+
+		if (last && last->step == sums[i].step) {
+			last->weight = saturating_sum(last->weight, sums[i].weight);
+			last->thread_ns = saturating_sum(last->thread_ns, sums[i].thread_ns);
+		} else if (sums[i].weight) {
+			sums[kept++] = sums[i];
+			*place = kept;
+		}
 	}
+	runs->sums.len = kept;
 }
 
 /* A run that crosses the end of a step is divided there, into whole units of weight. */
@@ -92,18 +112,18 @@ static void add_to_steps(struct flame_runs *runs, const struct run *run)
 
 	sum.thread_ns = (unsigned __int128)run->duration_ns * sum.weight / MAX(run->weight, 1);
 	identify_kind(runs, &sum);
-	add_sum(runs, sum);
+	VEC_PUSH(&runs->sums, sum);
 	if (sum.weight == run->weight)
 		return;
 	sum.step++;
 	sum.weight = run->weight - sum.weight;
 	sum.thread_ns = run->duration_ns - sum.thread_ns;
-	add_sum(runs, sum);
+	VEC_PUSH(&runs->sums, sum);
 }
 
 static void merge_short_runs(struct flame_runs *runs)
 {
-	size_t kept = 0;
+	size_t kept = 0, first_new_sum = runs->sums.len;
 
 	runs->last_plus_one_by_thread.len = 0;
 	VEC_FOR_EACH (run, &runs->timed) {
@@ -116,6 +136,7 @@ static void merge_short_runs(struct flame_runs *runs)
 		}
 	}
 	runs->timed.len = kept;
+	join_sums(runs, first_new_sum);
 }
 
 /* Merges more than so far. Returns false if nothing is left to merge. */
@@ -123,7 +144,6 @@ static bool coarsen(struct flame_runs *runs)
 {
 	int64_t steps = runs->step_ns ? (runs->end_ns - runs->start_ns) / runs->step_ns : 0;
 	bool merges_threads = runs->step_ns && !runs->merges_namesakes && steps < 2 * FEW_STEPS;
-	size_t len = runs->sums.len;
 
 	if (merges_threads) {
 		runs->merges_namesakes = true;
@@ -134,17 +154,14 @@ static bool coarsen(struct flame_runs *runs)
 	} else {
 		return false;
 	}
-	/* In place: there are never more sums than have been read. */
-	runs->sums.len = runs->last_sum_plus_one_by_kind.len = 0;
-	for (size_t i = 0; i < len; i++) {
-		struct step_sum sum = runs->sums.items[i];
-
+	VEC_FOR_EACH (sum, &runs->sums) {
 		if (merges_threads)
-			identify_kind(runs, &sum);
+			identify_kind(runs, sum);
 		else
-			sum.step /= 2;
-		add_sum(runs, sum);
+			sum->step /= 2;
 	}
+	runs->last_sum_plus_one_by_kind.len = 0;
+	join_sums(runs, 0);
 	merge_short_runs(runs);
 	return true;
 }

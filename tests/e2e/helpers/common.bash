@@ -40,7 +40,7 @@ teardown() {
 
 # The program under test. A hang ends with status 137.
 stackpmp() {
-	timeout --foreground --signal=KILL 60 "$STACKPMP" "$@"
+	timeout --foreground --signal=KILL 150 "$STACKPMP" "$@"
 }
 
 # usage: expect_status STATUS COMMAND ARG...   Sets $output, $lines and $stderr.

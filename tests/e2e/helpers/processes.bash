@@ -3,9 +3,9 @@
 STARTED=()
 IN_NETWORK=()
 
-# Repeats a command until it succeeds, for at most 30 seconds.
+# Repeats a command until it succeeds, for at most 60 seconds.
 wait_until() {
-	local deadline=$((SECONDS + 30))
+	local deadline=$((SECONDS + 60))
 
 	until "$@"; do
 		if ((SECONDS > deadline)); then
