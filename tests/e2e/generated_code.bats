@@ -22,8 +22,7 @@ check_node_chains() {
 	start_target --awake 9 node "${@:2}" --perf-basic-prof --interpreted-frames-native-stack \
 		"$ROOT/tests/targets/chain.js"
 	PERF_MAP=/tmp/perf-$TARGET_PID.map
-	expect_status 0 stackpmp record -p "$TARGET_PID" --mode cpu --hz 1999 --duration 2 \
-		-f folded -o folded
+	record_folded 1999 2
 	chains=$(grep -v '^\[truncated\]' folded | grep -oE 'JS:.(loop|[a-d]) |[0-9]+$' |
 		sed 's/JS:.//; s/^[0-9]*$/;/' | tr -d '\n' | tr ';' '\n' | sort -u)
 	assert_matches "$chains" 'loop a b c'

@@ -105,16 +105,19 @@ check_calling_c() {
 }
 
 check_recording() {
-	local name=${1##*/} total truncated crossing
+	local name=${1##*/} total truncated crossing checked=0
 
 	[[ $1 == *-stripped ]] || return 0
 	start_target --awake 99 "$1"
-	expect_status 0 stackpmp record -p "$TARGET_PID" --mode cpu --hz 1999 --duration 1.5 \
-		-f json --frames line
-	judge possible "$ROOT/tests/targets/${name%-stripped}.go" <<<"$output" >counts
-	read -r total truncated crossing <counts
-	((truncated * 20 < total && crossing * 5 > total)) ||
-		fail "of $total samples, $truncated are truncated and $crossing cross a switch"
+	while ((checked < ${SAMPLES:-1})); do
+		expect_status 0 stackpmp record -p "$TARGET_PID" --mode cpu --hz 1999 --duration 1.5 \
+			-f json --frames line
+		judge possible "$ROOT/tests/targets/${name%-stripped}.go" <<<"$output" >counts
+		read -r total truncated crossing <counts
+		((truncated * 20 < total && crossing * 5 > total)) ||
+			fail "of $total samples, $truncated are truncated and $crossing cross a switch"
+		checked=$((checked + total))
+	done
 }
 
 @test "recorded stacks go on across the clock, the collector and C, and are all possible" {

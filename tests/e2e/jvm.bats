@@ -27,7 +27,7 @@ start_java() {
 
 # usage: assert_true_chains PERCENT_TRUNCATED
 assert_true_chains() {
-	expect_status 0 stackpmp record -p "$TARGET_PID" --mode cpu --hz 999 --duration 2 -f folded
+	record_folded 999 2
 	assert_matches "$output" 'Chain.loop;Chain.batch;Chain.a;Chain.b;Chain.c;Chain.d '
 	assert_equal "$(grep -v '^\[truncated\]' <<<"$output" | grep -oE 'Chain\.[a-z]+[; ]|[0-9]+$' |
 		sed 's/^Chain.//; s/;/ /; s/^[0-9]*$/,/' | tr -d '\n' | tr , '\n' | sort -u |

@@ -4,6 +4,7 @@
 
 load helpers/common
 load helpers/cores
+load helpers/pools
 
 needs_own_pids
 
@@ -232,6 +233,25 @@ check_busy() {
 	assert_possible stackpmp -i 60 -s 0
 	assert_possible stackpmp record --hz 1000 --duration 0.3
 	assert_possible "$TARGETS/without_perf" "$STACKPMP" record --hz 300 --duration 0.3
+}
+
+# The workers outlive a parent that is killed.
+start_pools() {
+	rm -f pools.sock
+	start_python 0 pools.py "$@"
+	mapfile -t -O "${#STARTED[@]}" STARTED < <(pgrep -P "$TARGET_PID")
+}
+
+check_pools() {
+	start_pools
+	wait_until is_all_idle --all || fail "$output"
+	start_pools stalled
+	wait_until brief_shows '2 waiting [^<]*hold|(1 waiting [^<]*hold.*){2}' --all
+	assert_active 2
+}
+
+@test "pools of threads and of processes are idle, and their stalled tasks are not" {
+	for_each_python check_pools
 }
 
 @test "busy, recursing and exiting threads have no stack that the program cannot have" {

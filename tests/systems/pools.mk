@@ -1,6 +1,8 @@
-# The shipped rules on servers and libraries that `make deps` does not install.
+# The shipped rules on servers and libraries that `make deps` does not install, and the long
+# runs on runtimes.
 
-SYSTEM_TESTS += pools
+SYSTEM_TESTS += long_chains pools
+NEEDS_long_chains = $(NEEDS_go)
 NEEDS_pools = pool-servers $(OTHER)/pools
 
 .PHONY: pool-servers

@@ -32,3 +32,15 @@ assert_all_idle() {
 	wait_until why_is_calm "$@" || fail "$output"
 	refute_matches "$output$stderr" "$DATABASE_WORDS"
 }
+
+# usage: record_folded HZ SECONDS
+#
+# Sets $output to the target's stacks on a CPU. It records again until there are $SAMPLES.
+record_folded() {
+	: >folded
+	until awk -v least="${SAMPLES:-1}" '{ all += $NF } END { exit all < least }' folded; do
+		expect_status 0 stackpmp record -p "$TARGET_PID" --mode cpu --hz "$1" --duration "$2" -f folded
+		echo "$output" >>folded
+	done
+	output=$(<folded)
+}
