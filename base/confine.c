@@ -4,10 +4,13 @@
 #include <linux/capability.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "base/buf.h"
 
 #define NOBODY 65534
 
@@ -20,6 +23,30 @@ static const int allowed_calls[] = {
 	SCMP_SYS(sysinfo),     /* for qsort() */
 	SCMP_SYS(exit_group),
 };
+
+/*
+ * A fork keeps its parent's shared memory, which needs no system call to be used: BPF's rings with
+ * the targets' stacks, the settings of BPF programs, and the tracer's buffers.
+ */
+static int unmap_shared_memory(void)
+{
+	CLEANUP(buf_deinit) struct buf maps = { 0 };
+	int rc = buf_read_file(&maps, AT_FDCWD, "/proc/self/maps", SIZE_MAX);
+
+	for (struct slice rest = buf_slice(&maps); rc == 0 && rest.len;) {
+		struct slice line = slice_take_until(&rest, '\n');
+		uint64_t start, end;
+
+		if (!slice_take_hex(&line, &start) || !slice_take(&line, "-") ||
+		    !slice_take_hex(&line, &end))
+			return -EINVAL;
+		/* The C library maps its locales shared, but only to read them. */
+		if (slice_starts_with(line, " rw-s") ||
+		    (slice_starts_with(line, " r--s") && !memchr(line.ptr, '/', line.len)))
+			munmap((void *)start, end - start); /* NOLINT(performance-no-int-to-ptr) */
+	}
+	return rc;
+}
 
 static void drop_privileges(void)
 {
@@ -61,6 +88,7 @@ static int load_filter(void)
 int confine_process(struct error *err)
 {
 	pid_t parent = getppid();
+	int unmapped = unmap_shared_memory();
 
 	drop_privileges();
 	/* A change of user cancels the request to die with the parent. */
@@ -73,5 +101,7 @@ int confine_process(struct error *err)
 
 	int rc = load_filter();
 
-	return rc < 0 ? error_system(err, -rc, "cannot load a seccomp filter") : 0;
+	if (rc < 0)
+		return error_system(err, -rc, "cannot load a seccomp filter");
+	return unmapped < 0 ? error_system(err, -unmapped, "cannot read /proc/self/maps") : 0;
 }

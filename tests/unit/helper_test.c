@@ -7,6 +7,7 @@
 #include <cmocka.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -110,6 +111,23 @@ static void confined_helper_is_refused_files_sockets_and_processes(void **state)
 	assert_int_equal(exit_status_of(plan), 6);
 }
 
+static int has_page_when_confined(void *page, int unused)
+{
+	return confine_process(&err) < 0 ? 2 : madvise(page, 1, MADV_NORMAL) == 0;
+}
+
+static void confined_helper_keeps_private_memory_and_no_shared(void **state)
+{
+	for (int is_private = 0; is_private < 2; is_private++) {
+		void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE,
+				  MAP_ANONYMOUS | (is_private ? MAP_PRIVATE : MAP_SHARED), -1, 0);
+		struct helper_plan plan = { .run = has_page_when_confined, .context = page };
+
+		assert_int_equal(exit_status_of(plan), is_private);
+		munmap(page, 1);
+	}
+}
+
 static int sleep_confined(void *context, int socket)
 {
 	char byte = 0;
@@ -143,6 +161,7 @@ int main(void)
 		cmocka_unit_test(only_the_listed_descriptors_stay_open),
 		cmocka_unit_test(program_gets_its_outputs_or_says_why_it_cannot_run),
 		cmocka_unit_test(confined_helper_is_refused_files_sockets_and_processes),
+		cmocka_unit_test(confined_helper_keeps_private_memory_and_no_shared),
 		cmocka_unit_test(sleeping_helper_is_stuck_and_can_be_ended),
 	};
 
