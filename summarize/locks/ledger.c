@@ -18,7 +18,7 @@
 /* A lock, or for holds also a stack. */
 struct ledger_row {
 	struct event lock; /* the first event that says most of it */
-	bool has_several_locks;
+	bool has_several_locks, has_several_processes;
 	string_id site; /* of a stack */
 	struct durations durations;
 	struct map ns_by_holder, ns_by_waiter; /* by site */
@@ -90,11 +90,16 @@ static struct ledger_row *charge_row(struct ledger *ledger, struct ledger_rows *
 	uint32_t index = intern(&rows->keys, key, 3 * sizeof(*key));
 	struct ledger_row *row = VEC_SLOT(&rows->list, index);
 
-	if (row->lock.kind)
-		row->has_several_locks |= row->lock.id != event->id ||
-					  pid_of(ledger, &row->lock) != pid_of(ledger, event);
+	if (row->lock.kind) {
+		row->has_several_locks |=
+			row->lock.id != event->id || row->lock.name != event->name;
+		row->has_several_processes |= pid_of(ledger, &row->lock) != pid_of(ledger, event);
+	}
 	if (!row->lock.kind || is_text(ledger, row->lock.category, LOCK_KIND_FUTEX))
 		row->lock = *event;
+	ledger->has_several_processes |=
+		row->has_several_processes ||
+		pid_of(ledger, &rows->list.items[0].lock) != pid_of(ledger, event);
 	row->arrival = index;
 	add_durations(&row->durations, event);
 	return row;
@@ -110,8 +115,10 @@ static void charge_site(struct map *ns_by_site, string_id site, const struct eve
 static void add_timed(struct ledger *ledger, const struct event *event)
 {
 	string_id site = site_of(ledger, event->at.stack_plus_one, NOT_SAMPLED);
+	/* The forks of a server each have a variable at one address, and may be thousands. */
 	const uint64_t by_site[] = { 0, 0, site },
-		       by_lock[] = { pid_of(ledger, event), event->id, 0 };
+		       by_lock[] = { event->name ? 0 : pid_of(ledger, event), event->id,
+				     event->name };
 	/* Such as those for metadata and row locks: each waiter has one of its own. */
 	bool is_private = !event->name && is_text(ledger, event->category, LOCK_KIND_CONDITION);
 	struct ledger_row *lock =
@@ -164,11 +171,15 @@ static void add_lock(const struct ledger *ledger, const struct ledger_row *row, 
 
 	if (!row->lock.id) {
 		buf_add_text(out, LOCK_KIND_OTHERS);
-	} else if (row->has_several_locks) {
+	} else if (row->has_several_locks || (row->has_several_processes && !row->lock.name)) {
 		buf_add_printable(out, profile_string(profile, row->lock.category));
 		buf_add_text(out, ", several");
 	} else {
 		add_lock_name(out, profile, &row->lock);
+		if (row->has_several_processes)
+			buf_add_text(out, ", in several processes");
+		else if (ledger->has_several_processes)
+			buf_format(out, ", in process %d", pid_of(ledger, &row->lock));
 	}
 }
 

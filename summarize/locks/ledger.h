@@ -18,7 +18,7 @@ struct ledger {
 	struct rules *rules;
 	const struct lock_options *options;
 
-	bool is_used;
+	bool is_used, has_several_processes;
 	uint64_t watched_ms;
 	struct ledger_rows locks, stacks;
 	VEC(string_id) site_by_stack;

@@ -135,6 +135,9 @@ watcher_has() {
 	finish_watching 0
 	expect_status 0 stackpmp locks run.pmp --by waiter --idle
 	(($(count_samples wait_in_child) >= 40000))
+	expect_status 0 stackpmp locks run.pmp --idle
+	assert_matches "$output" ' futex own_latch, in several processes'
+	refute_matches "$output" ' in [0-9]+ more'
 }
 
 @test "no contention is a result, and no privilege is explained" {
