@@ -8,6 +8,8 @@
 #define DEFAULT_TOP 10
 #define FORMAT_NAMES "summary, flame, svg"
 
+enum measure { MEASURE_SAMPLES, MEASURE_TIME, MEASURE_HOLDS };
+
 static const char usage[] =
 	"Usage: stackpmp diff BEFORE AFTER [OPTIONS]\n"
 	"\n"
@@ -61,32 +63,46 @@ static int check_usage(const struct arguments *paths, const struct pipeline_sett
 	return files_check_not_written(paths, &settings->output, err);
 }
 
-/* The stages begin anew for each file, so that --from +10s counts from that file's start. */
-static int read_side(struct pipeline *pipeline, const char *path, const struct file_settings *files)
+/*
+ * The stages begin anew for each file, so that --from +10s counts from that file's start. Sets
+ * `measure` to what its weights are.
+ */
+static int read_side(struct pipeline *pipeline, const char *path, const struct file_settings *files,
+		     enum measure *measure)
 {
 	struct error err;
 
 	pipeline->profile.origin = (struct origin){ 0 };
 	if (file_read(path, files, &pipeline->profile, &pipeline->sink, &err) < 0)
 		return fail(&err);
-	return pipeline_end_input(pipeline, path);
+
+	bool has_holds = pipeline->lock_view.added_holds;
+	int status = pipeline_end_input(pipeline, path);
+
+	*measure = has_holds						? MEASURE_HOLDS
+		   : pipeline->profile.origin.unit == UNIT_MICROSECONDS ? MEASURE_TIME
+									: MEASURE_SAMPLES;
+	return status;
 }
 
 static int compare(struct pipeline *pipeline, const struct file_settings *files)
 {
 	const char *const *names = pipeline->settings->compared_names;
+	enum measure before = MEASURE_SAMPLES, after = MEASURE_SAMPLES;
 
-	if (read_side(pipeline, names[0], files) != EXIT_DONE)
+	if (read_side(pipeline, names[0], files, &before) != EXIT_DONE)
 		return EXIT_FAILED;
-
-	bool before_is_time = pipeline->profile.origin.unit == UNIT_MICROSECONDS;
-
 	pipeline->report->start_after(pipeline->report);
-	if (read_side(pipeline, names[1], files) != EXIT_DONE)
+	if (read_side(pipeline, names[1], files, &after) != EXIT_DONE)
 		return EXIT_FAILED;
-	if (before_is_time == (pipeline->profile.origin.unit == UNIT_MICROSECONDS))
+	if (before == after)
 		return EXIT_DONE;
-	say("%s counts samples and %s microseconds", names[before_is_time], names[!before_is_time]);
+	if (MIN(before, after) == MEASURE_SAMPLES)
+		say("%s counts samples and %s microseconds", names[before > after],
+		    names[before < after]);
+	else
+		say("%s has how long locks were held, and %s other times", names[before < after],
+		    names[before > after]);
 	return EXIT_FAILED;
 }
 

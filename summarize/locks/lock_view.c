@@ -96,6 +96,7 @@ void lock_view_add(struct sink *sink, const struct event *event)
 	} else {
 		view->profile->origin.unit = UNIT_MICROSECONDS;
 		view->added_any = true;
+		view->added_holds |= event->kind == EVENT_LOCK_HOLD;
 		add_sample(view, event);
 	}
 }

@@ -27,7 +27,7 @@ struct lock_view {
 	bool makes_samples;
 	struct map is_busy_by_lock; /* of those that had a waiter's stack */
 	int64_t leftover_ns;
-	bool added_any;
+	bool added_any, added_holds;
 	bool left_out_any; /* because the profile counts samples, not microseconds */
 };
 

@@ -34,6 +34,15 @@ assert_held_as_measured() {
 	assert_whole_stacks
 }
 
+@test "diff compares holds with holds, and not with waits" {
+	time_scenes --hold pairs
+	mv run.pmp holds.pmp
+	time_scenes --watch pairs
+	expect_status 0 stackpmp diff holds.pmp holds.pmp
+	expect_status 1 stackpmp diff run.pmp holds.pmp
+	assert_matches "$stderr" 'holds.pmp has how long locks were held, and run.pmp other times'
+}
+
 @test "recursion, failed tries and condition waits, with glibc and with musl" {
 	for program in lock_timing lock_timing-musl; do
 		rm -f run.pmp
