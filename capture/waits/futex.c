@@ -13,6 +13,11 @@
 #define GLIBC_RWLOCK_WRITERS_FUTEX 12
 #define GLIBC_RWLOCK_WRITER 24
 #define GLIBC_RWLOCK_READER_WAITS 4
+#define GLIBC_RECURSIVE_LOCK_OWNER 8
+/* A thread's descriptor has this number, its robust list's futex_offset, so far after the id. */
+#define GLIBC_THREAD_MARK ((uint32_t)-32)
+#define GLIBC_THREAD_MARK_AFTER_ID 24
+#define GLIBC_THREAD_LOCK_AFTER_MARK 0x500 /* at most */
 #define MUSL_RWLOCK_WAITERS 0x80000000
 #define MUSL_MUTEX_FUTEX 4
 #define MUSL_MUTEX_TYPE_MASK 15
@@ -44,11 +49,14 @@ static enum futex_caller caller_named(struct slice name)
 		{ "realloc", CALLER_LIBC_LOCK },
 		{ "free", CALLER_LIBC_LOCK },
 		{ "pthread_mutex_", CALLER_MUTEX },
+		{ "mtx_", CALLER_MUTEX },
 		{ "pthread_rwlock_", CALLER_RWLOCK },
 		{ "pthread_join", CALLER_JOIN },
 		{ "pthread_clockjoin", CALLER_JOIN },
 		{ "pthread_timedjoin", CALLER_JOIN },
+		{ "thrd_join", CALLER_JOIN },
 		{ "pthread_cond_", CALLER_CONDITION },
+		{ "cnd_", CALLER_CONDITION },
 		{ "new_sem_wait", CALLER_SEMAPHORE },
 		{ "sem_", CALLER_SEMAPHORE },
 	};
@@ -190,6 +198,35 @@ static bool may_wait_on_thread_id(const struct futex_call *call, enum futex_call
 	       tid_in(call->expected);
 }
 
+static bool is_in_thread_descriptor(struct space *space, uint64_t addr)
+{
+	for (uint64_t distance = 8; distance <= GLIBC_THREAD_LOCK_AFTER_MARK; distance += 8)
+		if (word_at(space, addr - distance) == GLIBC_THREAD_MARK)
+			return true;
+	return false;
+}
+
+/*
+ * The lock of a stream, like glibc's other recursive ones, points to its owner's descriptor. The
+ * lock inside a descriptor is followed by such a pointer too, but that is the joining thread's.
+ */
+static pid_t libc_lock_owner(struct space *space, uint64_t addr)
+{
+	static const uint64_t id_offsets[] = { 0x2d0 /* x86-64 */, 0xd0 /* aarch64 */ };
+	uint64_t thread = 0;
+
+	if (addr % 8 == 0)
+		space->read(space, addr + GLIBC_RECURSIVE_LOCK_OWNER, &thread, sizeof(thread));
+	for (size_t i = 0; thread && thread % 16 == 0 && i < ARRAY_LEN(id_offsets); i++) {
+		uint64_t id = thread + id_offsets[i];
+
+		if (word_at(space, id + GLIBC_THREAD_MARK_AFTER_ID) == GLIBC_THREAD_MARK)
+			return is_in_thread_descriptor(space, addr) ? 0
+								    : tid_in(word_at(space, id));
+	}
+	return 0;
+}
+
 struct lock futex_lock_of(struct space *space, const struct futex_call *call,
 			  enum futex_caller caller)
 {
@@ -220,7 +257,8 @@ struct lock futex_lock_of(struct space *space, const struct futex_call *call,
 	case CALLER_SEMAPHORE:
 		return (struct lock){ LOCK_KIND_SEMAPHORE, call->addr };
 	case CALLER_LIBC_LOCK:
-		return (struct lock){ LOCK_KIND_LIBC, call->addr };
+		return (struct lock){ LOCK_KIND_LIBC, call->addr,
+				      libc_lock_owner(space, call->addr) };
 	default:
 		if (may_wait_on_thread_id(call, caller))
 			return (struct lock){ LOCK_KIND_JOIN, call->addr, (pid_t)call->expected };

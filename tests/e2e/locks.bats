@@ -90,6 +90,20 @@ assert_kinds() {
 	done
 }
 
+@test "a deadlock through a stream's lock is found, live and in a core" {
+	start_target lock_scenes stream-deadlock
+	locks 3
+	assert_matches "$output" "$(thread printer) waits for libc lock 0x[0-9a-f]+"
+	dump_with_gcore "$TARGET_PID" core
+	expect_status 3 stackpmp locks core
+}
+
+@test "a timed wait for C11's mutex is a wait for its owner" {
+	start_target lock_scenes c11
+	expect_status 0 stackpmp why -p "$TARGET_PID"
+	assert_matches "${lines[0]}" "1 of 2 threads waits, behind thread $TARGET_PID"
+}
+
 @test "an ordinary snapshot mentions a deadlock in one line, and still succeeds" {
 	start_target lock_scenes deadlock2
 	snapshot -q -i 2 -s 0

@@ -1,5 +1,8 @@
 /* usage: lock_scenes SCENE...   Threads that wait for locks in known ways; see scenes[]. */
 #include <semaphore.h>
+#if __GLIBC_MINOR__ >= 34
+#include <threads.h>
+#endif
 
 #include "tests/targets/target.h"
 
@@ -203,6 +206,47 @@ static void rwlock_deadlock(void)
 	start_thread("writer", write_then_log, NULL);
 }
 
+static FRAME void *print_with_lock(void *stream)
+{
+	pthread_mutex_lock(&LOCK_log);
+	sem_post(&lock_is_held);
+	fputs("line", stream);
+	NO_TAIL_CALL();
+	return NULL;
+}
+
+static FRAME void *lock_with_stream(void *stream)
+{
+	flockfile(stream);
+	start_holder("printer", print_with_lock, stream);
+	take_mutex(&LOCK_log);
+	NO_TAIL_CALL();
+	return NULL;
+}
+
+static void stream_deadlock(void)
+{
+	start_thread("logger", lock_with_stream, fopen("/dev/null", "w"));
+}
+
+#if __GLIBC_MINOR__ >= 34
+static FRAME void *take_c11_mutex_in_time(void *mutex)
+{
+	mtx_timedlock(mutex, &(struct timespec){ .tv_sec = time(NULL) + 3600 });
+	NO_TAIL_CALL();
+	return NULL;
+}
+
+static void c11(void)
+{
+	static mtx_t mutex;
+
+	mtx_init(&mutex, mtx_timed);
+	mtx_lock(&mutex);
+	start_thread("patient", take_c11_mutex_in_time, &mutex);
+}
+#endif
+
 /* Owners read at different moments form cycles here, though no thread ever holds two locks. */
 static FRAME void *contend(void *seed)
 {
@@ -235,6 +279,10 @@ int main(int argc, char **argv)
 		{ "contended", contended },
 		{ "join-deadlock", join_deadlock },
 		{ "rwlock-deadlock", rwlock_deadlock },
+		{ "stream-deadlock", stream_deadlock },
+#if __GLIBC_MINOR__ >= 34
+		{ "c11", c11 },
+#endif
 	};
 
 	target_init();
