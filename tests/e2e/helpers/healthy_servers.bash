@@ -39,6 +39,8 @@ check_mysql_pair() {
 	primary=${STARTED[-1]}
 	open_connections 2
 	wait_until connections_are 2 "command = 'Sleep'"
+	sql 'CREATE DATABASE logs; CREATE TABLE logs.hits (id INT) ENGINE = MyISAM;
+		INSERT DELAYED INTO logs.hits VALUES (1)'
 	assert_idle "$primary" 2
 
 	# MySQL 8.4 has only the new words for replication.
@@ -90,7 +92,7 @@ lock_the_row() {
 # usage: check_postgresql_pair START_COMMAND...   It takes options, and starts a server.
 check_postgresql_pair() {
 	"$@" -c autovacuum=on -c logging_collector=on -c archive_mode=on -c archive_command=true \
-		-c wal_level=logical
+		-c wal_level=logical -c shared_preload_libraries=pg_prewarm
 	pg_open_connections 2
 	wait_until pg_connections_are 2 "state = 'idle'"
 	assert_idle "$POSTGRESQL_PID" 2
@@ -103,6 +105,8 @@ check_postgresql_pair() {
 	assert_idle "$STANDBY_PID" 0
 	assert_idle "$POSTGRESQL_PID" 2
 
+	check_delayed_standby
+
 	# A reader on the standby holds up the replay of a lock.
 	POSTGRESQL_DIR=$POSTGRESQL_DIR/standby pg_open_connections 1 'BEGIN; SELECT * FROM orders'
 	POSTGRESQL_DIR=$POSTGRESQL_DIR/standby wait_until pg_connections_are 1 "state = 'idle in transaction'"
@@ -113,6 +117,25 @@ check_postgresql_pair() {
 	wait_until pg_connections_are 1 "state = 'idle in transaction'"
 	pg_open_connections 1 'UPDATE orders SET total = 4'
 	assert_one_waiter "$POSTGRESQL_PID" 'Row lock'
+}
+
+# usage: set_apply_delay TIME
+set_apply_delay() {
+	POSTGRESQL_DIR=$POSTGRESQL_DIR/standby pg_sql "ALTER SYSTEM SET recovery_min_apply_delay = '$1'"
+	POSTGRESQL_DIR=$POSTGRESQL_DIR/standby pg_sql 'SELECT pg_reload_conf()'
+}
+
+# The standby may take the setting only after a commit, so commits are repeated.
+commit_is_delayed() {
+	pg_sql 'INSERT INTO prices SELECT COUNT(*) FROM prices'
+	POSTGRESQL_DIR=$POSTGRESQL_DIR/standby pg_connections_are 1 "wait_event = 'RecoveryApplyDelay'"
+}
+
+check_delayed_standby() {
+	set_apply_delay 1h
+	wait_until commit_is_delayed
+	assert_idle "$STANDBY_PID" 0
+	set_apply_delay 0
 }
 
 # It is another database of the same server, which can follow it only by a slot that exists.
