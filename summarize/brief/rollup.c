@@ -27,8 +27,14 @@ void rollup_add(struct rollup *rollup, uint32_t node, uint64_t weight)
 	end->weight = saturating_sum(end->weight, weight);
 }
 
+/* Which paths get a row: all of `least_weight`, and so many of the next weight in the root's. */
+struct cut {
+	uint64_t least_weight, next_weight;
+	size_t next_count;
+};
+
 /* Returns the number of rows. Children come after their parents. */
-static size_t roll_up(struct rollup *rollup, uint64_t least_weight)
+static size_t roll_up(struct rollup *rollup, struct cut cut)
 {
 	struct rollup_node *nodes = rollup->nodes.items;
 	size_t rows = 0;
@@ -40,7 +46,12 @@ static size_t roll_up(struct rollup *rollup, uint64_t least_weight)
 	for (uint32_t i = rollup->nodes.len; i-- > 1;) {
 		struct rollup_node *node = &nodes[i], *parent = &nodes[node->parent];
 
-		node->row = node->row_weight >= least_weight ? i : 0;
+		node->row = node->row_weight >= cut.least_weight ? i : 0;
+		if (!node->row && node->was_in_root && node->row_weight >= cut.next_weight &&
+		    cut.next_count) {
+			node->row = i;
+			cut.next_count--;
+		}
 		rows += node->row != 0;
 		if (node->row || !node->row_weight)
 			continue;
@@ -50,15 +61,33 @@ static size_t roll_up(struct rollup *rollup, uint64_t least_weight)
 	return rows + (nodes[0].row_weight > 0);
 }
 
+static void spread_rows(struct rollup *rollup)
+{
+	VEC_FOR_EACH (node, &rollup->nodes) {
+		if (!node->row)
+			node->row = rollup->nodes.items[node->parent].row;
+		node->was_in_root = !node->row;
+	}
+}
+
 void rollup_choose(struct rollup *rollup, size_t max_rows)
 {
-	uint64_t least_weight = 1;
+	struct cut cut = { .least_weight = 1 };
+	size_t rows;
 
 	if (!rollup->nodes.len)
 		return;
-	while (roll_up(rollup, least_weight) > max_rows && least_weight < UINT64_MAX)
-		least_weight = saturating_sum(least_weight, least_weight / 8 + 1);
-	VEC_FOR_EACH (node, &rollup->nodes)
-		if (!node->row)
-			node->row = rollup->nodes.items[node->parent].row;
+	while ((rows = roll_up(rollup, cut)) > max_rows && cut.least_weight < UINT64_MAX) {
+		cut.next_weight = cut.least_weight;
+		cut.least_weight = saturating_sum(cut.least_weight, cut.least_weight / 8 + 1);
+	}
+	spread_rows(rollup);
+	/* Many paths of one weight lose their rows together. If they share nothing, some must stay.
+	 */
+	if (!cut.next_weight || 2 * rows > max_rows || rollup->nodes.items[0].common)
+		return;
+	cut.next_count = max_rows - rows;
+	while (roll_up(rollup, cut) > max_rows)
+		cut.next_count--;
+	spread_rows(rollup);
 }

@@ -15,6 +15,7 @@ struct rollup_node {
 	uint32_t row;	 /* the node whose row counts it */
 	uint32_t common; /* of a row: the longest path that all of its members begin with */
 	uint64_t row_weight;
+	bool was_in_root; /* its row is that of the empty path */
 };
 
 /* A zeroed one is empty. Node 0 is the empty path. */

@@ -50,6 +50,10 @@ static void add_system_calls(struct buf *note, const struct profile *p,
 	VEC_FOR_EACH (thread, &row->threads)
 		if (syscall_says_more(profile_string(p, (*thread)->key.syscall), frames))
 			add_name(note, &listed, "in ", p, (*thread)->key.syscall);
+	/* A list must not leave out the others, though alone they would need no word. */
+	VEC_FOR_EACH (thread, &row->threads)
+		if (listed.len)
+			add_name(note, &listed, "in ", p, (*thread)->key.syscall);
 }
 
 static void add_processes(struct buf *note, const struct profile *p, const struct count_group *row,

@@ -169,6 +169,17 @@ thread_with() {
 	assert_samples 40 'wait_for_log < commit$'
 }
 
+@test "threads that are all in different places still fill the screen" {
+	local i
+
+	for i in {1..60}; do
+		threads 1 pause "place_$i" start_thread clone
+	done >dump
+	expect_status 0 stackpmp -f brief dump
+	assert_samples 60
+	(($(grep -c ' 1 waiting .*place_' <<<"$output") >= 10 && ${#lines[@]} <= 24))
+}
+
 @test "a storm is counted by statement, and a name too long for the line is cut, not dropped" {
 	{
 		FIELDS='query="SELECT a"' threads 2 compare run
@@ -290,11 +301,14 @@ thread_with() {
 		thread_with 'state=sleeping syscall=epoll_wait' run_loop serve
 		thread_with 'state=disk syscall=fdatasync' fdatasync save
 		thread_with 'state=sleeping syscall=futex' take_job
+		thread_with 'state=sleeping syscall=futex' run_once
+		thread_with 'state=sleeping syscall=pause' run_once
 	} >dump
 	expect_status 0 stackpmp -f brief dump
 	assert_samples 1 'waiting +run_loop < serve  \(in epoll_wait\)$'
 	assert_samples 1 'disk +fdatasync < save$'
 	assert_samples 1 'waiting +take_job$'
+	assert_samples 2 'waiting +run_once  \(in pause, futex\)$'
 }
 
 @test "runnable is told from running" {

@@ -38,7 +38,12 @@ same_content() {
 	# The C library's frames that have no name are folded away.
 	# `locks` says what it did not look at.
 	# Advice that claimed more than a stack shows was corrected, and rows have gained notes.
+	# Where "(other places)" was the only row, some of those places have gained rows of their own.
 	brief)
+		if [[ $(sed 1d old) =~ ^\ +([0-9]+)\ busy\ +\(other\ places\)$ ]]; then
+			[[ $(awk '$2 == "busy" { sum += $1 } END { print sum }' new) == "${BASH_REMATCH[1]}" ]]
+			return
+		fi
 		diff <(sed -E 's/ < \[libc\.so\.6\]//g; /^ +> /d' old) \
 			<(sed -E '/^ +(> |[0-9.]+ in the kernel: )/d
 				/^ +[^ ]+ ([a-z]+ )?(busy|waiting|disk|stopped|unread) /s/  \([^()]*\)$//' new)
