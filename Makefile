@@ -77,7 +77,8 @@ $(BUILD)/switches: always
 	@echo '$(SWITCHES)' | cmp -s - $@ || echo '$(SWITCHES)' >$@
 
 # One line about a missing or old library takes the place of pages from the compiler.
-LIBRARY_FAULTS = $(shell PKG_CONFIG='$(PKG_CONFIG)' packaging/check-libraries $(PACKAGES) \
+LIBRARY_FAULTS = $(shell PKG_CONFIG='$(PKG_CONFIG)' COMPILE='$(CC) $(CPPFLAGS) $(CFLAGS)' \
+	packaging/check-libraries $(PACKAGES) libdeflate libiberty libunistring \
 	$(if $(filter 0,$(HTTP)),,libmicrohttpd) $(if $(filter 0,$(BPF)),,clang))
 stop_if_any = $(if $1,$(error $1))
 

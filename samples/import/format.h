@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/buf.h"
-#include "samples/import/import.h"
 #include "samples/import/lines.h"
 #include "samples/import/stack_builder.h"
+#include "samples/importing.h"
 
 /* The state of one input. */
 struct reader {

@@ -54,6 +54,8 @@ pretend() {
 	expect_status 2 build BPF=0 HTTP=0 --always-make
 	assert_matches "$stderr" 'capstone 3.0.5 is older than 4.0; docs/install.md'
 	pretend capstone 4.0
+	expect_status 2 build BPF=0 HTTP=0 CPPFLAGS=-nostdinc --always-make
+	assert_matches "$stderr" 'libdeflate is missing, libiberty is missing, libunistring is missing; docs/'
 	pretend libbpf 0.8.0
 	expect_status 0 build BPF=1 HTTP=0 "$PWD/build/libraries-checked"
 }

@@ -110,6 +110,8 @@ check_include() {
 	expect_status 1 check_include summarize '<unwind/binary.h>'
 	expect_status 1 check_include base '"base/../cmd/options.h"'
 	expect_status 1 check_include samples '<zstd.h>'
+	expect_status 1 check_include summarize '<lzma.h>'
+	expect_status 1 check_include base '<ncursesw/curses.h>'
 }
 
 # usage: check_includes FILE=HEADER...
@@ -132,7 +134,8 @@ check_includes() {
 	expect_status 1 check_includes capture/a/x.c=capture/b/x.h capture/b/deep/y.c=capture/c/x.h \
 		capture/c/y.c=capture/a/deep/z.h
 	expect_status 1 check_includes base/x.c=base/y.h base/y.c=base/x.h
-	assert_matches "$stderr" 'base/y and base/x include each other'
+	assert_matches "$stderr" 'these modules include each other:.*base/x'
+	expect_status 1 check_includes base/x.c=base/a/y.h base/a/y.c=base/z.h base/z.c=base/x.h
 }
 
 @test "the test runner counts crashes and sanitizer reports as failures" {

@@ -9,6 +9,7 @@
 
 #include "base/helper.h"
 #include "base/scan.h"
+#include "samples/import/import.h"
 #include "samples/import/logs/babeltrace.h"
 #include "samples/import/logs/logs.h"
 
