@@ -51,6 +51,8 @@ count_calls() {
 		"$1" -p "$2" --state sleeping -f json >by-bpf && "$1" locks -p "$2" >>by-bpf' \
 		"$TARGETS/without_bpf" "$STACKPMP" {}
 	assert_matches "$stderr" ' woken=0 eintr=0 failed=0$'
+	# The one thread that runs may be anywhere in its loop.
+	sed -Ei 's/: .*spin\(witness.*//' by-proc by-bpf
 	sed -Ei 's/"(start|end|time|asleep)": [0-9.]+//g; s/[0-9.]+ m?s\b//g' by-proc by-bpf
 	assert_equal "$(grep -c '"state": "sleeping", "syscall": ' by-bpf)" 200
 	grep -q '25 threads wait for mutex' by-bpf
