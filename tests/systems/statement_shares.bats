@@ -6,6 +6,7 @@ load ../e2e/helpers/common
 load ../e2e/helpers/mariadb
 load ../e2e/helpers/mysql
 load ../e2e/helpers/postgresql
+load ../e2e/helpers/row_waits
 load ../e2e/helpers/statement_shares
 
 : "${LOAD_SECONDS:=30}" "${SAMPLERS:=bpf perf polling}" "${STATEMENTS:=1000000}"
@@ -70,6 +71,18 @@ await_statements() {
 
 @test "MySQL 8.4" {
 	check_mysql 8.4
+}
+
+@test "waits for rows in each stripped MySQL" {
+	local version
+
+	for version in 5.7 8.0 9; do
+		mkdir "$version"
+		start_stripped_mysql "$version" "$PWD/$version"
+		TARGET_PID=$MYSQL_PID
+		check_row_waits
+		stop_started
+	done
 }
 
 @test "the system's PostgreSQL" {

@@ -136,6 +136,13 @@ check_delayed_standby() {
 	wait_until commit_is_delayed
 	assert_idle "$STANDBY_PID" 0
 	set_apply_delay 0
+
+	# A pause has no end of its own, so it is not idle.
+	POSTGRESQL_DIR=$POSTGRESQL_DIR/standby pg_sql 'SELECT pg_wal_replay_pause()'
+	pg_sql 'INSERT INTO prices SELECT COUNT(*) FROM prices'
+	wait_until shows_only "$STANDBY_PID" $' +1 waiting [^\n]*'
+	POSTGRESQL_DIR=$POSTGRESQL_DIR/standby pg_sql 'SELECT pg_wal_replay_resume()'
+	assert_idle "$STANDBY_PID" 0
 }
 
 # It is another database of the same server, which can follow it only by a slot that exists.
