@@ -1,9 +1,14 @@
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "capture/record/procfs.h"
 #include "capture/record/sampler.h"
 
 #define SHORTEST_STEP_NS (2 * NS_PER_MS)
 #define LONGEST_STEP_NS (500 * NS_PER_MS)
+#define SHORTEST_SLICE_NS (100 * NS_PER_US)
 #define MAP_LIFETIME_NS NS_PER_S
 #define CHILD_SEARCH_NS (250 * NS_PER_MS)
 
@@ -85,11 +90,36 @@ static void step(struct sampler *sampler, int64_t now_ns)
 	}
 }
 
+/*
+ * A thread that wakes on a busy CPU usually runs only once the target has gone to sleep, and would
+ * then see too many sleeps. From Linux 6.12, one that asks for a short slice runs at once, and
+ * still gets no more than its share. Older kernels ignore the request.
+ */
+static void ask_for_short_slices(void)
+{
+	/* The first form of the kernel's struct sched_attr, which only newer C libraries declare.
+	 */
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t slice_ns, deadline_ns, period_ns;
+	} settings = { 0 };
+
+	if (syscall(SYS_sched_getattr, 0, &settings, sizeof(settings), 0) < 0 ||
+	    settings.policy != SCHED_OTHER)
+		return;
+	settings.slice_ns = SHORTEST_SLICE_NS;
+	syscall(SYS_sched_setattr, 0, &settings, 0);
+}
+
 static int attach(struct sampler *sampler, struct error *err)
 {
 	struct thread_table *table = sampler->table;
 	int64_t ns = table->rate.period_ns * table->rate.slowdown;
 
+	ask_for_short_slices();
 	sampler->step_ns = MIN(MAX(ns, SHORTEST_STEP_NS), LONGEST_STEP_NS);
 	VEC_FOR_EACH (program, &table->programs) {
 		(*program)->is_stale = true;
