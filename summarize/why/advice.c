@@ -186,18 +186,24 @@ static void add_release(struct buf *out, const struct parties *parties, struct s
 	CLEANUP(map_deinit) struct map said = { 0 };
 	const struct profile *p = parties->profile;
 	bool is_whole = true;
+	int32_t last_server = 0;
 
 	VEC_FOR_EACH (end, &stall->ends.list) {
 		string_id release = release_of_end(p, *end);
+		int32_t server = server_to_name(parties, *end);
 
 		is_whole &= release != 0;
-		if (!release || (*map_slot(&said, release))++ || said.len > MAX_RELEASES)
+		if (!release || (*map_slot(&said, (uint64_t)server << 32 | release))++ ||
+		    said.len > MAX_RELEASES)
 			continue;
 		if (said.len == 1)
 			buf_format(out, CURE_PREFIX "release %s: ",
 				   stall->waiter_count > 1 ? "them" : "it");
 		else
 			buf_add_text(out, "; ");
+		if (server != last_server)
+			add_server_of_statement(out, server);
+		last_server = server;
 		add_string(out, p, release);
 		add_release_effect(out, p, *end);
 	}

@@ -50,6 +50,8 @@ static void add_process_causes(struct buf *out, const struct parties *parties)
 		add_cause_sentences(out, parties->profile, cause);
 		if (cause->release) {
 			buf_add_text(out, "\n" CURE_PREFIX "end it: ");
+			add_server_of_statement(out,
+						parties->servers.len > 1 ? cause->server_pid : 0);
 			add_string(out, parties->profile, cause->release);
 			buf_add_char(out, '.');
 		}

@@ -50,6 +50,20 @@ static void add_process_name(struct buf *out, const struct parties *parties, int
 	buf_add_char(out, '"');
 }
 
+int32_t server_to_name(const struct parties *parties, const struct party_node *node)
+{
+	if (parties->servers.len < 2)
+		return 0;
+	return node->session && node->session->server_pid ? node->session->server_pid
+							  : node->party.pid;
+}
+
+void add_server_of_statement(struct buf *out, int32_t pid)
+{
+	if (pid)
+		buf_format(out, "in the server whose process id is %" PRId32 ", ", pid);
+}
+
 void add_party_name(struct buf *out, const struct parties *parties, const struct party_node *node)
 {
 	const struct party *party = &node->party;
@@ -80,6 +94,8 @@ void add_party_name(struct buf *out, const struct parties *parties, const struct
 		}
 		break;
 	}
+	if (type_of(parties, node) <= TRANSACTION && server_to_name(parties, node))
+		buf_format(out, " of server %" PRId32, server_to_name(parties, node));
 }
 
 void add_account(struct buf *out, const struct profile *p, const struct db_session *session)

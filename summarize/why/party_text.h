@@ -7,6 +7,10 @@
 
 /* "connection 19", "process 3729 \"logger\"", "thread 7", "goroutine 5" or "transaction 'a'". */
 void add_party_name(struct buf *out, const struct parties *parties, const struct party_node *node);
+/* The pid of a session's server if there are several, whose ids of connections overlap; else 0. */
+int32_t server_to_name(const struct parties *parties, const struct party_node *node);
+/* Says where the statement that follows is to be run; nothing for a pid of 0. */
+void add_server_of_statement(struct buf *out, int32_t pid);
 /* The noun that add_party_name() begins with. */
 const char *party_noun(const struct parties *parties, const struct party_node *node,
 		       bool is_plural);

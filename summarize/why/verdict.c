@@ -36,7 +36,14 @@ static void add_subject(struct buf *out, const struct parties *parties)
 {
 	const struct profile *p = parties->profile;
 	struct slice name = { 0 };
+	size_t server_count = 0;
 
+	VEC_FOR_EACH (server, &parties->servers)
+		server_count += is_target_server(parties, (*server)->pid);
+	if (server_count > 1) {
+		buf_format(out, "%zu servers: ", server_count);
+		return;
+	}
 	VEC_FOR_EACH (server, &parties->servers) {
 		if (!(*server)->name || !is_target_server(parties, (*server)->pid))
 			continue;

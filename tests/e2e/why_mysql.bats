@@ -27,6 +27,22 @@ teardown() {
 	check_scenes 8.4 0 13
 }
 
+@test "MariaDB: of two servers, the one in which to kill is named" {
+	local calm
+
+	mkdir calm stalled
+	start_mariadb "$PWD/calm"
+	calm=$MARIADB_PID
+	open_connections 1 BEGIN
+	start_mariadb "$PWD/stalled"
+	stall_on_metadata_lock 2 1
+	COLUMNS=200 expect_status 0 stackpmp why -p "$calm,$MARIADB_PID"
+	assert_matches "${lines[0]}" "^2 servers: 2 of .* behind connection [0-9]+ of server $MARIADB_PID\.$"
+	assert_matches "$output" "To release them: in the server whose process id is $MARIADB_PID, KILL [0-9]+"
+	expect_status 0 stackpmp why -p "$MARIADB_PID"
+	assert_matches "$output" 'behind connection [0-9]+\..*To release them: KILL'
+}
+
 @test "MariaDB: a core has the same chains" {
 	check_scenes mariadb 26 1 --core
 }
