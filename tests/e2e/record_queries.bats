@@ -45,6 +45,19 @@ teardown() {
 	check_row_waits
 }
 
+@test "MariaDB: on a hot row, no statement gets the wait of the next" {
+	start_mariadb "$PWD"
+	TARGET_PID=$MARIADB_PID
+	sql $'CREATE DATABASE bank; CREATE TABLE bank.hot (id INT PRIMARY KEY, total INT);
+		INSERT INTO bank.hot VALUES (1, 0);\nDELIMITER //\nCREATE PROCEDURE bank.turn() LOOP
+		START TRANSACTION; UPDATE bank.hot SET total = total + 1; DO SLEEP(0.001); COMMIT; END LOOP//'
+	open_connections 4 'CALL bank.turn()'
+	wait_until connections_are 4 "db = 'bank'"
+	expect_status 0 stackpmp record -p "$TARGET_PID" --queries --hz 499 --duration 2 -k saved.pmp
+	assert_recorded 'query="UPDATE [^"]*" wait-event="Waiting for InnoDB row lock"'
+	assert_equal "$(grep InnoDB headers | grep -v UPDATE)" ''
+}
+
 @test "MySQL: the same shares, and the same waits for rows" {
 	require_mysql 8.4
 	start_stripped_mysql 8.4 "$PWD" --performance-schema=ON

@@ -57,6 +57,18 @@ static struct innodb_lock awaited_lock(struct row_wait_events *events, uint64_t 
 	return word ? innodb_lock_at(&events->locks, front[word]) : (struct innodb_lock){ 0 };
 }
 
+/* Otherwise the wait may be that of a later statement. */
+static bool has_not_run(const struct observed_process *process,
+			const struct observed_thread *thread)
+{
+	struct run_watch watch;
+	bool is_same = run_watch_start(&watch, process->live->tasks_fd, thread->tid) == 0 &&
+		       watch.progress == thread->progress;
+
+	run_watch_stop(&watch);
+	return is_same;
+}
+
 static void after_thread(struct inspector *inspector, struct observed_process *process,
 			 struct observed_thread *thread)
 {
@@ -75,7 +87,7 @@ static void after_thread(struct inspector *inspector, struct observed_process *p
 
 	struct innodb_lock lock = awaited_lock(events, thread->session_address);
 
-	if (lock.is_waiting)
+	if (lock.is_waiting && has_not_run(process, thread))
 		thread->sample.wait_event = profile_add_text(
 			events->profile, lock.is_on_table ? "Waiting for InnoDB table lock"
 							  : "Waiting for InnoDB row lock");
