@@ -115,10 +115,9 @@ static void charge_site(struct map *ns_by_site, string_id site, const struct eve
 static void add_timed(struct ledger *ledger, const struct event *event)
 {
 	string_id site = site_of(ledger, event->at.stack_plus_one, NOT_SAMPLED);
-	/* The forks of a server each have a variable at one address, and may be thousands. */
-	const uint64_t by_site[] = { 0, 0, site },
-		       by_lock[] = { event->name ? 0 : pid_of(ledger, event), event->id,
-				     event->name };
+	/* The forks of a server, which may be thousands, have a lock or its copies at one address.
+	 */
+	const uint64_t by_site[] = { 0, 0, site }, by_lock[] = { 0, event->id, event->name };
 	/* Such as those for metadata and row locks: each waiter has one of its own. */
 	bool is_private = !event->name && is_text(ledger, event->category, LOCK_KIND_CONDITION);
 	struct ledger_row *lock =
@@ -171,7 +170,7 @@ static void add_lock(const struct ledger *ledger, const struct ledger_row *row, 
 
 	if (!row->lock.id) {
 		buf_add_text(out, LOCK_KIND_OTHERS);
-	} else if (row->has_several_locks || (row->has_several_processes && !row->lock.name)) {
+	} else if (row->has_several_locks) {
 		buf_add_printable(out, profile_string(profile, row->lock.category));
 		buf_add_text(out, ", several");
 	} else {

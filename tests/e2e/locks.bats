@@ -98,6 +98,27 @@ assert_kinds() {
 	expect_status 3 stackpmp locks core
 }
 
+@test "a deadlock between two processes is found, from either or from both" {
+	local child
+
+	start_target lock_scenes shared-deadlock
+	child=$(pgrep -P "$TARGET_PID")
+	wait_until at_most_awake "$child" 0
+	locks 3 --all
+	assert_matches "$output" "thread $TARGET_PID waits for mutex 0x[0-9a-f]+, held by thread $child"
+	expect_status 3 stackpmp why -p "$child"
+	assert_matches "$output" "process $TARGET_PID "
+}
+
+@test "a process that does not share a lock is not its owner, whatever id the lock holds" {
+	for scene in stranger copied-lock; do
+		start_target lock_scenes "$scene"
+		wait_until at_most_awake "$(pgrep -P "$TARGET_PID")" 0
+		locks 0 --all
+		assert_matches "$output" 'held by thread [0-9]+, which has exited or is in another process'
+	done
+}
+
 @test "a timed wait for C11's mutex is a wait for its owner" {
 	start_target lock_scenes c11
 	expect_status 0 stackpmp why -p "$TARGET_PID"

@@ -1,5 +1,7 @@
 /* usage: lock_scenes SCENE...   Threads that wait for locks in known ways; see scenes[]. */
 #include <semaphore.h>
+#include <signal.h>
+#include <sys/mman.h>
 #if __GLIBC_MINOR__ >= 34
 #include <threads.h>
 #endif
@@ -229,6 +231,72 @@ static void stream_deadlock(void)
 	start_thread("logger", lock_with_stream, fopen("/dev/null", "w"));
 }
 
+static pthread_mutex_t *map_shared_pair(void)
+{
+	pthread_mutex_t *pair = mmap(NULL, 2 * sizeof(*pair), PROT_READ | PROT_WRITE,
+				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pthread_mutexattr_t attributes;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+	pthread_mutex_init(&pair[0], &attributes);
+	pthread_mutex_init(&pair[1], &attributes);
+	return pair;
+}
+
+/* A child takes the second mutex. Then it wants the first, or lets go of their memory. */
+static void share_with_child(bool child_unmaps)
+{
+	pthread_mutex_t *pair = map_shared_pair();
+	int ends[2];
+	char byte = 0;
+
+	CHECK(pipe(ends) == 0);
+	pthread_mutex_lock(&pair[0]);
+	if (fork() == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		pthread_mutex_lock(&pair[1]);
+		if (child_unmaps)
+			munmap(pair, 2 * sizeof(*pair));
+		CHECK(write(ends[1], &byte, 1) == 1);
+		if (!child_unmaps)
+			take_mutex(&pair[0]);
+		sleep_forever();
+	}
+	CHECK(read(ends[0], &byte, 1) == 1);
+	announce("ready");
+	take_mutex(&pair[1]);
+}
+
+static void shared_deadlock(void)
+{
+	share_with_child(false);
+}
+
+/* The child waits for its own copy, which still has the id of its parent. */
+static void copied_lock(void)
+{
+	static struct {
+		int not_zero; /* so that it lies in the program's file */
+		pthread_mutex_t mutex;
+	} data = { .not_zero = 1 };
+	pthread_mutexattr_t attributes;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+	pthread_mutex_init(&data.mutex, &attributes);
+	pthread_mutex_lock(&data.mutex);
+	if (fork() == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		take_mutex(&data.mutex);
+	}
+}
+
+static void stranger(void)
+{
+	share_with_child(true);
+}
+
 #if __GLIBC_MINOR__ >= 34
 static FRAME void *take_c11_mutex_in_time(void *mutex)
 {
@@ -280,6 +348,9 @@ int main(int argc, char **argv)
 		{ "join-deadlock", join_deadlock },
 		{ "rwlock-deadlock", rwlock_deadlock },
 		{ "stream-deadlock", stream_deadlock },
+		{ "shared-deadlock", shared_deadlock },
+		{ "stranger", stranger },
+		{ "copied-lock", copied_lock },
 #if __GLIBC_MINOR__ >= 34
 		{ "c11", c11 },
 #endif
