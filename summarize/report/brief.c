@@ -217,6 +217,12 @@ static void add_active_row(struct brief *b, const struct count_group *row,
 	add_path(b, category, (uint32_t)row->key);
 	add_row_note(&note, b->profile, row,
 		     slice_between(line->data + path_start, line->data + line->len), b->processes);
+	/* The note may cut the path short, but not its first name. */
+	if (path_start + strcspn(buf_text(&b->screen.line) + path_start, "<") + note.len +
+			    strlen("...") >
+		    b->screen.columns &&
+	    line->len + note.len > b->screen.columns)
+		buf_clear(&note);
 	screen_end_line(&b->screen, buf_text(&note));
 	/* Where lines are short, they are not spent on a wait that is there only now and then. */
 	if (b->detail != details && row->weight < b->counts.snapshots / 2)

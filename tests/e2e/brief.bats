@@ -311,6 +311,12 @@ thread_with() {
 	assert_samples 2 'waiting +run_once  \(in pause, futex\)$'
 }
 
+@test "on a narrow screen, a note gives way to the function's name" {
+	thread_with 'state=sleeping syscall=poll' wait_in_place_57 serve >dump
+	COLUMNS=44 expect_status 0 stackpmp -f brief dump
+	assert_samples 1 'waiting +wait_in_place_57'
+}
+
 @test "runnable is told from running" {
 	{
 		for _ in 1 2 3; do thread_with state=runnable crunch; done
