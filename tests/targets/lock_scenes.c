@@ -233,7 +233,7 @@ static void stream_deadlock(void)
 
 static pthread_mutex_t *map_shared_pair(void)
 {
-	pthread_mutex_t *pair = mmap(NULL, 2 * sizeof(*pair), PROT_READ | PROT_WRITE,
+	pthread_mutex_t *pair = mmap(NULL, 2 * sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE,
 				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	pthread_mutexattr_t attributes;
 
@@ -257,7 +257,7 @@ static void share_with_child(bool child_unmaps)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		pthread_mutex_lock(&pair[1]);
 		if (child_unmaps)
-			munmap(pair, 2 * sizeof(*pair));
+			munmap(pair, 2 * sizeof(pthread_mutex_t));
 		CHECK(write(ends[1], &byte, 1) == 1);
 		if (!child_unmaps)
 			take_mutex(&pair[0]);
