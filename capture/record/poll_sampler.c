@@ -9,6 +9,7 @@
 #define SHORTEST_STEP_NS (2 * NS_PER_MS)
 #define LONGEST_STEP_NS (500 * NS_PER_MS)
 #define SHORTEST_SLICE_NS (100 * NS_PER_US)
+#define MAX_MISCOUNT_NS (50 * NS_PER_MS)
 #define MAP_LIFETIME_NS NS_PER_S
 #define CHILD_SEARCH_NS (250 * NS_PER_MS)
 
@@ -48,18 +49,18 @@ static double share_on_cpu(struct thread_table *table, struct recorded_thread *t
 {
 	struct sched_totals growth = thread_table_read_sched_totals(table, thread);
 	int64_t total_ns = growth.on_cpu_ns + growth.run_delay_ns;
-	int64_t elapsed_ns = thread->polled_running_ns ? now_ns - thread->polled_running_ns : 0;
+	int64_t elapsed_ns = MAX(now_ns - thread->polled_ns, 1);
+	int64_t owed_ns = thread->unpolled_cpu_ns + growth.on_cpu_ns;
+	double share = total_ns ? (double)growth.on_cpu_ns / (double)total_ns : 1;
 
-	thread->polled_running_ns = now_ns;
-	if (elapsed_ns <= 0 || !thread->sched_totals.on_cpu_ns) {
-		thread->unpolled_cpu_ns = 0;
-		return total_ns ? (double)growth.on_cpu_ns / (double)total_ns : 1;
-	}
-
-	int64_t on_cpu_ns = MIN(thread->unpolled_cpu_ns + growth.on_cpu_ns, elapsed_ns);
-
-	thread->unpolled_cpu_ns += growth.on_cpu_ns - on_cpu_ns;
-	return (double)on_cpu_ns / (double)elapsed_ns;
+	if (!thread->polled_ns || !thread->sched_totals.on_cpu_ns)
+		return share;
+	if (thread->was_polled_running)
+		share = (double)MIN(MAX(owed_ns, 0), elapsed_ns) / (double)elapsed_ns;
+	/* What the polls around a sleep count too much or too little is made up for later. */
+	owed_ns -= (int64_t)(share * (double)elapsed_ns);
+	thread->unpolled_cpu_ns = MIN(MAX(owed_ns, -MAX_MISCOUNT_NS), MAX_MISCOUNT_NS);
+	return share;
 }
 
 static void step(struct sampler *sampler, int64_t now_ns)
@@ -82,11 +83,11 @@ static void step(struct sampler *sampler, int64_t now_ns)
 
 		if (!procfs_read_thread(table, thread, policy, options->kernel_frames, &seen))
 			continue;
-		if (seen.state != STATE_RUNNING)
-			thread->polled_running_ns = 0;
 		timeline_assume(&thread->timeline, now_ns, &seen,
 				seen.state == STATE_RUNNING ? share_on_cpu(table, thread, now_ns)
 							    : 0);
+		thread->polled_ns = now_ns;
+		thread->was_polled_running = seen.state == STATE_RUNNING;
 	}
 }
 

@@ -21,10 +21,11 @@ struct recorded_thread {
 	bool has_used_files; /* since it was last collected */
 	bool awaits_first_sample;
 	struct sched_totals sched_totals; /* as last read */
-	int64_t polled_running_ns;	  /* when polling last saw it, if it ran then */
-	int64_t unpolled_cpu_ns;	  /* time on a CPU that the next poll is to count */
-	int64_t walked_ns;		  /* the time of its last sample */
-	uint64_t progress;		  /* of the reading behind `last_seen` */
+	int64_t polled_ns;		  /* when polling last saw it */
+	bool was_polled_running;
+	int64_t unpolled_cpu_ns; /* time on a CPU that the next poll is to count */
+	int64_t walked_ns;	 /* the time of its last sample */
+	uint64_t progress;	 /* of the reading behind `last_seen` */
 	struct stack_state last_seen;
 };
 

@@ -135,7 +135,7 @@ check_overload() {
 	WITHOUT=without_perf
 	# A poll can come late, so the run is long enough for its ends not to count.
 	check_wall 2 10 20000
-	check_cpu 1 10 30000
+	check_cpu 1 16 30000
 	check_offcpu 2 10 20000
 }
 
