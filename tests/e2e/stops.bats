@@ -74,12 +74,17 @@ require_repeated_calls() {
 	assert_survived
 }
 
+# On a busy machine the target may run only when stackpmp does not.
+some_snapshots_stop_it() {
+	snapshot_in_container -i 600 -s 0 --frames function
+	[[ $stderr =~ \;\ [1-9][0-9]*\ stopped ]]
+}
+
 @test "a running thread with a filter survives the stops that are made without perf" {
 	require_repeated_calls
 	start_target --awake 1 filtered strict busy
-	snapshot_in_container -i 600 -s 0 --frames function
+	wait_until some_snapshots_stop_it
 	assert_samples 600 'main,'
-	assert_matches "$stderr" '; [1-9][0-9]* stopped'
 	expect_status 0 "$TARGETS/without_perf" "$STACKPMP" record -p "$TARGET_PID" --hz 500 --duration 500ms
 	refute_matches "$stderr" exited
 	wait_until all_threads_in "$TARGET_PID" S
