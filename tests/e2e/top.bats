@@ -74,6 +74,15 @@ step_forward_to() {
 	shows "$1" || { press Right && sleep 0.5 && shows "$1"; }
 }
 
+# usage: select_row REGEX   Moves down by one, or starts again from the last row.
+select_row() {
+	local selected=$'\n>[^\n]*'
+
+	if shows "$selected"$'\n\n'; then press -N 9 Up; else press Down; fi
+	sleep 1
+	shows "$selected$1"
+}
+
 has_line_count() {
 	[[ $(screen | grep -n q:quit) == "$1":* ]]
 }
@@ -86,7 +95,9 @@ has_line_count() {
 	await "21 of 27 connections wait, all behind connection $BLOCKER"
 	await '> +20\.00 +- +- +100% +- +- +SELECT total FROM shop.orders WHERE'
 	await 'L lock 2[12]\.0'
-	press Down Enter
+	# A background thread that waits too may come before it.
+	wait_until select_row ALTER
+	press Enter
 	await $'ALTER TABLE shop.orders MODIFY note VARCHAR\\(\\?\\)\n.*MDL_context::upgrade_shared_lock'
 	press 4
 	await "KILL $BLOCKER"
