@@ -285,5 +285,5 @@ heap_kib() {
 	await_saved trigger
 	expect_status 0 stackpmp "$SAVED.pmp"
 	assert_matches "$output" 'update_balance\(stalled.c'
-	refute_matches "$(<serve.log)" 'perf'
+	[[ ${BPF:-1} == 0 ]] || refute_matches "$(<serve.log)" 'perf'
 }
