@@ -16,18 +16,20 @@ teardown() {
 
 # usage: check_node_chains PERCENT_TRUNCATED FLAG...
 check_node_chains() {
-	local chains
+	local chains most=$1
 
 	require_root
 	start_target --awake 9 node "${@:2}" --perf-basic-prof --interpreted-frames-native-stack \
 		"$ROOT/tests/targets/chain.js"
 	PERF_MAP=/tmp/perf-$TARGET_PID.map
 	record_folded 1999 2
-	chains=$(grep -v '^\[truncated\]' folded | grep -oE 'JS:.(loop|[a-d]) |[0-9]+$' |
-		sed 's/JS:.//; s/^[0-9]*$/;/' | tr -d '\n' | tr ';' '\n' | sort -u)
+	chains=$(grep -v '^\[truncated\]' folded | grep -oE '(JS|Function|LazyCompile):.(loop|[a-d]) |[0-9]+$' |
+		sed 's/.*:.//; s/^[0-9]*$/;/' | tr -d '\n' | tr ';' '\n' | sort -u)
 	assert_matches "$chains" 'loop a b c'
 	assert_equal "$(grep -vxE '(loop (a (b (c (d )?)?)?)?)?' <<<"$chains")" ""
-	awk -v most="$1" '{ all += $NF } /^\[truncated\]/ { cut += $NF }
+	# In Debian's stripped library, nothing tells whether a builtin has made its frame.
+	[[ $* != *--no-opt* || $stderr != *'libnode.so'*'has no symbols'* ]] || most=85
+	awk -v most="$most" '{ all += $NF } /^\[truncated\]/ { cut += $NF }
 		END { print cut + 0, "of", all, "truncated"; exit cut * 100 > most * all }' folded
 }
 
