@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "capture/process/find.h"
+
 #define MAX_MAPS_SIZE (64 * MIB)
 
 /* 0 if it cannot be told. */
@@ -55,21 +57,15 @@ bool shares_lock(const struct observed_process *process, uint64_t addr,
 
 pid_t process_sharing_lock(const struct observed_process *process, uint64_t addr, pid_t owner)
 {
-	AUTO_CLOSE int proc_fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	CLEANUP(buf_deinit) struct buf text = { 0 };
 	const struct region *home = space_region_at(process->space, addr);
-	uint64_t pid = 0;
 
-	if (!home || !home->inode || !have_one_namespace(process->pid, getpid()) ||
-	    task_read_status(proc_fd, owner, &text) < 0)
+	if (!home || !home->inode || !have_one_namespace(process->pid, getpid()))
 		return 0;
 
-	struct slice field = slice_trim(status_field(&text, "Tgid"));
-	AUTO_FREE char *maps = must_format("%d/maps", owner);
+	CLEANUP(buf_deinit) struct buf maps = { 0 };
+	AUTO_FREE char *path = must_format("/proc/%d/maps", owner);
 	AUTO_FREE char *inode = must_format(" %" PRIu64 " ", home->inode);
 
-	slice_take_decimal(&field, &pid);
-	buf_clear(&text);
-	buf_read_file(&text, proc_fd, maps, MAX_MAPS_SIZE);
-	return strstr(buf_text(&text), inode) ? (pid_t)pid : 0;
+	buf_read_file(&maps, AT_FDCWD, path, MAX_MAPS_SIZE);
+	return strstr(buf_text(&maps), inode) ? process_of_thread(owner) : 0;
 }
